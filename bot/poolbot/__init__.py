@@ -1,0 +1,1 @@
+"""A Slack bot for people who run HTCondor pools."""

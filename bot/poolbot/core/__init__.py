@@ -1,0 +1,1 @@
+"""Pure logic: ads and plain values in, verdicts and replies out."""

@@ -1,0 +1,1 @@
+"""The grammar that Slack and the terminal share."""
