@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from aiohttp import web
 
-from poolbot.sandbox.slack.directory import BOT, CHANNELS, NAMES, USERS, User
+from poolbot.sandbox.slack.directory import ADMIN, BOT, CHANNELS, NAMES, USERS, User
 from poolbot.sandbox.slack.gestures import Gestures
 from poolbot.sandbox.slack.records import Message, NoAck, NotPossible, View
 from poolbot.sandbox.slack.text import Json
@@ -26,7 +26,7 @@ class Page:
         return [
             web.get("/", self._file),
             web.get(r"/{name:[a-z]+\.(?:css|js|svg)}", self._file),
-            web.get("/page/feed/{user}", self._feed),
+            web.get("/page/feed", self._feed),
             web.post("/page/act", self._act),
         ]
 
@@ -39,7 +39,7 @@ class Page:
         return web.Response(text=file.read_text(encoding="utf-8"), content_type=content_type, headers=HEADERS)
 
     async def _feed(self, request: web.Request) -> web.StreamResponse:
-        if (user := USERS.get(request.match_info["user"])) is None:
+        if (user := USERS.get(request.query.get("user") or ADMIN.id)) is None:
             raise web.HTTPNotFound
         socket = web.WebSocketResponse()
         await socket.prepare(request)
