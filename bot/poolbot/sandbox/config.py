@@ -85,6 +85,10 @@ SCHEDD_MIN_INTERVAL = 1
 UPDATE_INTERVAL = 3
 POLLING_INTERVAL = 1
 PERIODIC_EXPR_INTERVAL = 2
+# A collector that was restarted knows the whole pool again within seconds.
+MASTER_UPDATE_INTERVAL = 5
+NEGOTIATOR_UPDATE_INTERVAL = 5
+SCHEDD_INTERVAL = 5
 """
 
 

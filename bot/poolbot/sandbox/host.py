@@ -63,8 +63,12 @@ class Host:
         return f"Host({self.machine})"
 
     def configure(self, text: str) -> None:
-        """Appends to the config. If the host is up, returns once its daemons have begun to read it."""
+        """Appends to the config, and reconfigures the host if it is up."""
         self._workspace.write(self.config_file, f"{self.config_file.read_text(encoding='utf-8')}\n{text}\n")
+        self.reconfig()
+
+    def reconfig(self) -> None:
+        """Returns once each daemon is rereading its config, so whatever it is asked next meets the new one."""
         daemons = self.daemons()
         if not daemons:
             return
@@ -141,7 +145,8 @@ class Host:
                 pass_fds=[workspace.lifeline],
                 start_new_session=True,  # Ctrl-C is for the owner, who then stops the hosts
             )
-        self._master = int((self._keeper.stdout and self._keeper.stdout.readline()) or 0)
+        announced = self._keeper.stdout.readline() if self._keeper.stdout else b""
+        self._master = int(announced or 0)
         self.check_running()
 
     def stop(self) -> None:

@@ -5,6 +5,7 @@ import itertools
 import re
 import secrets
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
@@ -24,6 +25,13 @@ _AD_TYPES = {
     "defrag": "Defrag",
     "schedd": "Scheduler",
     "startd": "Machine",
+}
+_INVALIDATIONS = {
+    "DaemonMaster": "INVALIDATE_MASTER_ADS",
+    "Machine": "INVALIDATE_STARTD_ADS",
+    "StartD": "INVALIDATE_STARTD_ADS",
+    "Scheduler": "INVALIDATE_SCHEDD_ADS",
+    "Submitter": "INVALIDATE_SUBMITTOR_ADS",
 }
 
 
@@ -88,7 +96,7 @@ class SandboxPool:
             dropin("central-manager", self.identity),
         )
         self._issue_token()
-        # A daemon that finds no collector says nothing more until its next update, minutes later.
+        # A daemon that finds no collector says nothing more until its next update.
         self._wait(self.manager, lambda: (self.manager.directory / "log/.collector_address").exists(), 60)
         self.ap = self.add_schedd("ap1", self._schedd_config)
         self.wait_ready(self.manager)
@@ -164,17 +172,18 @@ class SandboxPool:
 
     def _wait_for_ads(self, host: Host, timeout: float) -> None:
         listed = self.run("condor_config_val", "DAEMON_LIST", host=host).lower().replace(",", " ").split()
-        wanted = [kind for daemon in set(listed) for prefix, kind in _AD_TYPES.items() if daemon.startswith(prefix)]
+        wanted = Counter(kind for daemon in set(listed) for name, kind in _AD_TYPES.items() if daemon.startswith(name))
         fresh = f'Machine == "{host.machine}" && DaemonStartTime >= {int(host.started_at)}'
+        query = ("condor_status", "-any", "-constraint", fresh, "-af", "MyType", "MyAddress")
 
-        def advertised() -> bool:
-            ads = self.run(
-                "condor_status", "-any", "-const", fresh, "-af", "MyType", "MyAddress", check=False, host=host
-            )
-            senders = [line.partition(" ")[0] for line in set(ads.splitlines())]
-            return all(senders.count(kind) >= wanted.count(kind) for kind in wanted)
+        def missing() -> set[str]:
+            senders = set(self.run(*query, check=False, host=self.manager).splitlines())
+            return set(wanted - Counter(sender.partition(" ")[0] for sender in senders))
 
-        self._wait(host, advertised, timeout)
+        self._wait(host, lambda: missing() <= {"DaemonMaster"}, timeout)
+        if missing():
+            host.reconfig()  # a master holds its first ad back for 5 s, unless it is reconfigured
+            self._wait(host, lambda: not missing(), timeout)
 
     def _wait(self, host: Host, ready: Callable[[], bool], timeout: float) -> None:
         try:
@@ -184,7 +193,7 @@ class SandboxPool:
         host.check_running()
 
     def remove(self, host: Host) -> None:
-        """Stops a host for good and takes its ads out of the collector."""
+        """Stops a host for good and takes its ads out of the collector. Jobs that ran on it stay queued."""
         if host is self.manager:
             raise SandboxError("The central manager goes with the pool. To take it down for a while, use stop().")
         if self._hosts.get(host.machine) is not host:
@@ -192,15 +201,12 @@ class SandboxPool:
         host.stop()
         host.close()
         # A daemon withdraws its own ads, but not if it was killed first.
-        for command, kind in (
-            ("STARTD", "Machine"),
-            ("SCHEDD", "Scheduler"),
-            ("SUBMITTOR", "Submitter"),
-            ("MASTER", "DaemonMaster"),
-        ):
-            query = f'MyType = "Query"\nTargetType = "{kind}"\nRequirements = TARGET.Machine == "{host.machine}"\n'
+        its_own = f'Machine =?= "{host.machine}" || ScheddName =?= "{host.machine}"'
+        left = self.run("condor_status", "-any", "-constraint", its_own, "-af", "MyType", host=self.manager).split()
+        for kind in _INVALIDATIONS.keys() & left:
+            query = f'MyType = "Query"\nTargetType = "{kind}"\nRequirements = {its_own}\n'
             path = self._workspace.write(host.directory / "invalidate.ad", query)
-            self.run("condor_advertise", f"INVALIDATE_{command}_ADS", str(path), host=self.manager)
+            self.run("condor_advertise", _INVALIDATIONS[kind], str(path), host=self.manager)
         with self._lock:
             self._hosts.pop(host.machine, None)
 

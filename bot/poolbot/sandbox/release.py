@@ -37,13 +37,13 @@ class Release:
 
     @property
     def series(self) -> str:
-        """ "25" for 25.14.1, and "23.9" for 23.9.6."""
+        """Such as "25" for 25.14.1, and "23.9" for 23.9.6."""
         return "23.9" if self.version.startswith("23.9.") else self.version.partition(".")[0]
 
     @property
     def libexec(self) -> Path:
-        packaged = self.prefix / "libexec/condor"
-        return packaged if packaged.is_dir() else self.prefix / "libexec"
+        packaged = (self.prefix / "libexec/condor", self.prefix / "lib/condor/libexec")
+        return next((path for path in packaged if path.is_dir()), self.prefix / "libexec")
 
     def program(self, name: str) -> Path:
         for folder in ("bin", "sbin"):
