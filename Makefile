@@ -1,0 +1,45 @@
+BIN := .venv/bin
+PYTHON ?= python3
+# The pool tests mostly wait for daemons, so there are more workers than cores.
+WORKERS ?= 6
+
+.PHONY: demo test quick lint soak bench docs browser
+
+demo: .venv/installed
+	@exec $(BIN)/poolbot demo
+
+test: lint browser
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not soak" tests
+
+quick: lint
+	$(BIN)/pytest -q -n 2 tests/unit
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+soak: .venv/installed-dev
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m soak tests
+
+bench: .venv/installed-dev
+	$(BIN)/python -m tests.bench $(ONLY)
+
+# Rewrites the files that are made from the code. A test fails while they are out of date.
+docs: .venv/installed-dev
+	$(BIN)/python -m tests.generated
+
+browser:
+	@command -v chromium >/dev/null || { sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+		$$sudo apt-get update -qq && $$sudo apt-get install -y -qq --no-install-recommends chromium; }
+
+.venv/installed: pyproject.toml constraints.txt
+	@echo "Installing poolbot into .venv"
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	@touch $@

@@ -1,0 +1,114 @@
+"""Every call to HTCondor's bindings. This runs only in worker processes, and takes and returns plain values."""
+
+import json
+import re
+from typing import Any
+
+import classad2
+import htcondor2
+
+# RemoteParam refuses to ask for a knob that is spelt differently, has a daemon prefix or has only its built-in
+# default, and downloads every name first. The daemon resolves all of that itself when it is asked directly.
+from htcondor2.htcondor2_impl import _remote_param_get, _remote_param_keys, _remote_param_set
+
+Values = dict[str, Any]
+_EXPRESSION = re.compile(r'"\\/Expr\(((?:[^"\\]|\\.)*?)\)\\/"')
+
+
+def log_failures() -> None:
+    """The exceptions say almost nothing. The cause of a failure appears only in the debug output."""
+    htcondor2.enable_debug("D_ALWAYS")
+
+
+def _plain(ad: Any) -> Values:
+    try:
+        # Only in the raw JSON does an expression differ from a string that imitates one.
+        values = json.loads(_EXPRESSION.sub(r'"\\u0000\1"', ad.formatJson()), strict=False)
+    except (UnicodeDecodeError, ValueError):
+        values = _salvage(ad)
+    return {name.lower(): value for name, value in values.items()}
+
+
+def _salvage(ad: Any) -> Values:
+    """One byte that is not UTF-8, which any user can put in a job, spoils the JSON of the whole ad."""
+    values: Values = {}
+    for name in ad.keys():  # noqa: SIM118 - a ClassAd, not a dict
+        try:
+            values |= json.loads(
+                _EXPRESSION.sub(r'"\\u0000\1"', classad2.ClassAd({name: ad.lookup(name)}).formatJson())
+            )
+        except (UnicodeDecodeError, ValueError):
+            escaped = repr(ad.lookup(name))
+            values[name] = escaped[1:-1] if re.fullmatch(r'"(?:[^"\\]|\\.)*"', escaped) else "\0" + escaped
+    return values
+
+
+def _location(address: str) -> Any:
+    # send_command accepts only a few ad types, and not a startd's or defrag's. The address alone decides who hears it.
+    return classad2.ClassAd(
+        {
+            "MyType": "DaemonMaster",
+            "MyAddress": address,
+            "CondorVersion": htcondor2.version(),
+            "Name": "",
+            "Machine": "",
+        }
+    )
+
+
+def ads(address: str, kind: str, constraint: str, attributes: list[str]) -> list[Values]:
+    """Asks the collector or, given its address, a startd. directQuery can return another machine's slot."""
+    found = htcondor2.Collector(address or None).query(htcondor2.AdType[kind], constraint, attributes)
+    return [_plain(ad) for ad in found]
+
+
+def jobs(address: str, constraint: str, attributes: list[str], limit: int) -> list[Values]:
+    return [_plain(ad) for ad in htcondor2.Schedd(_location(address)).query(constraint, attributes, limit=limit)]
+
+
+def history(address: str, source: str, constraint: str, attributes: list[str], limit: int, until: str) -> list[Values]:
+    location = _location(address)
+    read = {
+        "jobs": lambda: htcondor2.Schedd(location).history,
+        "runs": lambda: htcondor2.Schedd(location).jobEpochHistory,
+        "startd": lambda: htcondor2.Startd(location).history,
+    }[source]()
+    return [_plain(ad) for ad in read(constraint, attributes, limit, classad2.ExprTree(until) if until else None)]
+
+
+def knobs(address: str, names: list[str], pattern: str) -> dict[str, str]:
+    location = _location(address)
+    if pattern:
+        listed = {key.rpartition(".")[2].upper() for key in _remote_param_keys(location._handle).split(",")}
+        names = [*names, *(name for name in listed if re.fullmatch(pattern, name) and name not in names)]
+    values = {name: _remote_param_get(location._handle, name) for name in names}
+    return {name: value for name, value in values.items() if value != "Not defined"}
+
+
+def identity(address: str, level: str) -> str:
+    return str(htcondor2.ping(address, level).get("MyRemoteUserName", ""))
+
+
+def set_knob(address: str, name: str, value: str) -> None:
+    location = _location(address)
+    # Runtime entries are keyed by exact spelling. Lower case shares its entry with condor_config_val -rset.
+    _remote_param_set(location._handle, name.lower(), value)
+
+
+def command(address: str, number: int, target: str | None) -> None:
+    htcondor2.send_command(_location(address), number, target)
+
+
+def drain(address: str, check: str, reason: str) -> None:
+    # A check that does not parse is dropped, and the drain then goes ahead unguarded. So this raises first.
+    classad2.ExprTree(check)
+    graceful, stay_closed = htcondor2.DrainType.Graceful, htcondor2.CompletionType.Nothing
+    htcondor2.Startd(_location(address)).drainJobs(graceful, stay_closed, check, "false", reason)
+
+
+def cancel_drain(address: str, request_id: str) -> None:
+    htcondor2.Startd(_location(address)).cancelDrainJobs(request_id)
+
+
+def kill_job(address: str, slot: str) -> None:
+    htcondor2.Startd(_location(address)).vacateSlot(slot, htcondor2.VacateType.Fast)

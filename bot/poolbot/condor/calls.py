@@ -1,0 +1,124 @@
+"""The rules for calling a daemon: deadlines, retries, and keeping a hung daemon from holding up the rest."""
+
+import os
+import re
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_random
+
+from poolbot.condor.workers import CallFailed, CallTimedOut, Workers
+from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, PoolError
+from poolbot.core.node import Daemon
+from poolbot.core.words import clip, one_line, span
+from poolbot.settings import PoolSettings
+
+CALLS_PER_DAEMON = 3
+CALLS_IN_ALL = 48
+SCAN_DEADLINE = 600
+REST_AFTER_HANG = 5  # seconds in which calls to a hung daemon fail at once
+
+_DENIED = re.compile(r'"DENIED"|Failed to authenticate|AUTHENTICATE:|Not authorized|PERMISSION DENIED', re.IGNORECASE)
+# Behind the shared port a dead daemon does not refuse the connection: the handshake is cut (SECMAN:2007).
+_DEAD = re.compile(r"Connection refused|No route to host|(Failed|Unable) to connect|SECMAN:2007", re.IGNORECASE)
+
+
+class Calls:
+    def __init__(self, settings: PoolSettings) -> None:
+        self.workers = Workers(_environment(settings))
+        self._timeout = settings.timeout
+        self._gates: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(CALLS_PER_DAEMON))
+        self._scans: dict[str, threading.Semaphore] = defaultdict(threading.Semaphore)
+        self._all = threading.Semaphore(CALLS_IN_ALL)
+        self._hung_until: dict[str, float] = {}
+
+    def read(self, daemon: Daemon, name: str, *arguments: Any) -> Any:
+        return self._retrying()(self.write, daemon, name, *arguments)
+
+    def write(self, daemon: Daemon, name: str, *arguments: Any) -> Any:
+        """Tried once: a reply can be lost after the daemon has acted."""
+        with self._gates[daemon.address]:
+            return self._call(daemon, name, arguments, self._timeout)
+
+    def scan(self, daemon: Daemon, name: str, *arguments: Any) -> Any:
+        """A read of history, which may rightly take minutes. One at a time, since each costs the daemon's host a core."""
+
+        def still_answers() -> None:
+            self.read(daemon, "identity", "READ")
+
+        with self._scans[daemon.address]:
+            return self._retrying()(self._call, daemon, name, arguments, SCAN_DEADLINE, still_answers)
+
+    def _retrying(self) -> Retrying:
+        return Retrying(
+            retry=retry_if_exception(lambda error: type(error) is PoolError),  # not denied, dead or hung
+            stop=stop_after_attempt(3) | stop_after_delay(2),
+            wait=wait_random(0.05, 0.2),
+            reraise=True,
+        )
+
+    def _call(
+        self,
+        daemon: Daemon,
+        name: str,
+        arguments: tuple[Any, ...],
+        deadline: float,
+        watch: Callable[[], None] | None = None,
+    ) -> Any:
+        if time.monotonic() < self._hung_until.get(daemon.address, 0):
+            raise self._hung(daemon)
+        try:
+            with self._all:
+                return self.workers.call(name, (daemon.address, *arguments), deadline, watch)
+        except CallTimedOut:
+            self._hung_until[daemon.address] = time.monotonic() + REST_AFTER_HANG
+            raise self._hung(daemon) from None
+        except CallFailed as failure:
+            raise _explain(daemon, str(failure)) from None
+
+    def _hung(self, daemon: Daemon) -> DaemonHung:
+        return DaemonHung(
+            f"{_subject(daemon)} did not answer within {span(self._timeout)}.",
+            "It is hung, overloaded or cut off. Check its host, then try again.",
+        )
+
+
+def _subject(daemon: Daemon) -> str:
+    return str(daemon)[0].upper() + str(daemon)[1:]
+
+
+def _explain(daemon: Daemon, output: str) -> PoolError:
+    if output.startswith(("The worker", "The bindings")):
+        message = f"The call to {daemon} could not be made. {clip(one_line(output), 300)}"
+        return PoolError(message, "Check the HTCondor client configuration that poolbot uses.")
+    if _DENIED.search(output):
+        return DaemonDenied(
+            f"{_subject(daemon)} does not accept poolbot's credentials for this.",
+            "Check poolbot's token, and that its identity is in that daemon's ALLOW_ADMINISTRATOR.",
+        )
+    if _DEAD.search(output):
+        return DaemonDead(
+            f"{_subject(daemon)} is not running, or cannot be reached.", "Check its host, then try again."
+        )
+    detail = clip(output.partition("\n")[0].removeprefix("HTCondorException: ").rstrip("."), 200)
+    return PoolError(f"The call to {daemon} failed: {detail}.", "Its log says why. Try again once it is healthy.")
+
+
+def _environment(settings: PoolSettings) -> dict[str, str]:
+    # Slack's tokens stay out of reach of $ENV() in the client config.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("POOLBOT_", "SLACK_"))}
+    if settings.condor_config:
+        environment["CONDOR_CONFIG"] = str(settings.condor_config)
+    if settings.collector:
+        environment["_CONDOR_COLLECTOR_HOST"] = settings.collector
+        if not Path("/etc/condor/condor_config").exists():
+            environment.setdefault("CONDOR_CONFIG", "ONLY_ENV")
+    if settings.token_directory:
+        environment["_CONDOR_SEC_TOKEN_DIRECTORY"] = str(settings.token_directory)
+        # Otherwise a daemon on the same host identifies the bot by its Unix user, and refuses it.
+        environment["_CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS"] = "IDTOKENS"
+    return environment

@@ -1,0 +1,60 @@
+"""A node that poolbot keeps closed until someone undrains it, and the state of any node."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from poolbot.core.people import Caller
+from poolbot.core.retirement import MARK
+
+Method = Literal["empty", "marked", "cordon", "peaceful", "evict"]
+# What holds a node shut. It can have two, as when a cordoned node is then drained with --evict.
+Latch = Literal["drain", "cordon", "peaceful"]
+NodeState = Literal["open", "draining", "drained", "missing"]
+
+_SIGNATURE = ", poolbot "
+
+
+@dataclass(frozen=True)
+class Closure:
+    node: str
+    label: str
+    machine: str
+    address: str
+    cores: int
+    reason: str
+    owner: Caller
+    operation: str
+    since: float
+    method: Method = "empty"
+    latches: tuple[Latch, ...] = ()
+    subsystem: str = "STARTD"  # the startd's name in its master's DAEMON_LIST
+    startd_started: int = 0
+    state: NodeState = "open"  # as last seen
+    jobs_left: int = 0
+    checked: float = 0
+    deadline: float | None = None
+    told: tuple[str, ...] = ()  # the notices that its owner has had
+    reopening: bool = False  # undrained, and not yet seen open
+
+    def drain_reason(self, *, evicting: bool = False) -> str:
+        """Ends with the operation's id, by which we know our own drain after a restart or a lost reply."""
+        return f"{'evict:' if evicting else MARK} {self.reason} (by {self.owner.name}{_SIGNATURE}{self.operation})"
+
+
+def operation_of(drain_reason: str) -> str:
+    """The id of the operation that started a drain, or nothing if it is not ours."""
+    _, signature, tail = drain_reason.rpartition(_SIGNATURE)
+    return tail[:-1] if signature and tail.endswith(")") else ""
+
+
+@dataclass(frozen=True)
+class NodeStatus:
+    node: str
+    label: str
+    state: NodeState
+    cores: int = 0
+    jobs: int = 0
+    reason: str = ""
+    by: str = ""
+    since: float | None = None
+    closure: Closure | None = None

@@ -1,0 +1,1 @@
+"""What condor_defrag accepts, and what it does with it."""

@@ -1,0 +1,197 @@
+"""ClassAds and their expressions, with the bindings' surprises kept in this one file."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
+from typing import Any
+
+import classad2
+
+# Job owners write expressions, and a long enough one overflows the parser's stack and ends the process.
+LONGEST_EXPRESSION = 50_000
+# No ClassAd string can hold a NUL, so a leading one tells an expression from a string.
+_EXPRESSION = "\0"
+_STRING_OR_BRACKET = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[(\[{]|[)\]}]"""
+_TOKEN = re.compile(_STRING_OR_BRACKET + r"|&&|\|\||=\?=|\?:|\?")
+
+
+def expression(text: str) -> str:
+    """An attribute value that is evaluated, where a bare str would be a string."""
+    return _EXPRESSION + text
+
+
+class Ad:
+    """A ClassAd with case-blind names. Whatever is absent, undefined or of another type reads as None."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.values = values  # names in lower case; JSON types
+
+    @classmethod
+    def of(cls, **values: Any) -> "Ad":
+        return cls({}).updated(values)
+
+    def updated(self, changes: Mapping[str, Any]) -> "Ad":
+        return Ad(self.values | {name.lower(): value for name, value in changes.items()})
+
+    def only(self, names: Iterable[str]) -> "Ad":
+        return Ad({name: self.values[name] for name in map(str.lower, names) if name in self.values})
+
+    def __contains__(self, name: str) -> bool:
+        return self.values.get(name.lower()) is not None
+
+    def __repr__(self) -> str:
+        return f"Ad({self.values})"
+
+    def value(self, name: str, target: "Ad | None" = None) -> Any:
+        value = self.values.get(name.lower())
+        return evaluate(str(value)[1:], self, target) if _is_expression(value) else value
+
+    def text(self, name: str) -> str:
+        value = self.value(name)
+        return value if isinstance(value, str) else ""
+
+    def number(self, name: str, target: "Ad | None" = None) -> float | None:
+        value = self.value(name, target)
+        return value if isinstance(value, int | float) else None
+
+    def integer(self, name: str) -> int:
+        """For counters and times, where absent means zero."""
+        return int(self.number(name) or 0)
+
+    def flag(self, name: str) -> bool:
+        return self.value(name) is True
+
+    def source(self, name: str) -> str:
+        """The attribute as it would be written, or nothing if it is absent."""
+        value = self.values.get(name.lower())
+        return "" if value is None else literal(value)
+
+    @property
+    def oversized(self) -> bool:
+        """Whether an attribute is too long to evaluate, so that results which depend on it cannot be trusted."""
+        return any(_is_expression(value) and len(value) > LONGEST_EXPRESSION for value in self.values.values())
+
+    @cached_property
+    def native(self) -> Any:
+        return classad2.ClassAd({name: _native(value) for name, value in self.values.items()})
+
+
+def _is_expression(value: Any) -> Any:
+    return isinstance(value, str) and value.startswith(_EXPRESSION)
+
+
+def _native(value: Any) -> Any:
+    if isinstance(value, list | dict) or value is None or _is_expression(value):
+        return _parse(literal(value)) or _parse("error")
+    return value
+
+
+def _parse(text: str) -> Any:
+    if len(text) > LONGEST_EXPRESSION or "\0" in text:
+        return None
+    return _parse_cached(text) if len(text) < 2000 else _parse_cached.__wrapped__(text)
+
+
+@lru_cache(maxsize=2048)
+def _parse_cached(text: str) -> Any:
+    try:
+        return classad2.ExprTree(text)
+    except (classad2.ClassAdException, UnicodeError):
+        return None
+
+
+def literal(value: Any) -> str:
+    """A Python value as ClassAd text. This is the only way that a user's text enters an expression."""
+    match value:
+        case None:
+            return "undefined"
+        case bool():
+            return str(value).lower()
+        case str():
+            return value[1:] if _is_expression(value) else str(classad2.quote(value))
+        case list() | tuple():
+            return "{" + ", ".join(map(literal, value)) + "}"
+        case dict():
+            return "[" + "; ".join(f"'{name}' = {literal(item)}" for name, item in value.items()) + "]"
+    return repr(value)
+
+
+def one_of(attribute: str, values: Iterable[str | int]) -> str:
+    """HTCondor matches nothing, silently, once a constraint has 400 terms joined by ||. A list has no such limit."""
+    return f"member({attribute}, {literal(sorted(set(values)))})"
+
+
+def canonical(text: str) -> str | None:
+    """The expression on one line as HTCondor would print it, or None if it does not parse."""
+    tree = _parse(text)
+    return None if tree is None else repr(tree)
+
+
+def evaluate(text: str, my: Ad | None = None, target: Ad | None = None) -> Any:
+    """The value, or None for undefined and error, which the bindings give as the truthy integers 2 and 1."""
+    tree = _parse(text)
+    if tree is None:
+        return None
+    try:
+        value = tree.eval((my or Ad({})).native, target.native if target else None)
+    except (classad2.ClassAdException, UnicodeError):
+        return None
+    return None if isinstance(value, classad2.Value) else value
+
+
+def holds(text: str, my: Ad | None = None, target: Ad | None = None) -> bool:
+    """Whether a policy expression fires. HTCondor takes any number but zero for true."""
+    value = evaluate(text, my, target)
+    return isinstance(value, int | float) and value != 0
+
+
+def references(text: str, within: Ad | None = None) -> list[str]:
+    """The attributes that an expression needs from outside `within`, as written: "Cpus", "TARGET.Owner"."""
+    tree = _parse(text)
+    return [] if tree is None else [name for name in (within or Ad({})).native.externalRefs(tree) if name]
+
+
+def terms(text: str, operator: str) -> list[str]:
+    """The operands of an outermost && or ||, without their brackets; else the expression alone."""
+    text = _unbracketed(text)
+    outermost = _outermost(text)
+    looser = {"?", "||"} - {operator}
+    if any(token[0] in looser for token in outermost):
+        return [text]
+    cuts = [token for token in outermost if token[0] == operator]
+    if not cuts:
+        return [text]
+    starts, ends = [0, *(cut.end() for cut in cuts)], [*(cut.start() for cut in cuts), len(text)]
+    return [term for start, end in zip(starts, ends, strict=True) for term in terms(text[start:end], operator)]
+
+
+def _outermost(text: str) -> list[re.Match[str]]:
+    """Operators outside all brackets, and the brackets that open and close there."""
+    depth, found = 0, []
+    for token in _TOKEN.finditer(text):
+        depth -= token[0] in ")]}"
+        if depth == 0:
+            found.append(token)
+        depth += token[0] in "([{"
+    return found
+
+
+def _unbracketed(text: str) -> str:
+    text = text.strip()
+    while text.startswith("(") and text.endswith(")") and len(_outermost(text)) == 2:
+        text = text[1:-1].strip()
+    return text
+
+
+def never_true(text: str, ad: Ad, fixed: Ad, depth: int = 0) -> bool:
+    """Whether the attributes in `fixed` alone keep an expression of `ad` from being true, whatever else changes."""
+    if depth > 20:
+        return False
+    for operator, combine in (("&&", any), ("||", all)):
+        if len(parts := terms(text, operator)) > 1:
+            return combine(never_true(part, ad, fixed, depth + 1) for part in parts)
+    name = re.sub(r"(?i)^my\.", "", _unbracketed(text))
+    if name in ad and name not in fixed:
+        return never_true(ad.source(name), ad, fixed, depth + 1)
+    varies = re.search(r"(?i)\b(time|random|eval)\s*\(|\bCurrentTime\b", text)
+    return not varies and not references(text, fixed) and evaluate(text, fixed) in (False, 0)

@@ -1,0 +1,85 @@
+"""The names of nodes and jobs, as people type them and as HTCondor writes them."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
+
+from poolbot.core.errors import BadUsage
+from poolbot.core.words import clip
+
+MOST_NODES = 10_000
+_HOW = "Name nodes like wn1, wn1,wn7 or wn[101-120]."
+
+
+def expand(text: str) -> list[str]:
+    """The names in a list or range, in lower case."""
+    text = text.lower().strip(", ")
+    if not re.fullmatch(r"[a-z0-9_.@,!\[\]-]+", text) or re.search(r"\d{19}", text):
+        raise BadUsage(f'"{clip(text, 60)}" is not a node name, a list or a range.', _HOW)
+    # Sized first, because expanding a huge range takes seconds.
+    if sum(_size(item) for item in re.findall(r"(?:\[[^\[\]]*\]|[^,!])+", text)) > MOST_NODES:
+        raise BadUsage(f"{clip(text, 60)} names more than {MOST_NODES:,} nodes.", "Give a smaller range.")
+    try:
+        # Without NOGROUP, a name such as @rack could run a shell command from ClusterShell's own config.
+        names = list(NodeSet(text, resolver=RESOLVER_NOGROUP))
+    except NodeSetException as error:
+        raise BadUsage(f'"{clip(text, 60)}" is not a valid range: {clip(str(error), 80)}.', _HOW) from None
+    if not names:
+        raise BadUsage(f"{clip(text, 60)} names no node.", _HOW)
+    return names
+
+
+def _size(item: str) -> int:
+    return math.prod(
+        sum(abs(int(last or first) - int(first)) + 1 for first, last in re.findall(r"(\d+)(?:-(\d+))?", ranges))
+        for ranges in re.findall(r"\[([^\]]*)\]", item)
+    )
+
+
+def fold(names: Iterable[str]) -> str:
+    """wn1, wn2 and wn3 as wn[1-3]."""
+    names = sorted(set(names))
+    try:
+        return str(NodeSet.fromlist(names, resolver=RESOLVER_NOGROUP))
+    except NodeSetException:  # a site can give a startd any name
+        return ",".join(names)
+
+
+def node_of(slot_name: str) -> str:
+    """A node is one startd. It is named by what follows "slot1_2@": the host, or name@host if a host has several."""
+    return re.sub(r"^(?:slot|vm)\d+(?:_\d+)?@|^[^@]*?\d+_\d+@", "", slot_name.lower())
+
+
+def short(node: str) -> str:
+    return node if re.search(r"(^|@)[\d.]+$", node) else re.sub(r"\.[^@]*$", "", node)
+
+
+def natural(name: str) -> list[str | int]:
+    """A sort key that puts wn9 before wn10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", name))]
+
+
+@dataclass(frozen=True)
+class JobId:
+    cluster: int
+    proc: int | None = None  # None means the whole cluster
+    schedd: str = ""
+    queued: int = 0  # tells apart two jobs that had the same id
+
+    @classmethod
+    def parse(cls, text: str) -> "JobId":
+        found = re.fullmatch(r"(?:([^#\s]+)#)?([0-9]{1,10})(?:\.([0-9]{1,10}))?(?:#([0-9]{1,12}))?[.,?]?", text)
+        if not found:
+            raise BadUsage(f'"{clip(text, 60)}" is not a job id.', "Write it like 123.4, 123 or a GlobalJobId.")
+        schedd, cluster, proc, queued = found.groups()
+        return cls(int(cluster), None if proc is None else int(proc), schedd or "", int(queued or 0))
+
+    def __str__(self) -> str:
+        return str(self.cluster) if self.proc is None else f"{self.cluster}.{self.proc}"
+
+    @property
+    def constraint(self) -> str:
+        return f"ClusterId == {self.cluster}" + ("" if self.proc is None else f" && ProcId == {self.proc}")

@@ -1,0 +1,148 @@
+"""One startd and the jobs on it, read from its slot ads."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from poolbot.core.expr import Ad, literal, one_of
+from poolbot.core.names import node_of
+
+_HAS_JOB = ("Busy", "Retiring", "Suspended")
+# A peaceful stop raises every job's retirement time to 2^31 s, which is all that shows it from outside.
+ENDLESS = 2_000_000_000
+DEFAULT_VACATE_TIME = 600
+
+
+@dataclass(frozen=True)
+class Daemon:
+    kind: str
+    name: str
+    address: str
+
+    def __str__(self) -> str:
+        return "the collector" if self.kind == "collector" else f"{self.kind} {self.name}"
+
+
+@dataclass(frozen=True)
+class RunningJob:
+    slot: Ad
+
+    @property
+    def global_id(self) -> str:
+        return self.slot.text("GlobalJobId")
+
+    @property
+    def id(self) -> str:
+        return self.slot.text("JobId") or "?"
+
+    @property
+    def schedd(self) -> str:
+        return self.slot.text("RemoteScheddName") or self.global_id.partition("#")[0]
+
+    @property
+    def user(self) -> str:
+        return (self.slot.text("AccountingGroup") or self.slot.text("RemoteUser")).partition("@")[0]
+
+    @property
+    def cpus(self) -> float:
+        return self.slot.number("Cpus") or 1
+
+    @property
+    def age(self) -> int:
+        return self.slot.integer("TotalJobRunTime")  # absent in a job's first second
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    slots: Sequence[Ad]
+
+    @property
+    def machine(self) -> str:
+        return self.slots[0].text("Machine").lower()
+
+    @property
+    def startd(self) -> Daemon:
+        return Daemon("startd", self.name, self.slots[0].text("MyAddress"))
+
+    @property
+    def cores(self) -> int:
+        return self.slots[0].integer("TotalCpus")
+
+    @property
+    def started(self) -> int:
+        return self.slots[0].integer("DaemonStartTime")
+
+    @property
+    def jobs(self) -> list[RunningJob]:
+        """The jobs that closing the node could harm. Idle slots of a draining node are Retiring too, but not Claimed."""
+        return [RunningJob(slot) for slot in self.slots if _runs_job(slot)]
+
+    @property
+    def leaving(self) -> list[RunningJob]:
+        """Jobs that have ended, or were already being evicted, and whose slots are not free yet."""
+        return [
+            RunningJob(slot)
+            for slot in self.slots
+            if slot.text("State") == "Preempting" or slot.text("Activity") == "Cleaning"
+        ]
+
+    @property
+    def jobs_left(self) -> int:
+        """Also right for the collector's view, in which dynamic slots are only counted by their parent."""
+        if any(slot.flag("DynamicSlot") for slot in self.slots):
+            return len(self.jobs) + len(self.leaving)
+        return len(self.jobs) + len(self.leaving) + sum(slot.integer("NumDynamicSlots") for slot in self.slots)
+
+    @property
+    def drain(self) -> Ad | None:
+        """A slot ad that describes the drain in progress."""
+        return next((slot for slot in self.slots if slot.flag("Draining")), None)
+
+    @property
+    def drain_reason(self) -> str:
+        return self.drain.text("DrainReason") if self.drain else ""
+
+    @property
+    def drained_by_defrag(self) -> bool:
+        return is_defrag_reason(self.drain_reason)
+
+    @property
+    def retiring(self) -> bool:
+        """Whether any job is on notice. A partitionable slot lists the activities of its children."""
+        return any("Retiring" in (slot.value("ChildActivity") or [slot.text("Activity")]) for slot in self.slots)
+
+    @property
+    def stopping_peacefully(self) -> bool:
+        return any(
+            job.slot.integer("RetirementTimeRemaining") > ENDLESS > (job.slot.number("MaxJobRetirementTime") or 0)
+            for job in self.jobs
+        )
+
+    def switched_off(self, switch: str) -> bool:
+        return all(slot.value(switch) is False for slot in self.slots)
+
+    def only_these_jobs(self) -> str:
+        """A check_expr that fails if any other job has started. The startd evaluates it in the same step as the drain."""
+        idle = f'(State != "Claimed" || !member(Activity, {literal(_HAS_JOB)})) && State != "Preempting"'
+        seen = [job.global_id for job in (*self.jobs, *self.leaving) if job.global_id]
+        pinned = one_of('GlobalJobId ?: ""', seen)
+        return f"({idle}) || {pinned}" if seen else idle
+
+
+def _runs_job(slot: Ad) -> bool:
+    return slot.text("State") == "Claimed" and slot.text("Activity") in _HAS_JOB
+
+
+def is_defrag_reason(reason: str) -> bool:
+    return reason.startswith("Defrag ")
+
+
+def group_slots(slots: Iterable[Ad]) -> dict[str, Node]:
+    by_node = defaultdict(list)
+    for slot in slots:
+        by_node[node_of(slot.text("Name"))].append(slot)
+    # After a restart the collector can still hold slots of the old process, so the newest ad speaks for the node.
+    return {
+        name: Node(name, sorted(ads, key=lambda ad: -ad.integer("DaemonStartTime"))) for name, ads in by_node.items()
+    }

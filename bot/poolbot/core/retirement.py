@@ -1,0 +1,47 @@
+"""How long a job may go on running once its node wants it gone."""
+
+from poolbot.core.expr import Ad
+from poolbot.core.node import DEFAULT_VACATE_TIME, RunningJob
+from poolbot.core.times import DAY, YEAR
+
+MARK = "nokill:"
+MARKED_ATTRIBUTE = "NoKillDrain"
+RETIREMENT = "MaxJobRetirementTime"
+# What the functions here read from a job's ad.
+JOB_ATTRIBUTES = ("GlobalJobId", RETIREMENT, "JobMaxVacateTime", "KillSigTimeout")
+
+
+def lowers_own_retirement(job: RunningJob, ad: Ad) -> bool:
+    """Whether the job caps its own retirement time, which overrides both the marked drain and the peaceful stop."""
+    if job.user.startswith("nice-user."):  # still true after condor_qedit, which the running copy never sees
+        return True
+    own = ad.source(RETIREMENT)
+    return bool(own) and not (own.isdigit() and int(own) >= YEAR)
+
+
+def vacate_time(slot: Ad, ad: Ad, retirement_left: float) -> float:
+    """The time between the soft and the hard kill."""
+    machine = slot.number("MachineMaxVacateTime", ad)
+    machine = DEFAULT_VACATE_TIME if machine is None else machine
+    own = ad.number("JobMaxVacateTime", slot) if "JobMaxVacateTime" in ad else ad.number("KillSigTimeout", slot)
+    return machine if own is None else min(own, max(retirement_left, machine))
+
+
+def retirement_time(slot: Ad, ad: Ad, drain_reason: str = "") -> float:
+    """What the job is granted, counted from its start. The startd takes an undefined expression for zero."""
+    if drain_reason:  # a site's expression may depend on the drain, as the marked drain's does
+        slot = slot.updated({"Draining": True, "DrainReason": drain_reason, "Start": False})
+    granted = slot.number(RETIREMENT, ad) or 0
+    own = ad.number(RETIREMENT, slot)
+    return max(0, granted if own is None else min(granted, own))
+
+
+def seconds_until_eviction(job: RunningJob, ad: Ad, drain_reason: str) -> float:
+    """When a graceful drain sends the soft kill: one vacate time before retirement ends."""
+    left = max(0, retirement_time(job.slot, ad, drain_reason) - job.age)
+    return max(0, left - vacate_time(job.slot, ad, left))
+
+
+def spared_by_mark(job: RunningJob, ad: Ad) -> bool:
+    """Evaluated, because a config file loaded after the drop-in can undo it and leave NoKillDrain advertised."""
+    return seconds_until_eviction(job, ad, f"{MARK} trial") > 90 * DAY

@@ -1,0 +1,68 @@
+"""One file per kind of change. The engine does everything that they have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+
+from poolbot.core.errors import PoolbotError
+from poolbot.core.operation import Operation, Result, Status
+from poolbot.core.people import Role
+from poolbot.core.reply import Reply
+from poolbot.ops.site import Site
+
+Report = Callable[[Result], None]
+
+
+class Change(ABC):
+    """A plan. Subclasses are dataclasses, stored as JSON, in a module that has no other subclass."""
+
+    @property
+    @abstractmethod
+    def summary(self) -> str:
+        """One line for `ops` and the audit trail."""
+
+    @property
+    @abstractmethod
+    def targets(self) -> Sequence[str]:
+        """What it changes. No two operations change one target at the same time."""
+
+    @abstractmethod
+    def apply(self, site: Site, operation: Operation, pending: Sequence[str], report: Report) -> None:
+        """Plans again, acts, reads back and reports on each pending target.
+
+        After a crash this is called again, so it must look before it acts.
+        """
+
+    @abstractmethod
+    def show(self, site: Site, operation: Operation, results: Mapping[str, Result]) -> Reply:
+        """The plan if there are no results yet, else the outcome."""
+
+    @abstractmethod
+    def condor_commands(self, site: Site) -> list[str]:
+        """The same change in HTCondor's own tools."""
+
+    @property
+    def role(self) -> Role:
+        return Role.OPERATOR
+
+    @property
+    def evicts(self) -> bool:
+        return False
+
+    def second_operator_reason(self, site: Site) -> str:
+        """Why one operator's word is not enough in Slack, if it is not."""
+        return ""
+
+
+def kind_of(change: Change) -> str:
+    return type(change).__module__.rpartition(".")[2]
+
+
+def change_class(kind: str) -> type[Change]:
+    module = import_module(f"{__name__}.{kind}")
+    return next(change for change in Change.__subclasses__() if change.__module__ == module.__name__)
+
+
+def failed(target: str, error: PoolbotError) -> Result:
+    known: dict[str, Status] = {"denied": "denied", "unreachable": "unreachable", "outcome-unknown": "outcome-unknown"}
+    return Result(target, known.get(error.kind, "refused"), str(error))

@@ -1,0 +1,209 @@
+"""Closing nodes."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from poolbot.condor.pool import ask_each
+from poolbot.core.closure import Closure, Method
+from poolbot.core.errors import BadUsage, OutcomeUnknown, PoolbotError, PoolError, StorageError
+from poolbot.core.operation import Operation, Result
+from poolbot.core.people import Caller, Role
+from poolbot.core.reply import Reply, Step
+from poolbot.core.retirement import MARK, MARKED_ATTRIBUTE
+from poolbot.core.words import agree, core_hours, count, span
+from poolbot.ops import engine
+from poolbot.ops.changes import Change, Report, failed
+from poolbot.ops.closing import latches, view
+from poolbot.ops.closing.budget import require_budget
+from poolbot.ops.closing.close import Closed, Closer
+from poolbot.ops.closing.evict import evict
+from poolbot.ops.closing.look import Look, Lookout
+from poolbot.ops.closing.plan import NodePlan, Planner
+from poolbot.ops.operation_view import plan_of
+from poolbot.ops.roster import Roster
+from poolbot.ops.site import Site
+
+_HOW = {"empty": "a drain", "marked": "a marked drain", "cordon": "a cordon", "peaceful": "a peaceful stop"}
+
+
+@dataclass(frozen=True)
+class DrainRequest:
+    nodes: str
+    reason: str
+    method: Method | None = None
+    now: bool = False
+    deadline: float | None = None
+    over_budget: bool = False
+
+
+def propose_drain(site: Site, caller: Caller, request: DrainRequest, command: Sequence[str]) -> Reply:
+    change = plan_drain(site, request)
+    if any(plan.failure for plan in change.nodes):
+        return view.show_refusal(change.nodes, request.reason, request.method)
+    if not change.targets:
+        reasons = "; ".join(dict.fromkeys(plan.already for plan in change.nodes))
+        names = view.labels(change.nodes)
+        data = {**view.drain_data(change.nodes), "operation": None}
+        return Reply(f"There is nothing to do for {names}: {reasons}.", (), [Step("See more:", ("nodes", names))], data)
+    return engine.propose(site, caller, change, command)
+
+
+def plan_drain(site: Site, request: DrainRequest) -> "Drain":
+    roster = Roster(site)
+    names = roster.resolve(request.nodes)
+    if roster.matches(first_word := request.reason.split()[0].rstrip(",")):
+        raise BadUsage(
+            f"{first_word} is a node, but stands where the reason begins.",
+            f"Join nodes with commas and no spaces, as in {request.nodes},{first_word}, or reword the reason.",
+        )
+    if not request.over_budget:
+        require_budget(site, roster, [name for name in names if name in roster.nodes])
+    plans = Planner(Lookout(site, roster), request.method, request.now).plan(names)
+    return Drain(request, tuple(plans), tuple(name for name in names if request.deadline and name in roster.closures))
+
+
+@dataclass(frozen=True)
+class Drain(Change):
+    request: DrainRequest
+    nodes: tuple[NodePlan, ...]
+    new_deadline_for: tuple[str, ...] = ()  # nodes that were closed already
+
+    @property
+    def summary(self) -> str:
+        return f"drain {view.labels(self.nodes)}{' with eviction' if self.evicts else ''}: {self.request.reason}"
+
+    @property
+    def targets(self) -> list[str]:
+        return [plan.node for plan in self.nodes if plan.acts or plan.node in self.new_deadline_for]
+
+    @property
+    def role(self) -> Role:
+        return Role.ADMIN if self.request.over_budget else Role.OPERATOR
+
+    @property
+    def evicts(self) -> bool:
+        return any(plan.acts and plan.method == "evict" for plan in self.nodes)
+
+    def second_operator_reason(self, site: Site) -> str:
+        jobs = [job for plan in self.nodes if plan.acts for job in plan.jobs]
+        if removed := sum(job.verdict == "removed" for job in jobs):
+            return f"it removes {count(removed, 'job')} for good"
+        lost, limit = sum(job.core_seconds_lost for job in jobs), site.settings.drain.second_operator_above
+        return (
+            f"it loses {core_hours(lost)} core-hours, and the limit for one is {limit:g}" if lost > limit * 3600 else ""
+        )
+
+    def show(self, site: Site, operation: Operation, results: Mapping[str, Result]) -> Reply:
+        if results:
+            closures = {closure.node: closure for closure in site.store.closures.all()}
+            ours = {name: closure for name, closure in closures.items() if closure.operation == operation.id}
+            later = {
+                name: closure
+                for name, closure in closures.items()
+                if name in results and closure.since <= operation.confirmed
+            }
+            plans = [replace(plan, method=ours[plan.node].method) if plan.node in ours else plan for plan in self.nodes]
+            return view.show_outcome(plans, results, later | ours)
+        notes = [f"Reason: {self.request.reason}"]
+        if due := self.request.deadline:
+            notes.append(
+                f"Deadline: {site.clock(due)}, in {span(due - operation.created)}. You get a reminder before it, and "
+                "at the deadline a plan to evict what is left. Nothing is evicted unless that is confirmed."
+            )
+        if not site.served:
+            notes.append("No poolbot service is running, so nothing closes a node again if its startd restarts.")
+        return view.show_plan(self.nodes, notes)
+
+    def apply(self, site: Site, operation: Operation, pending: Sequence[str], report: Report) -> None:
+        roster = Roster(site)
+        if not self.request.over_budget:
+            require_budget(site, roster, pending, _being_drained(site, operation))
+        closer = Closer(Lookout(site, roster))
+        plans = {plan.node: plan for plan in self.nodes}
+        looks = closer.lookout.look_at_all(pending)  # one query per schedd, instead of one per node
+
+        def close(name: str) -> None:
+            try:
+                report(self._close(closer, operation, plans[name], looks[name]))
+            except StorageError:
+                raise
+            except PoolbotError as error:
+                with site.store.transaction():
+                    intent = site.store.closures.get(name)
+                    if intent and intent.operation == operation.id and not isinstance(error, OutcomeUnknown):
+                        earlier = roster.closures.get(name)
+                        site.store.closures.delete(name)
+                        if earlier and earlier.operation != operation.id:
+                            site.store.closures.put(name, earlier)
+                    report(failed(name, error))
+
+        ask_each(close, pending)
+
+    def _close(self, closer: Closer, operation: Operation, plan: NodePlan, look: Look | PoolError) -> Result:
+        site, request = closer.site, self.request
+        earlier = site.store.closures.get(plan.node)
+        begun = earlier if earlier and earlier.operation == operation.id else None
+        if isinstance(look, PoolError):
+            raise OutcomeUnknown(f"It was interrupted, and the outcome is unknown. {look}") if begun else look
+        held = earlier and not earlier.reopening and latches.our_latches(site, look.node, earlier)
+        if earlier and held and not begun and plan.method != "evict" and not look.node.drained_by_defrag:
+            if request.deadline is None:
+                return Result(plan.node, "skipped", f"Already closed by {earlier.owner.name}.")
+            site.store.closures.put(plan.node, replace(earlier, deadline=request.deadline, told=()))
+            return Result(plan.node, "done", f"Already closed. The deadline is now {site.clock(request.deadline)}.")
+        closure = begun or Closure(
+            node=plan.node,
+            label=plan.label,
+            machine=plan.machine,
+            address=look.node.startd.address,
+            cores=plan.cores,
+            reason=request.reason,
+            owner=operation.requester,
+            operation=operation.id,
+            since=site.now(),
+            latches=earlier.latches if earlier else (),
+            subsystem=earlier.subsystem if earlier else "STARTD",
+            deadline=request.deadline,
+        )
+        if plan.method == "evict" and plan.acts:
+            closed = Closed(evict(closer, closure, {job.global_id: job for job in plan.jobs}, now=request.now))
+            text = f"Evicting {count(len(plan.jobs), 'job')}: {view.harm(plan.jobs)}."
+        else:
+            closed = closer.close(closure, None if request.method == "evict" else request.method)
+            left = closed.closure.jobs_left
+            jobs = f"{count(left, 'job')} {agree(left, 'was', 'were')} running" if left else "it was empty"
+            text = f"Closed by {_HOW[closed.closure.method]}; {jobs}."
+        if closed.closure.state == "drained":  # the result says so, and needs no notice after it
+            site.store.closures.put(plan.node, replace(closed.closure, told=("empty",)))
+        return Result(plan.node, "done", f"{text} {closed.warning}".strip())
+
+    def condor_commands(self, site: Site) -> list[str]:
+        return [line for plan in self.nodes if plan.acts for line in self._commands(plan, site.settings.drain.switch)]
+
+    def _commands(self, plan: NodePlan, switch: str) -> list[str]:
+        pins = ", ".join(f'"{job.global_id}"' for job in plan.jobs)
+        check = f'State != "Claimed" || member(GlobalJobId ?: "", {{{pins}}})' if pins else 'State != "Claimed"'
+        reason = f"{'evict:' if plan.method == 'evict' else MARK} {self.request.reason}"
+        if plan.method == "marked":
+            check = f"{MARKED_ATTRIBUTE} =?= true && ({check})"
+        commands = [["condor_drain", "-graceful", "-start", "false", "-check", check, "-reason", reason, plan.node]]
+        if plan.method == "cordon":
+            commands = [
+                ["condor_config_val", "-name", plan.node, "-startd", "-rset", f"{switch} = False"],
+                ["condor_reconfig", "-name", plan.node, "-startd"],
+            ]
+        elif plan.method == "peaceful":
+            commands = [["condor_off", "-peaceful", "-startd", "-name", plan.machine]]
+        if plan.takeover:
+            commands.insert(0, ["condor_drain", "-cancel", plan.node])
+        if plan.kills:
+            commands.append(["condor_vacate", "-fast", "-name", plan.node])
+        return [shlex.join(command) for command in commands]
+
+
+def _being_drained(site: Site, besides: Operation) -> set[str]:
+    others = [
+        each for each in site.store.operations.in_state("applying") if each.kind == "drain" and each.id != besides.id
+    ]
+    return {node for other in others for node in plan_of(site, other).targets}

@@ -1,0 +1,163 @@
+"""Following a drain through: tell its owner how it goes, and keep the node closed until it is undrained."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from poolbot.core.closure import Closure
+from poolbot.core.errors import PoolbotError
+from poolbot.core.names import fold
+from poolbot.core.node import Node
+from poolbot.core.people import SERVICE
+from poolbot.core.reply import Reply, Step
+from poolbot.core.words import agree, count, listing, span
+from poolbot.ops import engine
+from poolbot.ops.changes.drain import DrainRequest, propose_drain
+from poolbot.ops.closing.close import Closer
+from poolbot.ops.closing.look import Lookout
+from poolbot.ops.closing.observe import Sighting, observe
+from poolbot.ops.closing.reopen import release, turn_on
+from poolbot.ops.operation_view import announce
+from poolbot.ops.roster import Roster
+from poolbot.ops.site import Site
+
+
+def follow_closures(site: Site) -> None:
+    """Nodes that an operation is changing right now are left for the next round."""
+    before = set(site.store.closures.all())
+    for sighting in observe(site, before):
+        with site.store.locks.hold(sighting.closure.node) as ours:
+            if ours and site.store.closures.get(sighting.closure.node) in before:
+                _settle(site, sighting)
+    by_operation = defaultdict(list)
+    for closure in site.store.closures.all():
+        by_operation[closure.operation].append(closure)
+    for operation_id, closures in by_operation.items():
+        operation = engine.find(site, operation_id)
+        if operation.state != "applying":
+            _tell_owner(site, [closure for closure in closures if not closure.reopening])
+            announce(site, operation)
+
+
+def _settle(site: Site, sighting: Sighting) -> None:
+    closure, node = sighting.closure, sighting.node
+    if closure.reopening:
+        _finish_reopening(site, closure, node)
+    elif node and (closure.state == "open" or (node.drained_by_defrag and "cordon" not in closure.latches)):
+        _close_again(site, closure, node)
+    else:
+        site.store.closures.put(closure.node, closure)
+
+
+def _finish_reopening(site: Site, closure: Closure, node: Node | None) -> None:
+    site.store.closures.put(closure.node, closure)
+    try:
+        if closure.state == "open":
+            with site.store.transaction():
+                site.store.closures.delete(closure.node)
+                _notice(site, closure, "reopened", Reply(f"{closure.label} is open again.", tone="good"))
+        elif closure.state == "drained" and "peaceful" in closure.latches:
+            turn_on(site, Roster(site, [closure.machine]), closure.node, closure.machine, closure.subsystem)
+        elif node and "peaceful" not in closure.latches:
+            release(site, node, closure.latches, node.drain_reason)
+    except PoolbotError:
+        pass  # tried again at the next poll; `nodes` shows it as reopening meanwhile
+
+
+def _close_again(site: Site, closure: Closure, node: Node) -> None:
+    restarted = node.started != closure.startd_started
+    cause = "its startd restarted" if restarted else "someone reopened it outside poolbot"
+    if not closure.startd_started:
+        cause = "the drain had not taken effect"
+    started = [job.id for job in node.jobs if restarted or job.slot.integer("JobStart") >= closure.since]
+    arrivals = f"{listing(started, 12)} started there meanwhile." if started else "No new job is running there."
+    site.store.closures.put(closure.node, closure)
+    try:
+        closed = Closer(Lookout(site, Roster(site, [closure.machine]))).close(closure)
+    except PoolbotError as error:
+        if "reopened" not in closure.told:
+            text = f"{closure.label} is open because {cause}, and could not be closed again. {error} {arrivals}"
+            step = Step("poolbot keeps trying. To stop it:", ("undrain", closure.label), "Undrain")
+            with site.store.transaction():
+                site.store.closures.put(closure.node, replace(closure, told=(*closure.told, "reopened")))
+                _notice(site, closure, "reopened", Reply(text, steps=[step], tone="bad"))
+        return
+    text = f"{closure.label} was open because {cause}, and is closed again. {arrivals} {closed.warning}".strip()
+    stale = ("reopened", "empty") if closed.closure.jobs_left else ("reopened",)
+    with site.store.transaction():
+        told = tuple(notice for notice in closure.told if notice not in stale)
+        site.store.closures.put(closure.node, replace(closed.closure, told=told))
+        _notice(site, closure, "closed again", Reply(text, tone="warning"))
+
+
+def _tell_owner(site: Site, closures: Sequence[Closure]) -> None:
+    """One message for all the nodes of an operation that reached a stage in the same poll."""
+    now, reminder = site.now(), site.settings.drain.reminder
+    busy = [closure for closure in closures if closure.state != "drained"]
+    timed = [(closure, closure.deadline) for closure in busy if closure.deadline]
+    soon = [closure for closure, due in timed if due - min(reminder, (due - closure.since) / 2) <= now < due]
+    waiting = f" Still busy: {fold(closure.label for closure in busy)}." if busy else ""
+    _once(
+        site,
+        "empty",
+        [closure for closure in closures if closure.state == "drained"],
+        lambda group, names: Reply(
+            f"{names} {agree(len(group), 'is', 'are')} empty, and ready for: {group[0].reason}.{waiting}",
+            steps=[Step("When the work is done:", ("undrain", names), "Undrain")],
+            tone="good",
+        ),
+    )
+    _once(site, "reminder", soon, lambda group, names: _deadline_reply(site, group, names))
+    overdue = _once(
+        site,
+        "deadline",
+        [closure for closure, due in timed if due <= now],
+        lambda group, names: _deadline_reply(site, group, names),
+    )
+    if overdue:
+        _offer_eviction(site, overdue)
+
+
+def _once(
+    site: Site, stage: str, closures: Sequence[Closure], write: Callable[[list[Closure], str], Reply]
+) -> list[Closure]:
+    group = [closure for closure in closures if stage not in closure.told]
+    if not group:
+        return []
+    with site.store.transaction():
+        group = [closure for closure in group if site.store.closures.get(closure.node) == closure]
+        for closure in group:
+            site.store.closures.put(closure.node, replace(closure, told=(*closure.told, stage)))
+        if group:
+            _notice(site, group[0], stage, write(group, fold(closure.label for closure in group)), group[1:])
+        return group
+
+
+def _deadline_reply(site: Site, group: list[Closure], names: str) -> Reply:
+    due, jobs = group[0].deadline or 0, count(sum(closure.jobs_left for closure in group), "job")
+    when = f"is in {span(due - site.now())}" if due > site.now() else "has passed"
+    step = Step("Nothing is evicted unless a plan is confirmed:", _evict_command(group), "Plan the eviction")
+    text = f"The deadline for {names}, {site.clock(due)}, {when}, with {jobs} still running."
+    return Reply(text, steps=[step], tone="warning")
+
+
+def _evict_command(group: Sequence[Closure]) -> tuple[str, ...]:
+    return ("drain", fold(closure.label for closure in group), "--evict", "--now", "--", group[0].reason)
+
+
+def _offer_eviction(site: Site, group: Sequence[Closure]) -> None:
+    request = DrainRequest(",".join(closure.node for closure in group), group[0].reason, "evict", now=True)
+    try:
+        reply = propose_drain(site, group[0].owner, request, _evict_command(group))
+    except PoolbotError as error:
+        reply = error.reply()
+    if not reply.posted_in:
+        _notice(site, group[0], "eviction plan", reply, group[1:])
+
+
+def _notice(site: Site, closure: Closure, action: str, reply: Reply, others: Sequence[Closure] = ()) -> None:
+    for each in (closure, *others):
+        site.audit(SERVICE, action, reply.answer, operation=each.operation, target=each.node)
+    reply = replace(reply, notify=closure.owner.id if closure.owner.in_slack else None)
+    key = f"notice:{site.store.audit.last_id()}"
+    site.post(key, reply, near=closure.owner, parent=f"operation:{closure.operation}")

@@ -1,0 +1,102 @@
+"""The three things that hold a node shut: how each is set, seen and released."""
+
+import contextlib
+import time
+from collections.abc import Callable
+
+from poolbot.core.closure import Closure, Latch, operation_of
+from poolbot.core.errors import DaemonDead, DaemonDenied, PoolError
+from poolbot.core.node import ENDLESS, Daemon, Node
+from poolbot.core.retirement import MARKED_ATTRIBUTE
+from poolbot.ops.closing.look import read_node
+from poolbot.ops.closing.methods import start_obeys
+from poolbot.ops.site import Site
+
+
+def latches_on(site: Site, node: Node) -> set[Latch]:
+    """Whoever set them."""
+    switch = site.settings.drain.switch
+    seen: dict[Latch, bool] = {
+        "drain": node.drain is not None,
+        # A drain replaces START, so under one the switch is taken at its word.
+        "cordon": node.switched_off(switch) and (node.drain is not None or start_obeys(node, switch)),
+        "peaceful": node.stopping_peacefully,
+    }
+    return {latch for latch, is_set in seen.items() if is_set}
+
+
+def our_latches(site: Site, node: Node, closure: Closure) -> set[Latch]:
+    ours = latches_on(site, node) & set(closure.latches)
+    if "peaceful" in closure.latches and operation_of(node.drain_reason):
+        return ours | {"peaceful"}  # its label outlasts the last job, while the startd is exiting
+    return ours if operation_of(node.drain_reason) else ours - {"drain"}
+
+
+def await_node(site: Site, startd: Daemon, wanted: Callable[[Node], bool], seconds: float = 5) -> Node:
+    """Reads a node until it is as wanted or time is up. Commands such as reconfig send no reply, and take a moment."""
+    deadline, pause = time.monotonic() + seconds, 0.01
+    while not wanted(node := read_node(site, startd)) and time.monotonic() < deadline:
+        time.sleep(pause := min(pause * 2, 0.3))
+    return node
+
+
+def guarded_drain(site: Site, node: Node, reason: str, *, marked: bool = False) -> None:
+    check = node.only_these_jobs()
+    site.pool.drain(node.startd, f"{MARKED_ATTRIBUTE} =?= true && ({check})" if marked else check, reason)
+
+
+def cordon(site: Site, node: Node) -> None:
+    switch = site.settings.drain.switch
+    try:
+        if _set_switch(site, node, "False").switched_off(switch):
+            return
+        raise PoolError(f"Startd {node.name} accepted {switch} = False, but something else keeps it on.")
+    except PoolError:
+        with contextlib.suppress(PoolError):  # left staged, it would close the node at some later reconfig
+            site.pool.stage_knob(node.startd, switch, None)
+        raise
+
+
+def uncordon(site: Site, node: Node) -> None:
+    switch = site.settings.drain.switch
+    # Back to the files' value first, since a runtime True would override whatever the site sets there later.
+    site.pool.stage_knob(node.startd, switch, None)
+    site.pool.reconfig(node.startd)
+    node = await_node(site, node.startd, lambda seen: not seen.switched_off(switch), 2)
+    if node.switched_off(switch):
+        _set_switch(site, node, "True")
+
+
+def _set_switch(site: Site, node: Node, value: str) -> Node:
+    switch = site.settings.drain.switch
+    site.pool.stage_knob(node.startd, switch, value)
+    site.pool.reconfig(node.startd)
+    return await_node(site, node.startd, lambda seen: seen.switched_off(switch) == (value == "False"))
+
+
+def stop_peacefully(site: Site, node: Node, master: Daemon, closure: Closure) -> Node | None:
+    """Each step is safe if the next is lost. Returns None if the startd had no job left and has exited."""
+    if not node.stopping_peacefully:
+        site.pool.stop_peacefully(node.startd)
+    stopping: Node | None
+    try:
+        stopping = await_node(site, node.startd, lambda seen: seen.stopping_peacefully, 10)
+    except DaemonDead:
+        stopping = None
+    if stopping and not stopping.stopping_peacefully:
+        raise PoolError(f"Startd {node.name} did not begin its peaceful stop.", "Its StartLog says why.")
+    site.pool.keep_off(master, closure.subsystem)
+    if stopping and not stopping.drain:
+        _label(site, stopping, closure)
+    return stopping
+
+
+def _label(site: Site, node: Node, closure: Closure) -> None:
+    """A graceful drain now harms nothing. It shows our reason in condor_status, and keeps defrag's drains out."""
+    endless = f'State != "Claimed" || (RetirementTimeRemaining ?: 0) > {ENDLESS}'
+    try:
+        site.pool.drain(node.startd, endless, closure.drain_reason())
+    except DaemonDenied:
+        raise
+    except PoolError:
+        pass  # the last job has just ended, and the startd with it

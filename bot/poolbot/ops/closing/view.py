@@ -1,0 +1,198 @@
+"""A drain in words: its plan, its refusal and its outcome."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from poolbot.core.closure import Closure, Method
+from poolbot.core.fate import WORST_FIRST
+from poolbot.core.names import fold
+from poolbot.core.operation import Result
+from poolbot.core.reply import Block, Bullets, Reply, Step, Table
+from poolbot.core.words import agree, clip, core_hours, count, listing, span
+from poolbot.ops.closing.plan import NodePlan
+from poolbot.ops.fates import JobOutlook
+
+METHOD_NOTES: Mapping[Method, str] = {
+    "empty": "a drain that starts only if the node is still empty. If a job arrives first, the best safe method is "
+    "used instead, which may be a peaceful stop.",
+    "marked": "a marked drain, which gives jobs as long as they need. It can be undone at any time.",
+    "cordon": "a cordon, which only stops new jobs. It can be undone at any time. It does not stop defrag or "
+    "condor_drain from evicting.",
+    "peaceful": "a peaceful stop: the startd exits after its last job. This cannot be undone while jobs run.",
+    "evict": "a drain that evicts each job when its retirement time runs out.",
+}
+_VERDICTS = {"removed": "removed for good"}
+
+
+def labels(plans: Sequence[NodePlan]) -> str:
+    return clip(fold(plan.label for plan in plans), 200)
+
+
+def drain_data(plans: Sequence[NodePlan], results: Mapping[str, Result] | None = None) -> dict[str, Any]:
+    def node(plan: NodePlan) -> dict[str, Any]:
+        jobs = [
+            {
+                "job": job.job,
+                "verdict": job.verdict,
+                "why": job.why,
+                "evicted_in": job.evicted_in,
+                "core_hours_lost": job.core_seconds_lost / 3600,
+            }
+            for job in plan.jobs
+        ]
+        result = (results or {}).get(plan.node)
+        outcome = (
+            {"result": result.status, "message": result.text} if result else {"message": plan.obstacle or plan.already}
+        )
+        return {"node": plan.node, "method": plan.method, "jobs": jobs, **outcome}
+
+    return {"nodes": [node(plan) for plan in plans]}
+
+
+def harm(jobs: Sequence[JobOutlook]) -> str:
+    """Such as "3 are removed for good and 1 is requeued"."""
+    tally = Counter(job.verdict for job in jobs)
+    return listing(
+        f"{tally[verdict]:,} {agree(tally[verdict], 'is', 'are')} {_VERDICTS.get(verdict, verdict)}"
+        for verdict in WORST_FIRST
+        if tally[verdict]
+    )
+
+
+def eviction_table(jobs: Sequence[tuple[str, JobOutlook]], title: str = "") -> Table:
+    """`jobs` pairs each job with the label of its node."""
+    ordered = sorted(jobs, key=lambda pair: (WORST_FIRST.index(pair[1].verdict), -pair[1].core_seconds_lost))
+    rows = [
+        (job.job, label, job.user, _when(job), core_hours(job.core_seconds_lost), _outcome(job))
+        for label, job in ordered
+    ]
+    return Table(("Job", "Node", "User", "Evicted", "Core-h lost", "Then"), rows, title)
+
+
+def _when(job: JobOutlook) -> str:
+    if job.evicted_in is None:
+        return "unknown"
+    return f"in {span(job.evicted_in)}" if job.evicted_in else "at once"
+
+
+def _outcome(job: JobOutlook) -> str:
+    return _VERDICTS.get(job.verdict, job.verdict) + (f": {job.why}" if job.why else "")
+
+
+def show_plan(plans: Sequence[NodePlan], notes: Sequence[str]) -> Reply:
+    acting = [plan for plan in plans if plan.acts] or list(plans)
+    jobs = [job for plan in acting for job in plan.jobs]
+    evicted = [(plan.label, job) for plan in acting if plan.method == "evict" for job in plan.jobs]
+    methods = [
+        f"{labels(group)}: {note}"
+        for method, note in METHOD_NOTES.items()
+        if (group := [plan for plan in plans if plan.method == method and plan.acts and not plan.kills])
+    ]
+    if killed := [plan for plan in plans if plan.kills]:
+        methods.append(f"{labels(killed)}: jobs are killed at once, and may get no time to write a checkpoint.")
+    if taken := [plan for plan in plans if plan.takeover]:
+        methods.append(f"{labels(taken)}: defrag's drain is cancelled first, which returns its jobs to running.")
+    methods += [
+        f"{labels([plan for plan in plans if plan.already == reason])}: {reason}."
+        for reason in dict.fromkeys(plan.already for plan in plans if plan.already)
+    ]
+    how = Bullets([*methods, *notes])
+    if evicted:
+        lost = core_hours(sum(job.core_seconds_lost for job in jobs))
+        answer = (
+            f"Draining {labels(acting)} will evict {count(len(jobs), 'job')}: {harm(jobs)}. Core-hours lost: {lost}."
+        )
+        late = [Step("Some jobs have retirement time left. To kill them at once, add --now.")]
+        waits = any(job.evicted_in for job in jobs)
+        return Reply(answer, [eviction_table(evicted), how], late if waits else [], drain_data(plans), "warning")
+    running = f"{count(len(jobs), 'running job')} can finish" if jobs else "nothing is running there"
+    answer = f"Draining {labels(acting)} will kill no job: {running}, and no new job starts."
+    return Reply(answer, [_safe_table(acting), how], (), drain_data(plans))
+
+
+def _safe_table(plans: Sequence[NodePlan]) -> Table:
+    if len(plans) == 1:
+        rows = [(job.job, job.user, span(job.age), job.verdict) for job in plans[0].jobs]
+        return Table(("Job", "User", "Running for", "Verdict"), rows)
+    return Table(
+        ("Node", "Method", "Jobs", "Oldest job"),
+        [
+            (
+                plan.label,
+                plan.method or "",
+                str(len(plan.jobs)),
+                span(max(job.age for job in plan.jobs)) if plan.jobs else "",
+            )
+            for plan in plans
+        ],
+    )
+
+
+def show_refusal(plans: Sequence[NodePlan], reason: str, method: Method | None) -> Reply:
+    blocked = [plan for plan in plans if plan.failure]
+    first = blocked[0]
+    answer = f"Cannot promise to spare every job on {labels(blocked)}, so nothing was changed."
+    if method == "evict":
+        answer = f"Cannot tell what an eviction would do on {labels(blocked)}, so nothing was changed."
+    reasons = [" ".join((f"{plan.label}: {plan.obstacle}", *plan.details)) for plan in blocked]
+    at_risk = [(plan.label, job) for plan in blocked for job in plan.jobs if job.evicted_in is not None]
+    blocks: list[Block] = [Bullets(reasons), eviction_table(at_risk, "If it were closed regardless")]
+    steps = []
+    if rest := [plan for plan in plans if plan.acts]:
+        options = ("--evict",) if method == "evict" else ()
+        command = ("drain", fold(plan.label for plan in rest), reason, *options)
+        steps.append(Step("The other nodes can be drained:", command, "Drain the others"))
+    if first.failure != "refused":
+        steps.append(Step("Try again once that daemon answers, and accepts poolbot's token."))
+    elif "Undrain it first" in first.obstacle:
+        steps.append(Step("Cancel the other drain:", ("undrain", first.label)))
+    else:
+        names = fold(plan.label for plan in blocked)
+        way_out = "Leave out --method, or wait" if method else "Install the cordon drop-in (cordon.conf), or wait"
+        steps.append(
+            Step(f"{way_out} for those jobs to end. To evict them instead:", ("drain", names, reason, "--evict"))
+        )
+    return Reply(answer, blocks, steps, drain_data(plans), "bad", first.failure)
+
+
+def show_outcome(plans: Sequence[NodePlan], results: Mapping[str, Result], closures: Mapping[str, Closure]) -> Reply:
+    """`closures` are those still in force, so the message can follow the nodes until they reopen."""
+    missed = [plan for plan in plans if plan.node in results and not results[plan.node].succeeded]
+    closed = [plan for plan in plans if plan.node in closures and plan not in missed]
+    left = sum(closures[plan.node].jobs_left for plan in closed)
+    evicting = any(closures[plan.node].method == "evict" for plan in closed)
+    astray = [plan for plan in closed if closures[plan.node].state in ("open", "missing")]
+    sentences = []
+    if missed:
+        unknown = any(results[plan.node].status == "outcome-unknown" for plan in missed)
+        sentences.append(f"{labels(missed)} {'may not be' if unknown else 'could not be'} closed.")
+    if astray:
+        sentences.append(f"{labels(astray)} should be closed, but {agree(len(astray), 'is', 'are')} open or silent.")
+    if holding := [plan for plan in closed if plan not in astray]:
+        fate = "still to be evicted" if evicting else "still running, and will be left to finish"
+        jobs = f": {count(left, 'job')} {agree(left, 'is', 'are')} {fate}" if left else " and empty"
+        sentences.append(f"{labels(holding)} {agree(len(holding), 'is', 'are')} closed{jobs}.")
+    changed = any(result.status == "done" for result in results.values())
+    nothing = f"{labels(plans)} {agree(len(plans), 'was', 'were')} {'drained, and later undrained' if changed else 'left alone'}."
+    rows = [
+        (
+            plan.label,
+            _progress(closures.get(plan.node)),
+            results[plan.node].text if plan.node in results else plan.already,
+        )
+        for plan in sorted(plans, key=lambda plan: plan not in missed)
+    ]
+    steps = (
+        [Step("When the work is done:", ("undrain", fold(plan.label for plan in closed)), "Undrain")] if closed else []
+    )
+    table = Table(("Node", "Now", "Result"), rows)
+    return Reply(
+        " ".join(sentences) or nothing, [table], steps, drain_data(plans, results), "warning" if astray else "good"
+    )
+
+
+def _progress(closure: Closure | None) -> str:
+    if closure is None:
+        return "not held by poolbot"
+    return f"draining, {count(closure.jobs_left, 'job')} left" if closure.state == "draining" else closure.state

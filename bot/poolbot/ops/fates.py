@@ -1,0 +1,101 @@
+"""What an eviction would do to running jobs. Drains, defrag previews and checks all ask here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from poolbot.condor.pool import ask_each
+from poolbot.core.errors import PoolError
+from poolbot.core.expr import Ad, one_of
+from poolbot.core.fate import SYSTEM_RULES, Fate, Verdict, fate_after_eviction
+from poolbot.core.node import Daemon, RunningJob
+from poolbot.core.retirement import seconds_until_eviction
+from poolbot.ops.site import Site
+
+_BATCH = 500
+
+
+@dataclass(frozen=True)
+class JobOutlook:
+    job: str
+    global_id: str
+    user: str
+    age: int
+    verdict: Verdict
+    why: str = ""
+    evicted_in: float | None = None
+    core_seconds_lost: float = 0  # at most: the job may finish first, or have a checkpoint
+
+    @classmethod
+    def of(cls, job: RunningJob, fate: Fate, evicted_in: float | None = None) -> "JobOutlook":
+        lost = 0 if evicted_in is None else job.cpus * (job.age + evicted_in)
+        return cls(job.id, job.global_id, job.user, job.age, fate.verdict, fate.why, evicted_in, lost)
+
+
+def job_ads(
+    site: Site, schedds: Mapping[str, Daemon], jobs: Iterable[RunningJob], attributes: Sequence[str]
+) -> dict[str, Ad | PoolError]:
+    """Each job's ad from its own schedd, by GlobalJobId. A job that its schedd does not list is left out."""
+
+    def read(name: str) -> dict[str, Ad]:
+        schedd = _schedd(schedds, name)
+        return {ad.text("GlobalJobId"): ad for _, ads in _batches(site, schedd, groups[name], attributes) for ad in ads}
+
+    groups = _by_schedd(jobs)
+    found: dict[str, Ad | PoolError] = {}
+    for name, answer in ask_each(read, groups).items():
+        found |= {job.global_id: answer for job in groups[name]} if isinstance(answer, PoolError) else answer
+    return found
+
+
+def predict_evictions(
+    site: Site, schedds: Mapping[str, Daemon], jobs: Iterable[RunningJob], drain_reason: str, *, at_once: bool = False
+) -> dict[str, JobOutlook]:
+    """Each job's outlook under a drain with this reason, by GlobalJobId. `at_once` ignores retirement time."""
+
+    def predict(name: str) -> dict[str, JobOutlook]:
+        schedd = _schedd(schedds, name)
+        rules, outlooks = site.pool.knobs(schedd, matching=SYSTEM_RULES), {}
+        for batch, ads in _batches(site, schedd, groups[name], ()):  # whole ads: a rule may read any attribute
+            by_id = {ad.text("GlobalJobId"): ad for ad in ads}
+            for job in batch:
+                if ad := by_id.get(job.global_id):
+                    delay = 0 if at_once else seconds_until_eviction(job, ad, drain_reason)
+                    fate = fate_after_eviction(ad, rules, site.now(), job.age + delay)
+                    outlooks[job.global_id] = JobOutlook.of(job, fate, delay)
+        return outlooks
+
+    groups = _by_schedd(jobs)
+    outlooks = {}
+    for name, answer in ask_each(predict, groups).items():
+        for job in groups[name]:
+            found = answer if isinstance(answer, PoolError) else answer.get(job.global_id)
+            outlooks[job.global_id] = found if isinstance(found, JobOutlook) else unknown_outlook(job, found)
+    return outlooks
+
+
+def unknown_outlook(job: RunningJob, error: PoolError | None) -> JobOutlook:
+    return JobOutlook.of(job, Fate("unknown", str(error or f"Schedd {job.schedd} does not list it.")))
+
+
+def _by_schedd(jobs: Iterable[RunningJob]) -> dict[str, list[RunningJob]]:
+    groups = defaultdict(list)
+    for job in jobs:
+        groups[job.schedd.lower()].append(job)
+    return groups
+
+
+def _schedd(schedds: Mapping[str, Daemon], name: str) -> Daemon:
+    if name not in schedds:
+        raise PoolError(f"Schedd {name or '?'} is not in this pool's collector, so it cannot be asked.")
+    return schedds[name]
+
+
+def _batches(
+    site: Site, schedd: Daemon, jobs: list[RunningJob], attributes: Sequence[str]
+) -> Iterator[tuple[list[RunningJob], list[Ad]]]:
+    for start in range(0, len(jobs), _BATCH):
+        batch = jobs[start : start + _BATCH]
+        # The status test spares the schedd a list search for each of its idle and held jobs.
+        constraint = "JobStatus != 1 && JobStatus != 5 && " + one_of("GlobalJobId", (job.global_id for job in batch))
+        yield batch, site.pool.jobs(schedd, constraint, attributes)

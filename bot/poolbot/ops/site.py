@@ -1,0 +1,65 @@
+"""One installation: its settings, its pool and its database."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, Self
+
+from poolbot.condor.pool import Pool
+from poolbot.core.errors import Refused
+from poolbot.core.people import Caller
+from poolbot.core.reply import Reply, Step
+from poolbot.core.words import clock
+from poolbot.settings import Settings
+from poolbot.store.state import Store
+
+SERVICE_LOCK = "service"
+
+
+class Site:
+    def __init__(self, settings: Settings, now: Callable[[], float] = time.time) -> None:
+        self.settings = settings
+        self.now = now
+        self.pool = Pool(settings.pool)
+        self.snapshots: dict[str, Any] = {}  # what the service last saw, for answers that show their age
+        self._store: Store | None = None
+        self._opening = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.pool.close()
+        if self._store:
+            self._store.database.close()
+
+    @property
+    def store(self) -> Store:
+        """Opened on first use, so that a verb that needs no state leaves none."""
+        with self._opening:
+            self._store = self._store or Store(self.settings.state_dir.expanduser())
+            return self._store
+
+    @property
+    def served(self) -> bool:
+        return self.store.locks.held(SERVICE_LOCK)
+
+    def require_service(self, option: str) -> None:
+        if not self.served:
+            raise Refused(
+                f"{option} needs a later action, and no poolbot service is running to take it.",
+                Step(f"Leave out {option}, or start one on the same state folder:", ("serve",)),
+            )
+
+    def clock(self, moment: float) -> str:
+        return clock(moment, self.settings.time_zone)
+
+    def audit(self, actor: Caller, action: str, text: str, *, operation: str = "", target: str = "") -> None:
+        self.store.audit.add(self.now(), actor, action, text, operation=operation, target=target)
+
+    def post(self, key: str, reply: Reply, *, near: Caller | None = None, parent: str = "") -> str:
+        """Queues a message where `near` spoke, else for the site's channel. Returns the channel, if there is one."""
+        channel = (near and near.channel) or self.settings.slack.channel or ""
+        if channel:
+            self.store.outbox.put(self.now(), key, channel, reply, thread=near.thread if near else "", parent=parent)
+        return channel

@@ -1,0 +1,61 @@
+"""The scenes that the demo shows, on real daemons."""
+
+from dataclasses import dataclass
+
+from poolbot.sandbox.jobs import Event, Job
+from poolbot.sandbox.pool import SandboxPool
+from poolbot.sandbox.release import Progress
+
+# Grid gateways put this in every job. It turns any eviction into a removal.
+REMOVE_IF_EVICTED = "periodic_remove = JobStatus == 1 && NumJobStarts > 0"
+# A grid site's defrag settings. Only a node that advertises NodeOnline is drained.
+GRID_SITE_DEFRAG = """
+DEFRAG_INTERVAL = 300
+DEFRAG_DRAINING_MACHINES_PER_HOUR = 30.0
+DEFRAG_MAX_CONCURRENT_DRAINING = 40
+DEFRAG_MAX_WHOLE_MACHINES = 90
+DEFRAG_SCHEDULE = graceful
+DEFRAG_RANK = ifThenElse(Cpus >= 8, -10, (TotalCpus - Cpus) / (8.0 - Cpus))
+DEFRAG_WHOLE_MACHINE_EXPR = (Cpus == TotalCpus || Cpus >= 8) && StartJobs =!= True && NodeOnline =!= True
+DEFRAG_REQUIREMENTS = PartitionableSlot && StartJobs =?= True && NodeOnline =?= True
+"""
+ONLINE = "StartJobs = True\nNodeOnline = True\nSTARTD_ATTRS = $(STARTD_ATTRS) StartJobs NodeOnline"
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Stage:
+    destroyed: list[Job]  # by condor_drain on wn1
+    running: dict[str, list[Job]]  # by node
+
+
+def set_stage(pool: SandboxPool, progress: Progress) -> Stage:
+    progress("Starting three execute nodes")
+    hosts = [
+        pool.add_node("wn1", config=ONLINE, wait=False),
+        pool.add_node("wn2", dropins=("execute-node", "marked-drain"), wait=False),
+        pool.add_node("wn3", wait=False),
+    ]
+    pool.wait_ready(*hosts)
+    progress("Running four jobs on each, with a PeriodicRemove as a grid gateway would add")
+    running = {host.name: fill(pool, host.name) for host in hosts}
+    for jobs in running.values():
+        await_all(jobs, Event.STARTED)
+    progress("Draining wn1 with HTCondor's own condor_drain -graceful, which destroys its four")
+    destroyed = running["wn1"]
+    pool.run(
+        "condor_drain", "-graceful", "-resume-on-completion", "-reason", "memory test", f"slot1@{hosts[0].machine}"
+    )
+    await_all(destroyed, Event.ABORTED)
+    running["wn1"] = await_all(fill(pool, "wn1"), Event.STARTED)
+    return Stage(destroyed, running)
+
+
+def fill(pool: SandboxPool, node: str) -> list[Job]:
+    return pool.submit(node=node, count=4, seconds=_DAY, user="grid", lines=REMOVE_IF_EVICTED)
+
+
+def await_all(jobs: list[Job], event: Event) -> list[Job]:
+    for job in jobs:
+        job.wait_for(event)
+    return jobs

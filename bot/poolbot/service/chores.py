@@ -1,0 +1,54 @@
+"""The service's recurring work. Each chore has its own thread, so a hung daemon delays only the one that needs it."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from poolbot.core.errors import PoolbotError
+from poolbot.core.times import DAY, HOUR
+from poolbot.ops import engine
+from poolbot.ops.closing.follow import follow_closures
+from poolbot.ops.site import Site
+from poolbot.ops.survey import survey_pool
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Chore:
+    name: str
+    interval: float
+    work: Callable[[Site], object]
+
+    def repeat(self, site: Site, stop: threading.Event) -> None:
+        while not stop.is_set():
+            started = time.monotonic()
+            try:
+                self.work(site)
+            except PoolbotError as error:
+                log.warning("chore failed", extra={"chore": self.name, "error": str(error)})
+            except Exception:
+                log.exception("chore crashed", extra={"chore": self.name})
+            stop.wait(max(self.interval / 2, started + self.interval - time.monotonic()))
+
+
+def chores(site: Site) -> list[Chore]:
+    poll = site.settings.poll_interval
+    return [
+        Chore("operations", min(poll, 5), _tend_operations),
+        Chore("drains", min(poll, 20), follow_closures),
+        Chore("survey", poll, survey_pool),
+        Chore("pruning", HOUR, _prune),
+    ]
+
+
+def _tend_operations(site: Site) -> None:
+    engine.resume_abandoned(site)
+    engine.expire_plans(site)
+
+
+def _prune(site: Site) -> None:
+    site.store.operations.forget_unconfirmed(before=site.now() - 30 * DAY)
+    site.store.outbox.prune(before=site.now() - 90 * DAY)

@@ -1,0 +1,68 @@
+"""Starting and stopping the service."""
+
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import structlog
+
+from poolbot.core.errors import Refused
+from poolbot.ops.site import SERVICE_LOCK, Site
+from poolbot.service.chores import chores
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def running_service(site: Site) -> Iterator[threading.Event]:
+    """Runs the chores until the block ends. Yields an event that SIGTERM or Ctrl-C sets."""
+    with site.store.locks.hold(SERVICE_LOCK) as alone:
+        if not alone:
+            raise Refused(
+                f"Another poolbot service is running on {site.settings.state_dir}.",
+                "Stop it first, or set state_dir to another folder.",
+            )
+        _log_as_json()
+        stop = threading.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: stop.set())
+        sys.setswitchinterval(0.001)  # so that busy commands cannot keep an acknowledgement waiting
+        threads = [
+            threading.Thread(target=chore.repeat, args=(site, stop), name=chore.name, daemon=True)
+            for chore in chores(site)
+        ]
+        for thread in threads:
+            thread.start()
+        log.info("started", extra={"state_dir": str(site.settings.state_dir)})
+        try:
+            yield stop
+        finally:
+            stop.set()
+            for thread in threads:
+                thread.join(2)  # whatever is cut short is resumed at the next start
+            log.info("stopped")
+
+
+def _log_as_json() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[
+                structlog.processors.TimeStamper("iso"),
+                structlog.stdlib.add_log_level,
+                structlog.stdlib.add_logger_name,
+                structlog.stdlib.ExtraAdder(),
+                structlog.processors.format_exc_info,
+            ],
+            processors=[
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                structlog.processors.JSONRenderer(),
+            ],
+        )
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("poolbot").setLevel(logging.INFO)
+    logging.getLogger("poolbot_commands").setLevel(logging.INFO)

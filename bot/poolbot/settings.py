@@ -1,0 +1,158 @@
+"""Settings: a TOML file, overridden by POOLBOT_* variables."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from poolbot.core.errors import BadUsage
+from poolbot.core.times import parse_duration
+from poolbot.core.words import did_you_mean
+
+SYSTEM_FILE = Path("/etc/poolbot/poolbot.toml")
+LARGEST_FILE = 1_000_000
+
+
+def _seconds(value: Any) -> float:
+    try:
+        return parse_duration(str(value))
+    except BadUsage as error:
+        raise ValueError(f"{error} {error.steps[0].text}") from None
+
+
+def _upper(value: Any) -> Any:
+    return value.strip().upper() if isinstance(value, str) else value
+
+
+Duration = Annotated[float, BeforeValidator(_seconds)]
+UserId = Annotated[str, BeforeValidator(_upper), Field(pattern=r"^[UW][A-Z0-9]{2,}$")]
+ChannelId = Annotated[str, BeforeValidator(_upper), Field(pattern=r"^[CGD][A-Z0-9]{2,}$")]
+
+
+def setting(default: Any, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, validate_default=True, **limits)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class PoolSettings(Section):
+    condor_config: Path | None = setting(None, "HTCondor client config. Default: CONDOR_CONFIG, or the machine's own.")
+    collector: str | None = setting(None, "The collector's host and port, in place of a client config.")
+    token_directory: Path | None = setting(None, "A folder that holds the bot's IDTOKEN, with mode 0600.")
+    timeout: Duration = setting("7s", "How long a daemon may take to answer.")
+
+
+class SlackSettings(Section):
+    bot_token: SecretStr | None = setting(None, "The xoxb- token. Prefer POOLBOT_SLACK__BOT_TOKEN.")
+    app_token: SecretStr | None = setting(None, "The xapp- token. Prefer POOLBOT_SLACK__APP_TOKEN.")
+    command: str = setting("/condor", "The slash command, as in the app's manifest.", pattern=r"^/[a-z0-9_-]{1,31}$")
+    channel: ChannelId | None = setting(None, "Where to post what no Slack user asked for, such as terminal changes.")
+    api_url: str = setting("https://slack.com/api/", "Slack's Web API.")
+
+
+class AccessSettings(Section):
+    admins: list[UserId] = setting([], "Slack user ids that may do everything.")
+    operators: list[UserId] = setting([], "Slack user ids that may drain nodes and change defrag.")
+    viewers: list[UserId] | None = setting(None, "If set, only these ids (and the two lists above) may read.")
+    change_channels: list[ChannelId] = setting([], "If set, changes can be asked for and confirmed only here.")
+    workspaces: list[str] = setting([], "Team ids of your organisation's other workspaces, on Enterprise Grid.")
+    plan_lifetime: Duration = setting("10m", "How long a plan can be confirmed.")
+
+
+class DrainSettings(Section):
+    switch: str = setting("StartJobs", "The slot attribute that cordons a node.", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    budget_percent: float = setting(25, "The share of the pool's cores that may be closed at once.", ge=0, le=100)
+    budget_nodes: int = setting(5, "This many nodes may always be closed, whatever their share.", ge=0)
+    second_operator_above: float = setting(100, "Core-hours lost above which a second operator must confirm.", ge=0)
+    reminder: Duration = setting("1h", "How long before a --by deadline to remind, at most.")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="POOLBOT_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
+    )
+
+    state_dir: Path = setting("~/.local/state/poolbot", "Where the database lives. One folder serves one pool.")
+    poll_interval: Duration = setting("60s", "The pace of recording and of checking on drains and overrides.")
+    time_zone: ZoneInfo = setting("UTC", "For times that are shown or typed, such as Europe/Paris.")
+    pool: PoolSettings = PoolSettings()
+    slack: SlackSettings = SlackSettings()
+    access: AccessSettings = AccessSettings()
+    drain: DrainSettings = DrainSettings()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings(path: Path | None = None) -> Settings:
+    if path is None and (named := os.environ.get("POOLBOT_CONFIG")):
+        path = Path(named)
+    if path is None and SYSTEM_FILE.exists():
+        path = SYSTEM_FILE
+    values = read_toml(path) if path else {}
+    where = f"{path} or the POOLBOT_* variables" if path else "the POOLBOT_* variables"
+    try:
+        return Settings(**_fold_keys(values))
+    except ValidationError as error:
+        problems = " ".join(describe_problem(problem, _known_keys()) for problem in error.errors()[:5])
+        raise BadUsage(f"The settings are not valid. {problems}", f"Correct {where}.") from None
+    except SettingsError as error:
+        raise BadUsage(
+            f"The settings are not valid: {error}.", 'In a variable, write a list as JSON: ["U01"].'
+        ) from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise BadUsage(f"{path} is over {LARGEST_FILE:,} bytes.", "Check that this is the right file.")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BadUsage(f"Cannot read {path}: {error.strerror}.", "Check the path and its permissions.") from None
+    except UnicodeDecodeError:
+        raise BadUsage(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        curly = any(quote in text for quote in "\u201c\u201d\u2018\u2019")
+        advice = "It has curly quotes: replace them with straight ones." if curly else "Correct that line."
+        raise BadUsage(f"{path} is not valid TOML: {error}.", advice) from None
+
+
+def _fold_keys(values: dict[str, Any]) -> dict[str, Any]:
+    return {key.lower(): _fold_keys(value) if isinstance(value, dict) else value for key, value in values.items()}
+
+
+def _known_keys() -> list[str]:
+    keys = list(Settings.model_fields)
+    for name, field in Settings.model_fields.items():
+        if isinstance(field.default, Section):
+            keys += [f"{name}.{key}" for key in type(field.default).model_fields]
+    return keys
+
+
+def describe_problem(problem: ErrorDetails, known_keys: list[str]) -> str:
+    """Names the key, and never repeats the value, which may be a token."""
+    key = ".".join(str(part) for part in problem["loc"] if isinstance(part, str))
+    if problem["type"] == "extra_forbidden":
+        misplaced = [known for known in known_keys if known.rpartition(".")[2] == key.rpartition(".")[2]]
+        hint = f" Did you mean {misplaced[0]}?" if misplaced else did_you_mean(key, known_keys)
+        return f"There is no setting {key}.{hint}"
+    if problem["type"] == "string_pattern_mismatch" and key.startswith(("access.", "slack.channel")):
+        return f"{key} takes Slack ids such as U012AB3CD or C012AB3CD, not names."
+    return f"{key}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."

@@ -1,0 +1,122 @@
+"""Takes requests off the listeners' hands, runs them on worker threads and sends the answers."""
+
+import logging
+import secrets
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError
+from slack_sdk.webhook import WebhookClient
+from tenacity import Retrying, retry_if_exception_type, retry_if_result, stop_after_attempt, wait_exponential
+
+from poolbot.core.command_line import split
+from poolbot.core.errors import PoolbotError
+from poolbot.core.people import Caller
+from poolbot.core.reply import Reply, Step
+from poolbot.ops.site import Site
+from poolbot.slack.courier import BLOCK_ERRORS, NETWORK_ERRORS, Courier, error_code
+from poolbot.slack.render import Json, Layout, render
+
+log = logging.getLogger(__name__)
+Run = Callable[[Site, Caller, Sequence[str]], Reply]
+THREADS = 64  # most of them wait on daemons
+MOST_WAITING = 200
+
+
+@dataclass(frozen=True)
+class Request:
+    caller: Caller
+    command: str | Sequence[str]  # as typed, or the words that a button carries
+    response_url: str = ""
+    share: bool = False
+    skip: int = 0
+
+
+class Desk:
+    def __init__(self, site: Site, run: Run, client: WebClient, courier: Courier) -> None:
+        self._site, self._run, self._client, self._courier = site, run, client, courier
+        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="command")
+        self._places = threading.Semaphore(MOST_WAITING)
+
+    def take(self, request: Request) -> str:
+        """Returns at once: with nothing, or with the reason that the request was turned away."""
+        if not self._places.acquire(blocking=False):
+            return "poolbot is busy, and did not run that. Try again in a few seconds."
+        self._threads.submit(self._handle, request)
+        return ""
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def _handle(self, request: Request) -> None:
+        try:
+            if reply := self._answer(request):
+                self._whisper(request, reply)
+        except Exception:
+            log.exception("the answer could not be sent", extra={"user": request.caller.id})
+        finally:
+            self._places.release()
+
+    def _answer(self, request: Request) -> Reply | None:
+        """None if the channel has the answer already."""
+        caller = request.caller
+        try:
+            words = split(request.command) if isinstance(request.command, str) else request.command
+            reply = self._run(self._site, caller, words)
+            if request.share and reply.source and caller.channel:
+                shared = replace(reply, footnote=f"Shared by {caller.name}")
+                reply = replace(reply, posted_in=self._site.post(f"shared:{secrets.token_hex(8)}", shared, near=caller))
+            if not reply.posted_in or reply.posted_in != caller.channel:
+                return reply
+            refusal = self._courier.refusal(caller.channel)
+        except PoolbotError as error:
+            return error.reply()
+        if not refusal:
+            return None
+        invite = Step("Invite poolbot to this channel with /invite, or use one that it is in. Then try again.")
+        if reply.unconfirmed or request.share:
+            return Reply(
+                f"poolbot cannot post here ({refusal}), so nothing was shown or changed.", (), [invite], tone="bad"
+            )
+        return reply
+
+    def _whisper(self, request: Request, reply: Reply) -> None:
+        layout = Layout(self._site.settings.slack.command, shareable=bool(request.caller.channel), skip=request.skip)
+        attempts = Retrying(
+            retry=retry_if_exception_type(NETWORK_ERRORS) | retry_if_result(lambda error: error == "try-again"),
+            stop=stop_after_attempt(4),  # a response URL can be used five times
+            wait=wait_exponential(1),
+            reraise=True,
+        )
+        error = attempts(self._send, request, render(reply, layout))
+        if error in BLOCK_ERRORS:
+            error = self._send(request, render(reply, replace(layout, plain=True)))
+        if error:
+            log.error("Slack refused an answer", extra={"error": error, "user": request.caller.id})
+
+    def _send(self, request: Request, message: Json) -> str:
+        caller = request.caller
+        if request.response_url:  # works even where the bot is not a member
+            hook = WebhookClient(request.response_url, timeout=10, ssl=self._client.ssl, retry_handlers=[])
+            body = message | {"response_type": "ephemeral", "replace_original": False}
+            answer = hook.send_dict(body | ({"thread_ts": caller.thread} if caller.thread else {}))
+            status, error = (
+                answer.status_code,
+                next((code for code in BLOCK_ERRORS if code in answer.body), answer.body),
+            )
+        else:
+            try:
+                self._client.chat_postEphemeral(
+                    channel=caller.channel, user=caller.id, thread_ts=caller.thread or None, **message
+                )
+                return ""
+            except SlackApiError as refusal:
+                return "try-again" if _passing(refusal.response.status_code) else error_code(refusal)
+        return "try-again" if _passing(status) else "" if status == 200 and error not in BLOCK_ERRORS else error
+
+
+def _passing(status: int) -> bool:
+    return status == 429 or status >= 500

@@ -1,0 +1,68 @@
+"""Bolt listeners. They run on the socket's event loop, so they only acknowledge and hand off."""
+
+import json
+import re
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import Any
+
+from slack_bolt import Ack, App
+
+from poolbot.core.people import Caller
+from poolbot.settings import Settings
+from poolbot.slack.desk import Desk, Request
+from poolbot.slack.typed_text import after_mention, as_typed
+
+Payload = Mapping[str, Any]
+_REMEMBERED_EVENTS = 2000
+
+
+class Listeners:
+    def __init__(self, settings: Settings, desk: Desk, identity: Payload) -> None:
+        """`identity` is the answer of auth.test."""
+        self._settings, self._desk = settings, desk
+        self._teams = {identity["team_id"], *settings.access.workspaces}
+        self._bot_user = identity["user_id"]
+        self._names: dict[str, str] = {}  # mentions carry no name, so the last one seen is used
+        self._events: OrderedDict[str, None] = OrderedDict()
+
+    def register(self, app: App) -> None:
+        app.command(self._settings.slack.command)(self.command)
+        app.event("app_mention")(self.mention)
+        app.action(re.compile(".*"))(self.click)
+
+    def command(self, ack: Ack, body: Payload) -> None:
+        caller = self._caller(body["user_id"], body.get("user_name"), body.get("team_id"), body["channel_id"])
+        ack(self._desk.take(Request(caller, as_typed(body.get("text", "")), body["response_url"])))
+
+    def mention(self, body: Payload, event: Payload) -> None:
+        # Slack sends an event again if it missed the acknowledgement, and when the message is edited.
+        if self._seen(body["event_id"]) or event.get("bot_id") or event.get("edited") or "user" not in event:
+            return
+        team = event.get("user_team") or event.get("team")
+        caller = self._caller(event["user"], None, team, event["channel"], event.get("thread_ts", ""))
+        self._desk.take(Request(caller, as_typed(after_mention(event.get("text", ""), self._bot_user))))
+
+    def click(self, ack: Ack, body: Payload, action: Payload) -> None:
+        ack()
+        user, container = body["user"], body.get("container", {})
+        thread = container.get("thread_ts") or body.get("message", {}).get("thread_ts", "")
+        caller = self._caller(
+            user["id"], user.get("username"), user.get("team_id"), container.get("channel_id", ""), thread
+        )
+        # The value is only a command line. It is authorised as the person who clicked, like any other.
+        value = json.loads(action["value"])
+        url = body.get("response_url", "")
+        self._desk.take(Request(caller, value["run"], url, value.get("share", False), value.get("skip", 0)))
+
+    def _caller(self, user: str, name: str | None, team: str | None, channel: str, thread: str = "") -> Caller:
+        if name:
+            self._names[user] = name
+        return Caller(user, self._names.get(user, user), channel, thread, outsider=team not in self._teams)
+
+    def _seen(self, event_id: str) -> bool:
+        seen = event_id in self._events
+        self._events[event_id] = None
+        if len(self._events) > _REMEMBERED_EVENTS:
+            self._events.popitem(last=False)
+        return seen

@@ -1,0 +1,82 @@
+"""The connection, transactions and migrations."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from poolbot.core.errors import StorageError
+
+
+class Database:
+    """One connection, shared by the threads of a process. Other processes are kept apart by SQLite."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.RLock()
+        with self._guarded():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not path.exists():  # opening it again here would drop SQLite's own locks
+                path.touch(mode=0o600)  # the journal files inherit this mode
+            self._connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
+            self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON")
+        self._migrate()
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def query(self, sql: str, *values: Any) -> list[Any]:
+        with self._guarded():
+            return self._connection.execute(sql, values).fetchall()
+
+    def execute_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        with self.transaction():
+            self._connection.executemany(sql, rows)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Takes the write lock at once, so what is read inside stays true. May be nested."""
+        with self._guarded():
+            if self._connection.in_transaction:
+                yield
+                return
+            self._connection.execute("BEGIN IMMEDIATE")
+            with self._connection:
+                yield
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+                raise  # a fault of ours, not of the disk
+            except (sqlite3.DatabaseError, OSError) as error:
+                raise StorageError(
+                    f"The database {self.path} cannot be used: {error}. No change is made that cannot be audited.",
+                    "Check the free space and the permissions of that folder, or set state_dir to another.",
+                ) from error
+
+    def _migrate(self) -> None:
+        scripts = sorted((files(__package__) / "migrations").iterdir(), key=lambda script: script.name)
+        if self._version() == len(scripts):
+            return
+        with self.transaction():
+            if (version := self._version()) > len(scripts):
+                raise StorageError(
+                    f"The database {self.path} was written by a newer poolbot (format {version}; this one reads "
+                    f"up to {len(scripts)}).",
+                    "Upgrade poolbot, or restore a backup made with this release.",
+                )
+            for script in scripts[version:]:
+                # Statement by statement, because executescript would commit the transaction.
+                for statement in script.read_text(encoding="utf-8").split(";\n"):
+                    self.query(statement)
+            self.query(f"PRAGMA user_version = {len(scripts)}")
+
+    def _version(self) -> int:
+        return int(self.query("PRAGMA user_version")[0][0])

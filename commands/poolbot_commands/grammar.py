@@ -1,0 +1,89 @@
+"""The only way in. Slack text, terminal arguments and buttons all become a list of words, and come here."""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import click
+
+from poolbot.core.errors import BadUsage, PoolbotError
+from poolbot.core.people import Caller, Role
+from poolbot.core.reply import Reply, Step
+from poolbot.core.words import clip, did_you_mean, sentence
+from poolbot.ops.access import authorise
+from poolbot.ops.site import Site
+from poolbot_commands.catalog import catalog
+from poolbot_commands.verb import Call, Verb
+
+log = logging.getLogger(__name__)
+_HELP = ("--help", "-h")
+
+
+@cache
+def verbs_of(first_word: str) -> dict[str, Verb]:
+    if first_word not in catalog():
+        hint = did_you_mean(first_word, catalog())
+        raise BadUsage(f'There is no verb "{clip(first_word, 40)}".{hint}', Step("See them all:", ("help",), "Help"))
+    module = import_module(f"poolbot_commands.verbs.{first_word}")
+    return {each.name: each for each in vars(module).values() if isinstance(each, Verb)}
+
+
+def run(site: Site, caller: Caller, words: Sequence[str], progress: Callable[[str], None] = lambda _: None) -> Reply:
+    """Never raises: whatever goes wrong becomes the answer."""
+    started, name = time.monotonic(), ""
+    try:
+        authorise(caller, Role.VIEWER, site.settings.access)
+        verb, rest = find_verb(words)
+        name = verb.name
+        authorise(caller, verb.role, site.settings.access)
+        reply = verb.handler(
+            Call(site, caller, tuple(words), progress), **parse(verb, rest, at_terminal=caller.at_terminal)
+        )
+        if verb.read_only and not reply.source:
+            reply = replace(reply, source=tuple(words) or ("help",))
+    except PoolbotError as error:
+        reply = error.reply()
+    except Exception:
+        reference = secrets.token_hex(4)
+        log.exception("internal error", extra={"reference": reference})
+        step = Step(f"Its log has the details, under {reference}. Check that nothing is half done:", ("ops",))
+        reply = Reply("poolbot hit an internal error.", steps=[step], tone="bad", failure="internal")
+    seconds = round(time.monotonic() - started, 3)
+    log.info("command", extra={"verb": name, "user": caller.id, "failure": reply.failure, "seconds": seconds})
+    return reply
+
+
+def find_verb(words: Sequence[str]) -> tuple[Verb, list[str]]:
+    """The verb with the longest name that the words begin with, and the words after it."""
+    before_text = list(words[: words.index("--")] if "--" in words else words)
+    if not words or any(word in _HELP for word in before_text):
+        return verbs_of("help")["help"], [word for word in before_text[:1] if word not in _HELP]
+    verbs = verbs_of(words[0].lower())
+    for length in (3, 2, 1):
+        if len(words) >= length and (verb := verbs.get(" ".join(words[:length]).lower())):
+            return verb, list(words[length:])
+    raise BadUsage(f"{words[0]} needs another word.", Step("See which:", ("help", words[0].lower()), "Help"))
+
+
+def parse(verb: Verb, words: Sequence[str], *, at_terminal: bool) -> dict[str, Any]:
+    if verb.terminal_only and not at_terminal:
+        raise BadUsage(f"{verb.name} works only in a terminal.", f"Run poolbot {verb.name} on the bot's host.")
+    try:
+        parameters = verb.parser.make_context(verb.name, list(words)).params
+    except click.UsageError as error:
+        message = sentence(clip(error.format_message(), 300))
+        if isinstance(error, click.NoSuchOption) and error.option_name in ("--yes", "--json"):
+            message = f"{error.option_name} works only in a terminal."
+        siblings = [name for name in verbs_of(verb.name.split()[0]) if name.startswith(f"{verb.name} ")]
+        hint = did_you_mean(f"{verb.name} {words[0]}", siblings) if words else ""
+        raise BadUsage(message + hint, f"Usage: {verb.usage}") from None
+    for parameter in verb.parser.params:
+        if parameter.name in verb.terminal_parameters and parameters[parameter.name] and not at_terminal:
+            name = parameter.opts[0] if isinstance(parameter, click.Option) else "A file name"
+            raise BadUsage(f"{name} works only in a terminal.", f"Run poolbot {verb.name} on the bot's host.")
+    return parameters

@@ -1,0 +1,27 @@
+"""The poolbot program."""
+
+import signal
+import sys
+
+from poolbot_commands.catalog import catalog
+
+USAGE = """Usage: poolbot [--config FILE] [--json] [--yes] VERB ...
+
+{verbs}
+
+A verb that changes the pool shows its plan and asks first; --yes confirms it.
+For one verb's options: poolbot help VERB"""
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    if arguments in ([], ["--help"], ["-h"]):
+        verbs = "\n".join(f"  {name:<10} {summary}" for name, summary in catalog().items())
+        print(USAGE.format(verbs=verbs))  # noqa: T201
+        return 0
+    from poolbot_commands.shell import run_in_terminal  # here, so that --help loads nothing
+
+    try:
+        return run_in_terminal(arguments)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT

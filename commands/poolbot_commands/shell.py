@@ -1,0 +1,96 @@
+"""One command in a terminal: the options that every verb shares, the confirmation and the exit code."""
+
+import os
+import pwd
+import sys
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import click
+
+from poolbot.core.command_line import straighten
+from poolbot.core.errors import BadUsage, PoolbotError
+from poolbot.core.people import Caller
+from poolbot.core.reply import EXIT_CODES, Reply
+from poolbot.core.words import printable
+from poolbot.ops.site import Site
+from poolbot.settings import load_settings
+from poolbot_commands.grammar import run
+from poolbot_commands.terminal import print_json, print_reply
+
+
+@dataclass
+class Invocation:
+    words: list[str] = field(default_factory=list)
+    config: str | None = None
+    json: bool = False
+    yes: bool = False
+
+
+def run_in_terminal(arguments: list[str]) -> int:
+    invocation = _read_options(arguments)
+    try:
+        if invocation.config == "":
+            raise BadUsage("--config needs a file name.", "Write it like --config /etc/poolbot/poolbot.toml.")
+        with Site(load_settings(Path(invocation.config) if invocation.config else None)) as site:
+            reply = _converse(site, invocation)
+    except PoolbotError as error:
+        reply = error.reply()
+    if invocation.json:
+        print_json(reply)
+    else:
+        print_reply(reply, stderr=reply.failure is not None and not reply.data)
+    return EXIT_CODES[reply.failure]
+
+
+def _read_options(arguments: list[str]) -> Invocation:
+    """They may stand anywhere before a "--"."""
+    invocation, rest = Invocation(), iter(arguments)
+    for argument in rest:
+        word = straighten(argument)
+        name, has_value, value = word.partition("=")
+        if word == "--":
+            invocation.words += [word, *rest]
+        elif name.lower() == "--config":
+            invocation.config = value if has_value else next(rest, "")
+        elif word.lower() == "--json":
+            invocation.json = True
+        elif word.lower() in ("--yes", "-y"):
+            invocation.yes = True
+        else:
+            invocation.words.append(word)
+    return invocation
+
+
+def _converse(site: Site, invocation: Invocation) -> Reply:
+    caller = _os_user()
+
+    def ask(*words: str) -> Reply:
+        return run(site, caller, words, lambda text: click.echo(printable(text), err=True))
+
+    reply = ask(*invocation.words)
+    plan = reply.unconfirmed
+    if not plan or invocation.words[0].lower() == "ops":
+        return reply
+    if not invocation.yes and (invocation.json or not sys.stdin.isatty()):
+        return reply
+    without_confirmation = [step for step in reply.steps if not step.style]
+    print_reply(replace(reply, steps=without_confirmation, footnote=""), stderr=invocation.json)
+    click.echo(err=invocation.json)
+    try:
+        confirmed = invocation.yes or click.confirm("Go ahead?")
+    except click.Abort:
+        confirmed = False
+    reply = ask("ops", "confirm" if confirmed else "cancel", plan)
+    if confirmed and not reply.failure and "--wait" in map(str.lower, invocation.words):
+        return ask("ops", "wait", plan)
+    return reply
+
+
+def _os_user() -> Caller:
+    """By uid, which unlike $USER cannot be faked in the audit trail."""
+    try:
+        name = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        name = f"uid{os.getuid()}"
+    return Caller(f"os:{name}", name)

@@ -1,0 +1,120 @@
+"""Show the pool and every node that is not open"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import click
+
+from poolbot.core.closure import NodeStatus
+from poolbot.core.names import fold
+from poolbot.core.people import Role
+from poolbot.core.reply import Block, Facts, Reply, Step, Table
+from poolbot.core.words import agree, clip, count, listing, span
+from poolbot.ops.roster import Roster
+from poolbot.ops.site import Site
+from poolbot.ops.survey import Survey, recent_survey, survey_nodes
+from poolbot_commands.verb import Call, verb
+
+
+@verb(Role.VIEWER)
+@click.argument("names", nargs=-1, metavar="NODES")
+def nodes(call: Call, names: tuple[str, ...]) -> Reply:
+    """Sums up the pool and lists the nodes that are not open, with who closed them, why and when.
+
+    Nodes that you name are asked directly, and shown in detail.
+    """
+    site = call.site
+    if names:
+        roster = Roster(site)
+        wanted = roster.resolve(",".join(name.strip(",") for name in names))
+        survey = survey_nodes(site, roster, wanted, ask=wanted)
+    else:
+        survey = recent_survey(site)
+    reply = _one_node(site, survey) if len(survey.statuses) == 1 and names else _many_nodes(site, survey, bool(names))
+    data = [
+        {"node": each.node, "state": each.state, "reason": each.reason, "by": each.by, "jobs": each.jobs}
+        for each in survey.statuses
+    ]
+    source = "the nodes themselves" if names else "the collector"
+    footnote = f"Read from {source} {span(site.now() - survey.at)} ago"
+    return replace(reply, data={"nodes": data, "read_at": survey.at}, footnote=footnote)
+
+
+def _many_nodes(site: Site, survey: Survey, show_open: bool) -> Reply:
+    statuses = survey.statuses
+    tally = Counter(status.state for status in statuses)
+    others = listing(f"{tally[state]:,} {state}" for state in ("draining", "drained", "missing") if tally[state])
+    total = len(statuses)
+    answer = f"{tally['open']:,} of {count(total, 'node')} {agree(tally['open'], 'is', 'are')} open; {others}."
+    if not others:
+        answer = f"All {total:,} nodes are open." if total > 1 else "The one node is open."
+    cores = sum(status.cores for status in statuses)
+    closed_cores = sum(status.cores for status in statuses if status.state != "open")
+    facts = Facts(
+        [
+            ("Cores", f"{cores:,}, of which {closed_cores:,} closed"),
+            ("Running jobs", f"{sum(each.jobs for each in statuses):,}"),
+        ]
+    )
+    shown = [status for status in statuses if show_open or status.state != "open"]
+    steps = [Step("For one node in detail:", ("nodes", (shown or statuses)[0].label))]
+    return Reply(answer, [facts, status_table(site, shown)], steps, tone="warning" if tally["missing"] else "plain")
+
+
+def status_table(site: Site, statuses: Sequence[NodeStatus], title: str = "") -> Table:
+    """Nodes that were closed together share a row."""
+    groups = defaultdict(list)
+    for status in statuses:
+        groups[status.state, status.by, status.reason].append(status)
+    rows = []
+    for (state, by, reason), group in sorted(
+        groups.items(), key=lambda item: ("missing", "drained", "draining", "open").index(item[0][0])
+    ):
+        since = min((status.since for status in group if status.since), default=None)
+        age = span(site.now() - since) if since else ""
+        rows.append(
+            (
+                clip(fold(each.label for each in group), 200),
+                state,
+                str(sum(each.jobs for each in group)),
+                by,
+                age,
+                reason,
+            )
+        )
+    return Table(("Nodes", "State", "Jobs", "Closed by", "For", "Reason"), rows, title)
+
+
+def _one_node(site: Site, survey: Survey) -> Reply:
+    (status,) = survey.statuses
+    facts = [
+        ("Name", status.node),
+        ("Cores", str(status.cores or "")),
+        ("Closed by", status.by),
+        ("Reason", status.reason),
+    ]
+    facts.append(("Since", site.clock(status.since) if status.since else ""))
+    if closure := status.closure:
+        facts += [("Method", closure.method), ("Deadline", site.clock(closure.deadline) if closure.deadline else "")]
+    node = survey.nodes.get(status.node) if status.state != "missing" else None
+    rows = [
+        (job.id, job.user, f"{job.cpus:g}", span(job.age), job.slot.text("Activity"))
+        for job in (node.jobs if node and status.jobs else ())
+    ]
+    blocks: list[Block] = [
+        Facts([pair for pair in facts if pair[1]]),
+        Table(("Job", "User", "Cores", "Running for", "Activity"), rows),
+    ]
+    jobs = {
+        "open": f", with {count(status.jobs, 'job')} running",
+        "draining": f", with {count(status.jobs, 'job')} left",
+    }
+    answer = f"{status.label} is {status.state}{jobs.get(status.state, '')}."
+    if status.state == "open":
+        return Reply(answer, blocks, [Step("To close it:", ("drain", status.label, "REASON"))])
+    if status.state == "missing":
+        return Reply(
+            answer, blocks, [Step("Check its host. What poolbot did there:", ("log", status.label))], tone="warning"
+        )
+    return Reply(answer, blocks, [Step("To reopen it:", ("undrain", status.label), "Undrain")])

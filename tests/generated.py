@@ -1,0 +1,65 @@
+"""The files, and the parts of pages, that are made from the code. `make docs` writes them."""
+
+import re
+from pathlib import Path
+
+from poolbot.dropins import dropin, slack_manifest
+from poolbot.settings import Section, Settings
+from poolbot_commands.catalog import catalog
+from poolbot_commands.grammar import verbs_of
+from poolbot_commands.verbs.help import describe
+
+ROOT = Path(__file__).parent.parent
+
+
+def table(columns, rows):
+    lines = [columns, ["---"] * len(columns), *rows]
+    return "\n".join("| " + " | ".join(str(cell).replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+def verbs():
+    def row(verb):
+        options = "".join(
+            f"<br>`{each.opts[0]}`: {each.help}" for each in verb.parser.params if hasattr(each, "help") and each.help
+        )
+        return f"`{verb.usage}`", describe(verb) + options, "terminal" if verb.terminal_only else verb.role
+
+    return table(["Verb", "Does", "Role"], [row(verb) for name in catalog() for verb in verbs_of(name).values()])
+
+
+def settings():
+    def rows(model, prefix=""):
+        for name, field in model.model_fields.items():
+            if isinstance(field.default, Section):
+                yield from rows(type(field.default), f"{name}.")
+            else:
+                default = (
+                    ""
+                    if field.default in (None, [], {})
+                    else f"`{str(field.default).replace('True', 'true').replace('False', 'false')}`"
+                )
+                yield f"`{prefix}{name}`", default, field.description
+
+    return table(["Setting", "Default", "Meaning"], list(rows(Settings)))
+
+
+PARTS = {"verbs": verbs, "settings": settings}
+
+
+def files():
+    """Each path with the text that it should have."""
+    wanted = {ROOT / "deploy/slack-manifest.json": slack_manifest()}
+    for source in (ROOT / "bot/poolbot/dropins").glob("*.conf"):
+        wanted[ROOT / "deploy/condor" / source.name] = dropin(source.stem)
+    for page in (ROOT / "docs").glob("*.md"):
+        marked = r"(<!-- generated: ([a-z-]+) -->\n).*?(<!-- end -->)"
+        wanted[page] = re.sub(
+            marked, lambda part: f"{part[1]}{PARTS[part[2]]()}\n{part[3]}", page.read_text(), flags=re.DOTALL
+        )
+    return wanted
+
+
+if __name__ == "__main__":
+    for path, text in files().items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
