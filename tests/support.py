@@ -1,6 +1,8 @@
 """What tests and benchmarks share."""
 
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from poolbot.core.command_line import split
 from poolbot.core.people import Caller
@@ -63,3 +65,9 @@ def press(slack, message, label, then, user=OPERATOR):
     mark = slack.mark()
     slack.click(user, message, label)
     return slack.wait_for(user, then, after=mark)
+
+
+def start_crashing(bot, step):
+    """Starts a service that dies by SIGKILL at that step of its first change."""
+    script = Path(__file__).parent / "pool/crashing_service.py"
+    bot.start([sys.executable, "-P", str(script), str(step), "--config", str(bot.config), "serve"])

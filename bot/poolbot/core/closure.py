@@ -28,7 +28,7 @@ class Closure:
     method: Method = "empty"
     latches: tuple[Latch, ...] = ()
     subsystem: str = "STARTD"  # the startd's name in its master's DAEMON_LIST
-    startd_started: int = 0
+    last_seen_closed: float = 0
     state: NodeState = "open"  # as last seen
     jobs_left: int = 0
     checked: float = 0

@@ -28,7 +28,7 @@ def seen_as(closure: Closure, node: Node, now: float) -> Closure:
     return replace(
         closure,
         address=node.startd.address,
-        startd_started=node.started,
+        last_seen_closed=now,
         state="draining" if node.jobs_left else "drained",
         jobs_left=node.jobs_left,
         checked=now,

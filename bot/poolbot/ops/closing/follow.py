@@ -65,15 +65,19 @@ def _finish_reopening(site: Site, closure: Closure, node: Node | None) -> None:
 
 
 def _close_again(site: Site, closure: Closure, node: Node) -> None:
-    restarted = node.started != closure.startd_started
-    cause = "its startd restarted" if restarted else "someone reopened it outside poolbot"
-    if not closure.startd_started:
+    roster = Roster(site, [closure.machine])
+    # 23.9 tells its start time only to the collector.
+    restarted = (node.started or roster.nodes.get(node.name, node).started) >= int(closure.last_seen_closed)
+    cause = "its startd restarted" if restarted else "something other than poolbot reopened it"
+    if not closure.last_seen_closed:
         cause = "the drain had not taken effect"
-    started = [job.id for job in node.jobs if restarted or job.slot.integer("JobStart") >= closure.since]
+    started = [
+        job.id for job in node.jobs if job.slot.integer("JobStart") >= int(closure.last_seen_closed or closure.since)
+    ]
     arrivals = f"{listing(started, 12)} started there meanwhile." if started else "No new job is running there."
     site.store.closures.put(closure.node, closure)
     try:
-        closed = Closer(Lookout(site, Roster(site, [closure.machine]))).close(closure)
+        closed = Closer(Lookout(site, roster)).close(closure)
     except PoolbotError as error:
         if "reopened" not in closure.told:
             text = f"{closure.label} is open because {cause}, and could not be closed again. {error} {arrivals}"

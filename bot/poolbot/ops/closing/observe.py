@@ -39,7 +39,7 @@ def observe(site: Site, closures: Iterable[Closure]) -> list[Sighting]:
         if isinstance(node, Node):
             seen = seen_as(closure, node, site.now())
             if not latches.our_latches(site, node, closure):
-                seen = replace(seen, state="open", startd_started=closure.startd_started)
+                seen = replace(seen, state="open", last_seen_closed=closure.last_seen_closed)
             sightings.append(Sighting(seen, node))
         else:
             state = "missing" if isinstance(found := silent[closure], PoolError) else found

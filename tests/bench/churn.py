@@ -1,0 +1,56 @@
+"""Drains and undrains, again and again, on nodes where one-second jobs keep starting. The jobs' own logs are the judge."""
+
+import time
+from collections import Counter
+
+from poolbot.sandbox.jobs import Event
+from poolbot.sandbox.waiting import wait_until
+from tests.bench.timing import Row, bench_lab
+
+CYCLES = 40  # on each of three nodes, on each release
+
+
+def measure():
+    for series in ("25", "23.9"):
+        with bench_lab(series) as lab:
+            hosts = [lab.node("marked-drain"), lab.node("marked-drain", static=True), lab.node("cordon")]
+            stock = lab.node()
+            jobs = [job for host in (*hosts, stock) for job in lab.pool.submit(node=host.name, count=400, seconds=1)]
+            admin, methods = lab.admin(), Counter()
+            for cycle in range(CYCLES):
+                # A stopped startd takes seconds to come back, so the stock node sits most cycles out.
+                names = [host.name for host in (*hosts, *[stock][: cycle % 5 == 0])]
+                for name in names:
+                    _await_a_new_job(admin, name)
+                    plan = admin.ask(f"drain {name} churn")
+                    done = admin.confirm(plan) if plan.unconfirmed else plan
+                    methods[done.failure or done.data["nodes"][0]["method"]] += 1
+                time.sleep(cycle % 4 * 0.3)
+                admin.do(f"undrain {','.join(names)}")
+            events = Counter(event for job in jobs for event in _after_starting(job.events()))
+            text = f"{events[Event.EVICTED]} evictions in {events[Event.STARTED]:,} job starts"
+            how = ", ".join(f"{number} {method}" for method, number in methods.most_common())
+            yield Row(
+                f"{methods.total()} drain and undrain cycles under churn on {series} ({how})",
+                text,
+                None,
+                "0",
+                not events[Event.EVICTED],
+            )
+
+
+def _await_a_new_job(admin, name):
+    def busy():
+        (node,) = admin.ask(f"nodes {name}").data["nodes"]
+        return node["state"] == "open" and node["jobs"]
+
+    wait_until(busy, f"a job to start on {name}")
+
+
+def _after_starting(events):
+    """A job that a closed node turns away logs an eviction too, but without having started."""
+    running = False
+    for event in events:
+        if event == Event.STARTED or (running and event == Event.EVICTED):
+            running = event == Event.STARTED
+            yield event

@@ -1,0 +1,61 @@
+"""Every verb on the demo's small pool, and acknowledgements while a daemon is hung."""
+
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from poolbot.sandbox.slack import OPERATOR
+from poolbot.sandbox.stage import GRID_SITE_DEFRAG, set_stage
+from poolbot.sandbox.waiting import wait_until
+from tests.bench.timing import Row, bench_lab, in_slack, in_terminal, median, percentile, show, within
+
+
+def measure():
+    program = Path(sys.executable).with_name("poolbot")
+    yield within(
+        "`poolbot --help`", median(lambda _: subprocess.run([program, "--help"], capture_output=True), range(9)), 0.15
+    )
+    with bench_lab(manager_config=GRID_SITE_DEFRAG, defrag=True) as lab:
+        bot = lab.bot(poll_interval="60s")
+        stage = set_stage(lab.pool, lambda _: None)
+        bot.stop()
+        bot.start()  # so that it has seen the whole stage
+        for text, expect in {
+            f"why {stage.destroyed[0].id}": "by a drain",
+            "nodes": "nodes are open",
+            "drain wn[2-3] test": "will kill no job",
+            "drain wn2 test --evict": "will evict 4 jobs",
+            "defrag": "DEFRAG_",
+            "defrag set concurrent=10": "10",
+        }.items():
+            slack = statistics.median(time.sleep(1) or in_slack(bot, text, expect) for _ in range(5))
+            terminal = statistics.median(in_terminal(bot, text, expect) for _ in range(5))
+            yield Row(f"Small pool: `{text}`", f"{show(slack)} in Slack, {show(terminal)} in a terminal")
+        yield from _with_a_hung_schedd(lab, bot, stage.running["wn2"][0])
+
+
+def _with_a_hung_schedd(lab, bot, job):
+    slack = bot.slack
+    healthy = statistics.median(in_slack(bot, "nodes wn2", "is open") for _ in range(5))
+    lab.pool.ap.signal("schedd", signal.SIGSTOP)
+    commands = [f"why {job.id}", "drain wn2 test"] * 25
+    started = time.monotonic()
+    with ThreadPoolExecutor(len(commands)) as threads:
+        acks = list(threads.map(lambda text: slack.command(OPERATOR, text).seconds, commands))
+    yield within("Acknowledgement, 50 commands at once, schedd hung: p99", percentile(acks, 99), 0.1)
+    time.sleep(1)
+    meanwhile = statistics.median(in_slack(bot, "nodes wn2", "is open") for _ in range(5))
+    yield Row(
+        "`nodes wn2` meanwhile, beside its time on a healthy pool",
+        meanwhile,
+        healthy,
+        "not slowed",
+        meanwhile < healthy + 0.01,
+    )
+    wait_until(lambda: sum("did not answer" in each.text for each in slack.messages(OPERATOR)) >= 50, "50 answers")
+    yield within("The last of those 50 answers", time.monotonic() - started, 15)
+    lab.pool.ap.signal("schedd", signal.SIGCONT)

@@ -1,0 +1,87 @@
+"""How things are timed and reported."""
+
+import math
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from poolbot.sandbox.pool import SandboxPool
+from poolbot.sandbox.release import find_release
+from poolbot.sandbox.slack import OPERATOR
+from tests.lab import Lab
+
+
+@dataclass
+class Row:
+    work: str
+    ours: float | str
+    baseline: float | None = None
+    target: str = ""
+    met: bool | None = None
+
+    def cells(self):
+        ratio = f"{self.baseline / self.ours:,.1f}x" if self.baseline else ""
+        met = {True: "yes", False: "**missed**", None: ""}[self.met]
+        return [self.work, show(self.ours), show(self.baseline), ratio, self.target, met]
+
+
+def faster(work, ours, baseline, times):
+    return Row(work, ours, baseline, f"{times}x", baseline / ours >= times)
+
+
+def within(work, ours, limit):
+    return Row(work, ours, target=f"under {show(limit)}", met=ours < limit)
+
+
+def show(seconds):
+    if not isinstance(seconds, int | float):
+        return seconds or ""
+    return (
+        f"{seconds:.2f} s"
+        if seconds >= 1
+        else f"{seconds * 1000:.0f} ms"
+        if seconds >= 0.01
+        else f"{seconds * 1000:.1f} ms"
+    )
+
+
+def percentile(times, percent):
+    return sorted(times)[math.ceil(len(times) * percent / 100) - 1]
+
+
+def timed(action, *arguments):
+    started = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - started
+
+
+def median(action, inputs):
+    return statistics.median(timed(action, each) for each in inputs)
+
+
+def in_slack(bot, text, expect):
+    """Seconds from sending a command to its answer being posted. The answer is checked."""
+    started = time.perf_counter()
+    answer = bot.slack.ask(OPERATOR, text).text
+    seconds = time.perf_counter() - started
+    assert expect in answer, (text, answer)
+    return seconds
+
+
+def in_terminal(bot, text, expect):
+    """Seconds for the whole process."""
+    started = time.perf_counter()
+    done = bot.terminal(*text.split())
+    seconds = time.perf_counter() - started
+    assert expect in " ".join((done.stdout + done.stderr).split()), (text, done)
+    return seconds
+
+
+@contextmanager
+def bench_lab(series="25", **options):
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        yield Lab(stack.enter_context(SandboxPool(find_release(series), **options)), folder, stack)

@@ -1,0 +1,176 @@
+"""A drain is seen through: across restarts of the bot and of the node, and among other people's drains."""
+
+import signal
+import time
+
+import pytest
+
+from poolbot.core.errors import DaemonHung
+from poolbot.core.people import Caller
+from poolbot.sandbox.jobs import Event
+from poolbot.sandbox.slack import ADMIN, OPERATOR
+from poolbot.sandbox.waiting import wait_until
+from tests.pool.conftest import newest_only
+from tests.support import Person, finish_unharmed, press, start_crashing, words_of
+
+DROPINS = {"marked": ("marked-drain",), "cordon": ("cordon",), "peaceful": (), "evict": ()}
+STEPS = {"marked": 3, "cordon": 5, "peaceful": 7, "evict": 3}
+REPRESENTATIVE = {("marked", 2), ("cordon", 2), ("peaceful", 2), ("evict", 1)}
+
+
+@pytest.mark.parametrize(
+    ("method", "step"),
+    [
+        pytest.param(method, step, marks=[] if (method, step) in REPRESENTATIVE else [pytest.mark.soak])
+        for method, steps in STEPS.items()
+        for step in range(1, steps + 1)
+    ],
+)
+def test_a_drain_survives_sigkill(lab, method, step):
+    host, bot = lab.node(*DROPINS[method]), lab.bot(start=False)
+    jobs = lab.run(host, 2)
+    start_crashing(bot, step)
+    plan = bot.slack.ask(OPERATOR, f"drain {host.name} test" + (" --evict" if method == "evict" else ""))
+    mark = bot.slack.mark()
+    bot.slack.click(OPERATOR, plan, "Confirm")
+    assert bot.process.wait(30) == -signal.SIGKILL
+
+    bot.start()
+
+    assert bot.slack.wait_for(OPERATOR, f"{host.name} is closed", after=mark).ts == plan.ts
+    admin = lab.admin()
+    actions = [entry["action"] for entry in admin.ask("log").data["entries"]]
+    assert [actions.count(action) for action in ("confirmed", "resumed", "drain done")] == [1, 1, 1]
+    assert host.log("StartLog").count("Initiating graceful draining") == (method != "cordon")
+    if method != "evict":
+        time.sleep(2)
+        finish_unharmed(jobs)
+    wait_until(lambda: admin.state_of(host) == "drained", "the node to be empty")
+
+
+@pytest.mark.parametrize("arrives", [True, False])
+def test_a_lost_reply_is_settled_by_looking(lab, monkeypatch, arrives):
+    host, admin = lab.node("marked-drain"), lab.admin()
+    jobs, send, sent = lab.run(host), admin.site.pool.drain, []
+
+    def lose_the_first_reply(*arguments):
+        if sent or arrives:
+            send(*arguments)
+        sent.append(arguments)
+        if len(sent) == 1:
+            raise DaemonHung("No reply.")
+
+    monkeypatch.setattr(admin.site.pool, "drain", lose_the_first_reply)
+    admin.do(f"drain {host.name} test")
+    assert len(sent) == (1 if arrives else 2)
+    assert host.log("StartLog").count("Initiating graceful draining") == 1
+    finish_unharmed(jobs)
+
+
+@pytest.mark.parametrize("method", ["marked", "cordon", "peaceful"])
+def test_the_requester_is_told_when_empty_and_a_reboot_does_not_reopen(lab, method):
+    host, bot = lab.node(*DROPINS[method]), lab.bot()
+    slack, jobs = bot.slack, lab.run(host)
+    plan = slack.ask(OPERATOR, f"drain {host.name} kernel update")
+    press(slack, plan, "Confirm", "1 job is still running")
+    mark = slack.mark()
+    finish_unharmed(jobs)
+    notice = slack.wait_for(OPERATOR, f"{host.name} is empty", after=mark)
+    assert notice.thread_ts == plan.ts
+    assert any(OPERATOR.id in ping.target and ping.ts == notice.ts for ping in slack.pings)
+    assert slack.wait_for(OPERATOR, "is closed and empty", after=mark).ts == plan.ts
+    assert f"{host.name} | drained | 0 | operator" in slack.ask(OPERATOR, "nodes").text
+
+    bot.stop()
+    host.restart()
+    jobs = lab.run(host)
+    mark = slack.mark()
+    bot.start()
+
+    notice = slack.wait_for(OPERATOR, "is closed again", after=mark)
+    assert f"startd restarted, and is closed again. {jobs[0].id} started there meanwhile" in notice.text
+    finish_unharmed(jobs)
+
+
+@pytest.mark.parametrize("dropins", [("marked-drain",), ()], ids=["marked", "peaceful"])
+def test_a_defrag_drain_is_taken_over(own_lab, dropins):
+    lab = own_lab(defrag=True)
+    host = lab.node(*dropins, config="MaxJobRetirementTime = 22\nMachineMaxVacateTime = 1")
+    jobs, admin, started = lab.run(host, 2), lab.admin(), time.time()
+    limits = "DEFRAG_MAX_CONCURRENT_DRAINING = 5\nDEFRAG_MAX_WHOLE_MACHINES = 5"
+    lab.pool.manager.configure(f"DEFRAG_DRAINING_MACHINES_PER_HOUR = 3600\n{limits}")
+    wait_until(lambda: admin.ask(f"nodes {host.name}").data["nodes"][0]["by"] == "defrag", "defrag to drain it")
+
+    plan = admin.ask(f"drain {host.name} ours now")
+    assert "defrag's drain is cancelled first" in words_of(plan)
+    assert admin.confirm(plan).failure is None
+
+    time.sleep(started + 26 - time.time())
+    assert all(reason.startswith("nokill: ours now") for reason in lab.slots(host, "DrainReason"))
+    finish_unharmed(jobs)
+
+
+@newest_only
+def test_a_bulk_undrain_leaves_other_peoples_nodes_closed(lab):
+    mine, colleagues, outsiders = hosts = lab.nodes(3, config="MaxJobRetirementTime = 3600")
+    admin, names = lab.admin(), ",".join(host.name for host in hosts)
+    jobs = lab.run(outsiders)
+    admin.do(f"drain {mine.name} mine")
+    Person(admin.site, Caller("os:colleague", "colleague")).do(f"drain {colleagues.name} broken")
+    lab.pool.run("condor_drain", "-reason", "by hand", f"slot1@{outsiders.machine}")
+    assert "Someone else's drain may evict" in words_of(admin.ask(f"drain {outsiders.name} test"))
+
+    done = admin.do(f"undrain {names}")
+
+    assert "closed by colleague (broken)" in words_of(done)
+    listed = admin.ask(f"nodes {names}").data["nodes"]
+    assert [(node["state"], node["reason"]) for node in listed] == [
+        ("open", ""),
+        ("drained", "broken"),
+        ("draining", "by hand"),
+    ]
+    admin.do(f"undrain {outsiders.name}")
+    assert admin.state_of(outsiders) == "open"
+    finish_unharmed(jobs)
+
+
+@newest_only
+def test_only_an_admin_can_exceed_the_budget(lab):
+    names = ",".join(host.name for host in lab.nodes(6, cpus=1))
+    slack = lab.bot().slack
+    assert "100% of the pool's cores. The budget is 25%, or 5 nodes" in slack.ask(OPERATOR, f"drain {names} all").text
+    assert "needs the admin role" in slack.ask(OPERATOR, f"drain {names} all --over-budget").text
+    halves = [
+        slack.ask(OPERATOR, f"drain {','.join(half)} half") for half in (names.split(",")[:3], names.split(",")[3:])
+    ]
+    press(slack, halves[0], "Confirm", "are closed and empty")
+    press(slack, halves[1], "Confirm", "The budget is")
+    plan = slack.ask(ADMIN, f"drain {names} all --over-budget")
+    press(slack, plan, "Confirm", "needs the admin role")
+    press(slack, plan, "Confirm", "are closed and empty", ADMIN)
+
+
+@newest_only
+def test_wrong_names_get_clear_errors(lab):
+    first = lab.node(name="twin.east.test")
+    lab.node(name="twin.west.test")
+    other, admin = lab.node(), lab.admin()
+    for text, failure, words in [
+        ("wn[1-2000000] test", "usage", "more than 10,000 nodes"),
+        ("twim test", "not-found", "no node twim. Did you mean twin?"),
+        ("twin test", "usage", "twin.east.test or twin.west.test"),
+        (f"{first.machine} {other.name} test", "usage", "is a node, but stands where the reason begins"),
+    ]:
+        reply = admin.ask(f"drain {text}")
+        assert (reply.failure, words in reply.answer) == (failure, True), reply
+    assert len(admin.ask(f"drain {first.machine}, slot1@{other.machine} test").data["nodes"]) == 2
+
+
+@newest_only
+def test_a_node_that_dies_while_closed_is_missing(lab):
+    host, admin = lab.node(), lab.admin()
+    (job,) = lab.run(host)
+    admin.do(f"drain {host.name} test")
+    host.kill()
+    assert admin.state_of(host) == "missing"
+    assert Event.FINISHED not in job.events()
