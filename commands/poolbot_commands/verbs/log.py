@@ -32,7 +32,7 @@ def log(call: Call, nodes: str | None, limit: int) -> Reply:
             site.clock(entry.at),
             entry.actor,
             entry.operation,
-            " ".join(filter(None, (f"{entry.action}:", short(entry.target), entry.text))),
+            f"{short(entry.target)} {entry.action}: {entry.text}".strip(),
         )
         for entry in entries
     ]

@@ -77,7 +77,9 @@ def _when(job: JobOutlook) -> str:
 
 
 def _outcome(job: JobOutlook) -> str:
-    return _VERDICTS.get(job.verdict, job.verdict) + (f": {job.why}" if job.why else "")
+    return _VERDICTS.get(job.verdict, job.verdict) + (
+        (" " if job.why.startswith("by ") else ": ") + job.why if job.why else ""
+    )
 
 
 def show_plan(plans: Sequence[NodePlan], notes: Sequence[str]) -> Reply:
