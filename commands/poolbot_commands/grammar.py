@@ -61,8 +61,8 @@ def run(site: Site, caller: Caller, words: Sequence[str], progress: Callable[[st
 def find_verb(words: Sequence[str]) -> tuple[Verb, list[str]]:
     """The verb with the longest name that the words begin with, and the words after it."""
     before_text = list(words[: words.index("--")] if "--" in words else words)
-    if not words or any(word in _HELP for word in before_text):
-        return verbs_of("help")["help"], [word for word in before_text[:1] if word not in _HELP]
+    if not words or any(word.lower() in _HELP for word in before_text):
+        return verbs_of("help")["help"], [word for word in before_text[:1] if word.lower() not in _HELP]
     verbs = verbs_of(words[0].lower())
     for length in (3, 2, 1):
         if len(words) >= length and (verb := verbs.get(" ".join(words[:length]).lower())):
@@ -76,6 +76,8 @@ def parse(verb: Verb, words: Sequence[str], *, at_terminal: bool) -> dict[str, A
     try:
         parameters = verb.parser.make_context(verb.name, list(words)).params
     except click.UsageError as error:
+        if isinstance(error, click.BadParameter) and error.param and not at_terminal:
+            _refuse_in_slack(verb, error.param)  # first, or the message would tell which files exist
         message = sentence(clip(error.format_message(), 300))
         if isinstance(error, click.NoSuchOption) and error.option_name in ("--yes", "--json"):
             message = f"{error.option_name} works only in a terminal."
@@ -83,7 +85,12 @@ def parse(verb: Verb, words: Sequence[str], *, at_terminal: bool) -> dict[str, A
         hint = did_you_mean(f"{verb.name} {words[0]}", siblings) if words else ""
         raise BadUsage(message + hint, f"Usage: {verb.usage}") from None
     for parameter in verb.parser.params:
-        if parameter.name in verb.terminal_parameters and parameters[parameter.name] and not at_terminal:
-            name = parameter.opts[0] if isinstance(parameter, click.Option) else "A file name"
-            raise BadUsage(f"{name} works only in a terminal.", f"Run poolbot {verb.name} on the bot's host.")
+        if not at_terminal and parameters.get(parameter.name):
+            _refuse_in_slack(verb, parameter)
     return parameters
+
+
+def _refuse_in_slack(verb: Verb, parameter: click.Parameter) -> None:
+    if parameter.name in verb.terminal_parameters:
+        name = parameter.opts[0] if isinstance(parameter, click.Option) else "A file name"
+        raise BadUsage(f"{name} works only in a terminal.", f"Run poolbot {verb.name} on the bot's host.")

@@ -1,5 +1,7 @@
 """The poolbot program."""
 
+import io
+import os
 import signal
 import sys
 
@@ -21,7 +23,12 @@ def main() -> int:
         return 0
     from poolbot_commands.shell import run_in_terminal  # here, so that --help loads nothing
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that is not UTF-8
     try:
         return run_in_terminal(arguments)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+    except BrokenPipeError:  # as after "| head". Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE

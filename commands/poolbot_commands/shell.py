@@ -48,10 +48,10 @@ def _read_options(arguments: list[str]) -> Invocation:
     invocation, rest = Invocation(), iter(arguments)
     for argument in rest:
         word = straighten(argument)
-        name, has_value, value = word.partition("=")
+        _, has_value, value = argument.partition("=")  # a file's name stays as it is
         if word == "--":
             invocation.words += [word, *rest]
-        elif name.lower() == "--config":
+        elif word.partition("=")[0].lower() == "--config":
             invocation.config = value if has_value else next(rest, "")
         elif word.lower() == "--json":
             invocation.json = True

@@ -6,6 +6,7 @@ import sys
 from typing import assert_never
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text as Plain
@@ -19,7 +20,7 @@ _COLOURS = {"plain": "bold", "good": "bold green", "warning": "bold yellow", "ba
 
 def print_json(reply: Reply) -> None:
     error = {"error": {"kind": reply.failure, "message": reply.answer}} if reply.failure else {}
-    print(json.dumps({"answer": reply.answer, **reply.data, **error}, indent=2))  # noqa: T201
+    print(json.dumps({"answer": reply.answer, **reply.data, **error}, indent=2), flush=True)  # noqa: T201
 
 
 def print_reply(reply: Reply, *, stderr: bool = False) -> None:
@@ -30,7 +31,7 @@ def print_reply(reply: Reply, *, stderr: bool = False) -> None:
         if block.title:
             console.print(_plain(block.title, "bold"))
         # Code is not wrapped, so that it can be copied.
-        console.print(_block(block), soft_wrap=isinstance(block, Code | Chart))
+        console.print(_block(block, console.width), soft_wrap=isinstance(block, Code | Chart))
     if reply.footnote:
         console.print()
         console.print(_plain(reply.footnote, "dim"))
@@ -47,7 +48,7 @@ def _print_step(console: Console, step: Step) -> None:
         console.print(_plain(f"  poolbot {shlex.join(step.command)}", "cyan"), soft_wrap=True)
 
 
-def _block(block: Block) -> RenderableType:
+def _block(block: Block, width: int) -> RenderableType:
     match block:
         case Text():
             return _plain(block.text)
@@ -60,16 +61,33 @@ def _block(block: Block) -> RenderableType:
         case Facts():
             return _two_columns([(f"{name}:", value) for name, value in block.pairs])
         case Table():
-            grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-            for index, column in enumerate(block.columns):
-                unbroken = all(len(row[index]) <= 12 or " " not in row[index] for row in block.rows)
-                longest = max(len(row[index]) for row in block.rows)
-                grid.add_column(_plain(column), overflow="fold", min_width=min(longest, 34) if unbroken else None)
-            for row in block.rows:
-                grid.add_row(*(_plain(one_line(cell)) for cell in row))
-            return grid
+            return _table(block, width)
         case _:
             assert_never(block)
+
+
+def _table(table: Table, width: int) -> Grid:
+    """Widths are set here, because rich crops a table whose columns it cannot narrow enough."""
+    rows = [[one_line(cell) for cell in row] for row in (table.columns, *table.rows)]
+    columns = list(zip(*rows, strict=True))
+    widths = [min(width, max(1, *map(cell_len, cells))) for cells in columns]
+    least = [min(34, max(map(_unbroken_width, cells))) for cells in columns]
+    room = width - 2 * (len(columns) - 1)
+    if sum(least) > room:  # each row becomes a paragraph
+        records = [[("", ""), *zip((f"{name}:" for name in rows[0]), row, strict=True)] for row in rows[1:]]
+        return _two_columns([pair for record in records for pair in record][1:])
+    while sum(widths) > room:
+        widths[max(range(len(widths)), key=lambda index: widths[index] - least[index])] -= 1
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for name, column_width in zip(rows[0], widths, strict=True):
+        grid.add_column(_plain(name), overflow="fold", width=column_width)
+    for row in rows[1:]:
+        grid.add_row(*map(_plain, row))
+    return grid
+
+
+def _unbroken_width(cell: str) -> int:
+    return max(1, *map(cell_len, [cell] if len(cell) <= 12 else cell.split()))
 
 
 def _two_columns(pairs: list[tuple[str, str]]) -> Grid:

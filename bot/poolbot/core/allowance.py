@@ -11,7 +11,7 @@ class Allowance:
     def take(self, key: Hashable, now: float) -> float:
         """Zero if one more is allowed now, which uses it up; otherwise the seconds until it will be."""
         paid_until = max(now, self._paid_until.get(key, now))
-        if paid_until - now > self._slack:
+        if paid_until - now > self._slack + 1e-4:  # rounding must not eat the last of a burst
             return paid_until - now - self._slack
         self._paid_until[key] = paid_until + self._each
         return 0

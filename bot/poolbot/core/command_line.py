@@ -1,15 +1,18 @@
 """Splitting typed text into words. A shell's rules would choke on "won't" and strip the quotes from Owner=="bob"."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from poolbot.core.errors import BadUsage
 from poolbot.core.words import printable
 
 LONGEST_COMMAND = 20_000
 _STRAIGHT = str.maketrans("\u201c\u201d\u201e\u2018\u2019\u00a0\u2011", '"""\'\' -')
-# Quotes group only around a whole word, or around the value of a name=value.
-_WORD = re.compile(r"""([\w.-]+=)?(?:"([^\n]*?)"|'([^\n]*?)')(?=\s|$)|\S+""")
+# Quotes group only around a whole word, or around the value of a name=value. Three of them can hold both kinds.
+_QUOTES = ('"""', '"', "'")
+_OPENING = re.compile(r"""([\w.-]+=)?(?=["'])""")
+_CLOSING = {quote: re.compile(rf"{quote}(?!\S)") for quote in _QUOTES}
+_BARE = re.compile(r"\S+")
 
 
 def straighten(word: str) -> str:
@@ -20,17 +23,30 @@ def straighten(word: str) -> str:
 def split(text: str) -> list[str]:
     if len(text) > LONGEST_COMMAND:
         raise BadUsage(f"That command is over {LONGEST_COMMAND:,} characters long.", "Shorten it.")
-    words = []
-    for word in _WORD.finditer(printable(text).translate(_STRAIGHT)):
-        quoted = word[2] if word[2] is not None else word[3]
-        words.append(straighten(word[0] if quoted is None else (word[1] or "") + quoted))
-    return words
+    lines = printable(text).translate(_STRAIGHT).split("\n")
+    return [straighten(word) for line in lines for word in _words(line)]
+
+
+def _words(line: str) -> Iterator[str]:
+    position, closable = 0, list(_QUOTES)
+    while bare := _BARE.search(line, position):
+        word, position = bare[0], bare.end()
+        if opening := _OPENING.match(line, bare.start()):
+            for quote in [each for each in closable if line.startswith(each, opening.end())]:
+                start = opening.end() + len(quote)
+                if closing := _CLOSING[quote].search(line, start):
+                    word, position = opening[0] + line[start : closing.start()], closing.end()
+                    break
+                closable.remove(quote)  # searching again for every later word would take quadratic time
+        yield word
 
 
 def join(words: Sequence[str]) -> str:
     """Text that `split` turns back into these words."""
-    return " ".join(word if split(word) == [word] and word[0] not in "\"'" else _quote(word) for word in words)
+    return " ".join(word if _BARE.fullmatch(word) and not _OPENING.match(word) else _quote(word) for word in words)
 
 
 def _quote(word: str) -> str:
-    return f"'{word}'" if '"' in word else f'"{word}"'
+    word = word.translate(_STRAIGHT).replace("\n", " ")
+    quote = '"' if '"' not in word else '"""' if re.search(r"'\s", word) else "'"
+    return quote + word + quote

@@ -1,5 +1,6 @@
 """ClassAds and their expressions, with the bindings' surprises kept in this one file."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
@@ -11,8 +12,9 @@ import classad2
 LONGEST_EXPRESSION = 50_000
 # No ClassAd string can hold a NUL, so a leading one tells an expression from a string.
 _EXPRESSION = "\0"
-_STRING_OR_BRACKET = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[(\[{]|[)\]}]"""
+_STRING_OR_BRACKET = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[(\[{]|[)\]}]"""
 _TOKEN = re.compile(_STRING_OR_BRACKET + r"|&&|\|\||=\?=|\?:|\?")
+_DEEPEST = 64  # levels of brackets and operators that are taken apart
 
 
 def expression(text: str) -> str:
@@ -56,7 +58,8 @@ class Ad:
 
     def integer(self, name: str) -> int:
         """For counters and times, where absent means zero."""
-        return int(self.number(name) or 0)
+        number = self.number(name) or 0
+        return int(number) if math.isfinite(number) else 0
 
     def flag(self, name: str) -> bool:
         return self.value(name) is True
@@ -108,12 +111,22 @@ def literal(value: Any) -> str:
         case bool():
             return str(value).lower()
         case str():
-            return value[1:] if _is_expression(value) else str(classad2.quote(value))
+            return value[1:] if _is_expression(value) else _quoted(value)
+        case float() if not math.isfinite(value):
+            return f'real("{value}")'
         case list() | tuple():
             return "{" + ", ".join(map(literal, value)) + "}"
         case dict():
-            return "[" + "; ".join(f"'{name}' = {literal(item)}" for name, item in value.items()) + "]"
+            return "[" + "; ".join(f"{_quoted_name(name)} = {literal(item)}" for name, item in value.items()) + "]"
     return repr(value)
+
+
+def _quoted(text: str) -> str:
+    return str(classad2.quote(text.replace("\0", "").encode(errors="replace").decode()))
+
+
+def _quoted_name(name: str) -> str:
+    return "'" + re.sub(r"['\\]", r"\\\g<0>", name) + "'"
 
 
 def one_of(attribute: str, values: Iterable[str | int]) -> str:
@@ -153,16 +166,20 @@ def references(text: str, within: Ad | None = None) -> list[str]:
 
 def terms(text: str, operator: str) -> list[str]:
     """The operands of an outermost && or ||, without their brackets; else the expression alone."""
-    text = _unbracketed(text)
-    outermost = _outermost(text)
+    return _terms(text.strip(), operator, _DEEPEST)
+
+
+def _terms(text: str, operator: str, levels: int) -> list[str]:
+    outermost = _outermost(text) if levels else []
+    if len(outermost) == 2 and text.startswith("(") and text.endswith(")"):
+        return _terms(text[1:-1].strip(), operator, levels - 1)
     looser = {"?", "||"} - {operator}
-    if any(token[0] in looser for token in outermost):
-        return [text]
     cuts = [token for token in outermost if token[0] == operator]
-    if not cuts:
+    if not cuts or any(token[0] in looser for token in outermost):
         return [text]
     starts, ends = [0, *(cut.end() for cut in cuts)], [*(cut.start() for cut in cuts), len(text)]
-    return [term for start, end in zip(starts, ends, strict=True) for term in terms(text[start:end], operator)]
+    parts = [text[start:end].strip() for start, end in zip(starts, ends, strict=True)]
+    return [term for part in parts for term in _terms(part, operator, levels - 1)]
 
 
 def _outermost(text: str) -> list[re.Match[str]]:
@@ -176,11 +193,9 @@ def _outermost(text: str) -> list[re.Match[str]]:
     return found
 
 
-def _unbracketed(text: str) -> str:
-    text = text.strip()
-    while text.startswith("(") and text.endswith(")") and len(_outermost(text)) == 2:
-        text = text[1:-1].strip()
-    return text
+def varies(text: str) -> bool:
+    """Whether an expression can change its value while no attribute does."""
+    return bool(re.search(r"(?i)\b(time|random|eval)\s*\(|\bCurrentTime\b", text))
 
 
 def never_true(text: str, ad: Ad, fixed: Ad, depth: int = 0) -> bool:
@@ -190,8 +205,7 @@ def never_true(text: str, ad: Ad, fixed: Ad, depth: int = 0) -> bool:
     for operator, combine in (("&&", any), ("||", all)):
         if len(parts := terms(text, operator)) > 1:
             return combine(never_true(part, ad, fixed, depth + 1) for part in parts)
-    name = re.sub(r"(?i)^my\.", "", _unbracketed(text))
+    name = re.sub(r"(?i)^my\.", "", parts[0])
     if name in ad and name not in fixed:
         return never_true(ad.source(name), ad, fixed, depth + 1)
-    varies = re.search(r"(?i)\b(time|random|eval)\s*\(|\bCurrentTime\b", text)
-    return not varies and not references(text, fixed) and evaluate(text, fixed) in (False, 0)
+    return not varies(text) and not references(text, fixed) and evaluate(text, fixed) in (False, 0)

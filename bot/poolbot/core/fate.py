@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from poolbot.core.expr import Ad, evaluate, holds, references, terms
+from poolbot.core.expr import Ad, evaluate, holds, references, terms, varies
 from poolbot.core.knobs import Knobs
 from poolbot.core.times import DAY
 from poolbot.core.words import clip
@@ -60,7 +60,8 @@ def as_evicted(job: Ad, now: float, run_time: float) -> list[Ad]:
             "ShadowBday": None,
             "VacateReasonCode": 1014,
             "NumVacates": job.integer("NumVacates") + 1,
-            "NumVacatesByReason": by_reason | {"StartdDraining": by_reason.get("StartdDraining", 0) + 1},
+            "NumVacatesByReason": by_reason
+            | {"StartdDraining": Ad.of(n=by_reason.get("StartdDraining")).integer("n") + 1},
         }
     )
     # The queue learns of a start up to 15 minutes late. There cannot have been more starts than shadows.
@@ -104,5 +105,5 @@ def _first_to_fire(job: Ad, schedd: Knobs, action: str) -> str | None:
 
 def blocking_requirement(job: Ad) -> str | None:
     """A clause of the job's Requirements that is false whatever the slot."""
-    clauses = terms(job.source("Requirements"), "&&")
+    clauses = [clause for clause in terms(job.source("Requirements"), "&&") if not varies(clause)]
     return next((clause for clause in clauses if not references(clause, job) and evaluate(clause, job) is False), None)

@@ -3,17 +3,23 @@
 from collections.abc import Sequence
 
 from poolbot.core.reply import Chart
+from poolbot.core.words import one_line
 
 _BAR_WIDTH = 30
 
 
 def chart_lines(chart: Chart) -> list[str]:
     top = max(value for _, value in chart.bars) or 1
-    width = max(len(label) for label, _ in chart.bars)
-    return [
-        f"{label:<{width}}  {'█' * round(_BAR_WIDTH * value / top) or ('▏' if value else '·')} {value:,g}"
-        for label, value in chart.bars
-    ]
+    return table_lines(
+        [
+            (one_line(label), f"{'█' * round(_BAR_WIDTH * value / top) or ('▏' if value else '·')} {_figure(value)}")
+            for label, value in chart.bars
+        ]
+    )
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:g}"
 
 
 def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -25,7 +25,7 @@ _MOMENT = re.compile(r"(?:([a-z]{3,9}|\d{4}-\d\d-\d\d)[ t,]+)?([01]?\d|2[0-3]):(
 
 def parse_duration(text: str) -> float:
     """Seconds in "90m", "1h30m" or "2 days". A bare number is refused, since its unit would be a guess."""
-    folded = text.strip().lower()
+    folded = " ".join(text.lower().split())
     parts = re.findall(_PART, folded) if re.fullmatch(f"(?:{_PART}){{1,5}}", folded) else []
     if not parts or any(unit not in _UNITS for _, unit in parts):
         raise BadUsage(f'"{clip(text, 40)}" is not a length of time.', "Write it like 90m, 6h, 1h30m or 2d.")
@@ -47,6 +47,8 @@ def parse_deadline(text: str, now: float, zone: tzinfo) -> float:
         raise BadUsage(f'"{clip(text, 40)}" is not a deadline.', how) from None
     for day in days:
         due = datetime(day.year, day.month, day.day, int(moment[2]), int(moment[3]), tzinfo=zone)
+        if due.timestamp() > now + 10 * YEAR:
+            raise BadUsage(f'"{text}" is over ten years away.', "Check the year.")
         if due.timestamp() > now:
             if due.utcoffset() != due.replace(fold=1).utcoffset():
                 raise BadUsage(f'"{text}" is skipped or repeated when the clocks change.', "Pick another time.")

@@ -17,6 +17,7 @@ _BUTTON_VALUE_LIMIT = 2000
 _EMOJI = {"good": "white_check_mark", "warning": "warning", "bad": "x"}
 # Rows per list and characters per text, tried in turn until the message fits.
 _FITS = ((20, 2500), (12, 1500), (8, 600), (5, 300), (3, 150), (1, 80))
+_CUT_SHORT = "Part of this answer does not fit in a Slack message. The same command in a terminal shows it all."
 
 
 @dataclass(frozen=True)
@@ -31,15 +32,24 @@ class Layout:
 
 def render(reply: Reply, layout: Layout) -> Json:
     for rows, characters in _FITS:
-        blocks = _blocks(reply, replace(layout, rows=rows, characters=characters))
-        if _fits(blocks):
+        layout = replace(layout, rows=rows, characters=characters)
+        if _fits(blocks := _blocks(reply, layout)):
             break
-    while not _fits(blocks):  # the answer comes first and the steps last, so evidence goes
-        del blocks[max(0, len(blocks) - 4)]
+    while not _fits(blocks) and (reply.blocks or reply.steps):
+        reply = _shortened(reply)
+        blocks = _blocks(reply, layout)
     # Shown in notifications only, but parsed for markup all the same.
     summary = clip(one_line(reply.answer), 300).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     summary = summary.replace("@", "@\u200b")
     return {"text": f"<@{reply.notify}> {summary}" if reply.notify else summary, "blocks": blocks}
+
+
+def _shortened(reply: Reply) -> Reply:
+    """The last of the evidence goes first, then the last steps. The answer stays, and so do Confirm and Cancel."""
+    if reply.blocks:
+        return replace(reply, blocks=reply.blocks[: len(reply.blocks) * 3 // 4], footnote=_CUT_SHORT)
+    steps = sorted(reply.steps, key=lambda step: step.style is None)
+    return replace(reply, steps=steps[: len(steps) * 3 // 4], footnote=_CUT_SHORT)
 
 
 def _fits(blocks: list[Json]) -> bool:
@@ -56,7 +66,7 @@ def _blocks(reply: Reply, layout: Layout) -> list[Json]:
     shown = [block for block in reply.blocks if has_content(block)]
     if layout.skip:
         shown = [block for block in shown if _length(block) > layout.skip]
-    for block in shown:
+    for block in shown[:50]:  # any more cannot fit
         drawn = {each["type"] for each in blocks}
         # Slack allows one table in a message. One chart is plenty.
         repeat = {"table": "table", "chart": "data_visualization"}.get(block.type) in drawn
@@ -73,7 +83,7 @@ def _blocks(reply: Reply, layout: Layout) -> list[Json]:
         blocks.append(
             {"type": "actions", "elements": [each | {"action_id": f"run:{n}"} for n, each in enumerate(fitting)]}
         )
-    if reply.footnote:
+    if printable(reply.footnote):
         footnote = {"type": "plain_text", "text": clip(printable(reply.footnote), 300), "emoji": False}
         blocks.append({"type": "context", "elements": [footnote]})
     return blocks
@@ -115,26 +125,28 @@ def _block(block: Block, layout: Layout) -> list[Json]:
                 [clip(one_line(cell), min(300, layout.characters)) for cell in row]
                 for row in (block.columns, *block.rows[page])
             ]
-            if layout.plain:
+            if layout.plain or len(block.columns) > 20:
                 return [_rich(*title, _preformatted(table_lines(rows)), *rest)]
             cells = [[{"type": "raw_text", "text": cell or "-"} for cell in row] for row in rows]
             table = {"type": "table", "rows": cells, "column_settings": [{"is_wrapped": True}] * len(block.columns)}
             return [*map(_rich, title), table, *map(_rich, rest)]
         case Chart():
-            return [_rich(*title, _preformatted(chart_lines(block)))] if layout.plain else [_chart(block)]
+            chart = None if layout.plain else _chart(block)
+            return [chart or _rich(*title, _preformatted(chart_lines(block)))]
         case _:
             assert_never(block)
 
 
-def _chart(chart: Chart) -> Json:
-    bars = list({clip(label, 20): value for label, value in chart.bars}.items())[:20]
-    series = {
-        "name": clip(chart.title.split()[0], 20),
-        "data": [{"label": label, "value": value} for label, value in bars],
-    }
+def _chart(chart: Chart) -> Json | None:
+    """None if Slack's own chart would lose a bar."""
+    bars = list({clip(one_line(label), 20) or "-": value for label, value in chart.bars}.items())
+    if not len(chart.bars) == len(bars) <= 20:
+        return None
+    title = one_line(chart.title) or "-"
+    series = {"name": clip(title.split()[0], 20), "data": [{"label": label, "value": value} for label, value in bars]}
     return {
         "type": "data_visualization",
-        "title": clip(chart.title, 50),
+        "title": clip(title, 50),
         "chart": {"type": "bar", "series": [series], "axis_config": {"categories": [label for label, _ in bars]}},
     }
 
@@ -158,7 +170,7 @@ def _step_line(step: Step, layout: Layout) -> Json | None:
 def _button(label: str, value: Json) -> Json:
     return {
         "type": "button",
-        "text": {"type": "plain_text", "text": clip(label, 75) or "-", "emoji": False},
+        "text": {"type": "plain_text", "text": clip(one_line(label), 75) or "-", "emoji": False},
         "value": json.dumps(value),
     }
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from poolbot.core.errors import StorageError
+from poolbot.store.locks import Locks
 
 
 class Database:
@@ -22,7 +23,9 @@ class Database:
             if not path.exists():  # opening it again here would drop SQLite's own locks
                 path.touch(mode=0o600)  # the journal files inherit this mode
             self._connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
-            self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON")
+            # SQLite does not wait its turn when two processes switch a new file to WAL at once.
+            with Locks(path.with_name("locks")).hold("opening the database", wait=10):
+                self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON")
         self._migrate()
 
     def close(self) -> None:
@@ -62,7 +65,8 @@ class Database:
                 ) from error
 
     def _migrate(self) -> None:
-        scripts = sorted((files(__package__) / "migrations").iterdir(), key=lambda script: script.name)
+        folder = files(__package__) / "migrations"
+        scripts = sorted((each for each in folder.iterdir() if each.name.endswith(".sql")), key=lambda each: each.name)
         if self._version() == len(scripts):
             return
         with self.transaction():
@@ -74,9 +78,20 @@ class Database:
                 )
             for script in scripts[version:]:
                 # Statement by statement, because executescript would commit the transaction.
-                for statement in script.read_text(encoding="utf-8").split(";\n"):
+                for statement in _statements(script.read_text(encoding="utf-8")):
                     self.query(statement)
             self.query(f"PRAGMA user_version = {len(scripts)}")
 
     def _version(self) -> int:
         return int(self.query("PRAGMA user_version")[0][0])
+
+
+def _statements(script: str) -> Iterator[str]:
+    """A semicolon inside a comment, a string or a trigger ends nothing."""
+    statement = ""
+    for piece in script.split(";"):
+        statement += piece + ";"
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""
+    yield statement

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from poolbot.core.errors import StorageError
+
 _FLOCK = "hhqqi4x"  # struct flock: type, whence, start, length, pid
 
 
@@ -22,7 +24,10 @@ class Locks:
     def hold(self, *names: str, wait: float = 0) -> Iterator[bool]:
         """Yields whether every lock was had within `wait` seconds."""
         with self._open() as descriptor:
-            yield _take(descriptor, sorted(names), time.monotonic() + wait)
+            if _take(descriptor, sorted(names), time.monotonic() + wait):
+                yield True
+                return
+        yield False  # with the file closed, which frees the locks that were had
 
     def held(self, name: str) -> bool:
         with self._open() as descriptor:
@@ -31,7 +36,13 @@ class Locks:
 
     @contextmanager
     def _open(self) -> Iterator[int]:
-        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise StorageError(
+                f"The lock file {self._path} cannot be used: {error.strerror}.",
+                "Check the permissions of that folder, or set state_dir to another.",
+            ) from error
         try:
             yield descriptor
         finally:

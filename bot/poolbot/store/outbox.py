@@ -35,11 +35,13 @@ class Outbox:
 
     def unsent(self) -> list[Letter]:
         """Oldest first. A reply waits until the message that starts its thread has been posted or given up."""
+        # By rowid, so that an edit keeps a message's place. The + keeps SQLite on the index of unsent rows.
         rows = self._database.query(
             """SELECT o.key, o.channel, coalesce(nullif(o.thread, ''), nullif(p.thread, ''), p.ts, ''),
                       o.ts, o.version, o.in_doubt_since, o.body
                FROM outbox o LEFT JOIN outbox p ON p.key = o.parent AND p.channel = o.channel
-               WHERE o.sent_version < o.version AND p.sent_version IS NOT 0 ORDER BY o.updated LIMIT 100"""
+               WHERE o.sent_version < o.version AND p.sent_version IS NOT 0
+               ORDER BY +o.rowid LIMIT 100"""
         )
         return [Letter(*row[:-1], reply=from_json(Reply, row[-1])) for row in rows]  # type: ignore[misc]
 

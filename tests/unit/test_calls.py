@@ -1,0 +1,69 @@
+"""Calls to daemons that are broken, silent or absent."""
+
+import socket
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from poolbot.condor.calls import Calls
+from poolbot.condor.pool import COLLECTOR, Pool
+from poolbot.condor.workers import CallFailed, CallTimedOut
+from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, PoolError
+from poolbot.settings import PoolSettings
+
+
+@pytest.fixture
+def silent_address():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield f"127.0.0.1:{server.getsockname()[1]}"
+
+
+def test_a_broken_client_config_is_named(tmp_path, silent_address):
+    (config := tmp_path / "broken.conf").write_text("this is not a setting\n")
+    pool = Pool(PoolSettings(condor_config=config, collector=silent_address))
+    with closing(pool), pytest.raises(PoolError, match=r"could not be made.*Line 1") as raised:
+        pool.ads("Startd", [])
+    assert "client configuration" in raised.value.steps[0].text
+
+
+def test_a_silent_collector_is_hung(silent_address):
+    pool = Pool(PoolSettings(collector=silent_address, timeout="0.3s"))
+    with closing(pool), pytest.raises(DaemonHung, match="The collector did not answer"):
+        pool.ads("Startd", [])
+
+
+@pytest.mark.parametrize(
+    ("method", "failure", "error", "tries"),
+    [
+        ("read", CallFailed("Failed communication"), PoolError, 3),
+        ("write", CallFailed("Failed communication"), PoolError, 1),
+        ("read", CallFailed("Connection refused"), DaemonDead, 1),
+        ("read", CallFailed("PERMISSION DENIED"), DaemonDenied, 1),
+        ("read", CallTimedOut(), DaemonHung, 1),
+    ],
+)
+def test_only_reads_are_retried(monkeypatch, method, failure, error, tries):
+    calls, made = Calls(PoolSettings()), []
+
+    def fail(*arguments):
+        made.append(arguments)
+        raise failure
+
+    monkeypatch.setattr(calls.workers, "call", fail)
+    monkeypatch.setattr("tenacity.nap.time.sleep", lambda _: None)
+    with pytest.raises(PoolError) as raised:
+        getattr(calls, method)(COLLECTOR, "ads")
+    assert (type(raised.value), len(made)) == (error, tries)
+
+
+def test_the_program_never_imports_the_bindings():
+    script = """
+import sys
+from poolbot_commands import catalog, grammar, shell
+for name in catalog.catalog():
+    grammar.verbs_of(name)
+print([name for name in sys.modules if name.startswith("htcondor2")])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -1,0 +1,139 @@
+"""The database, the locks, the outbox and the rate limit that paces it."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from poolbot.core.allowance import Allowance
+from poolbot.core.errors import StorageError
+from poolbot.core.reply import Reply, Text
+from poolbot.store.database import Database
+from poolbot.store.locks import Locks
+from poolbot.store.outbox import Outbox
+
+
+@pytest.fixture
+def database(tmp_path):
+    with closing(Database(tmp_path / "state/poolbot.db")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def migrations(tmp_path, monkeypatch):
+    monkeypatch.setattr("poolbot.store.database.files", lambda _: tmp_path)
+    (folder := tmp_path / "migrations").mkdir()
+    (folder / "001.sql").write_text("-- one;\nCREATE TABLE t (n); INSERT INTO t VALUES ('a;\nb'); -- end")
+    (folder / "001.sql~").write_text("an editor's backup")
+    return folder
+
+
+def test_state_is_private(database):
+    folder = database.path.parent
+    assert {path.stat().st_mode & 0o077 for path in (folder, *folder.iterdir())} == {0}
+
+
+def test_a_failed_upgrade_rolls_back_whole(migrations, tmp_path):
+    with closing(Database(tmp_path / "db")) as old:
+        (migrations / "002.sql").write_text("DELETE FROM t;\n")
+        (migrations / "003.sql").write_text("CREATE TABLE u (n);\nINSERT INTO absent VALUES (1);\n")
+        with pytest.raises(StorageError, match="no such table: absent"):
+            Database(old.path)
+        assert old.query("SELECT n FROM t") == [("a;\nb",)]
+        assert old.query("SELECT name FROM sqlite_schema") == [("t",)]
+        assert old.query("PRAGMA user_version") == [(1,)]
+
+
+def test_a_newer_or_damaged_database_is_refused(database, tmp_path):
+    database.query("PRAGMA user_version = 999")
+    with pytest.raises(StorageError, match="newer poolbot"):
+        Database(database.path)
+    (tmp_path / "junk").write_text("junk" * 100)
+    with pytest.raises(StorageError, match="not a database"):
+        Database(tmp_path / "junk")
+
+
+def test_connections_that_start_together_lose_no_write(migrations, tmp_path):
+    def add(_):
+        with closing(Database(tmp_path / "db")) as database, database.transaction():
+            [(rows,)] = database.query("SELECT count(*) FROM t")
+            database.query("INSERT INTO t VALUES (?)", rows)
+            return rows
+
+    with ThreadPoolExecutor(6) as threads:
+        assert sorted(threads.map(add, range(6))) == [1, 2, 3, 4, 5, 6]
+
+
+def test_an_inner_transaction_rolls_back_with_the_outer(database):
+    def fail():
+        with database.transaction():
+            database.execute_many("INSERT INTO closures VALUES (?, '')", [["a"], ["b"]])
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        fail()
+    assert database.query("SELECT * FROM closures") == []
+
+
+def test_locks_hold_between_threads_and_a_failed_attempt_keeps_none(tmp_path):
+    locks = Locks(tmp_path / "locks")
+
+    def attempt():
+        with locks.hold("a", "b") as had:
+            return had, locks.held("a")
+
+    with ThreadPoolExecutor(1) as thread:
+        with locks.hold("b"):
+            assert thread.submit(attempt).result() == (False, False)
+        assert thread.submit(attempt).result() == (True, True)
+
+
+def test_a_lock_holds_between_processes_until_its_holder_dies(tmp_path):
+    locks = Locks(tmp_path / "locks")
+    script = "from poolbot.store.locks import Locks\nwith Locks('locks').hold('a'): input('held\\n')"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as holder:
+        assert holder.stdout.readline() == b"held\n"
+        assert (locks.held("a"), locks.held("b")) == (True, False)
+        holder.kill()
+        with locks.hold("a", wait=30) as had:
+            assert had
+
+
+def test_an_unusable_lock_file_is_named(tmp_path):
+    with pytest.raises(StorageError, match="lock file"):
+        Locks(tmp_path).held("a")
+
+
+def test_an_edit_keeps_its_place_and_is_not_lost_during_a_post(database):
+    outbox, edited = Outbox(database), Reply("edited", [Text("é")])
+    outbox.put(1, "a", "C1", Reply("first"))
+    outbox.put(2, "b", "C1", Reply("second"))
+    first, second = outbox.unsent()
+    outbox.put(3, "a", "C1", edited)
+    assert [letter.key for letter in outbox.unsent()] == ["a", "b"]
+    outbox.mark_sent(first, "1.0")
+    outbox.mark_sent(second, "2.0")
+    outbox.put(4, "b", "C1", Reply("second"))
+    assert [(letter.ts, letter.reply.answer) for letter in outbox.unsent()] == [("1.0", "edited")]
+    outbox.prune(before=5)
+    assert outbox.unsent() == []
+
+
+def test_a_reply_waits_for_its_thread(database):
+    outbox = Outbox(database)
+    outbox.put(1, "a", "C1", Reply("parent"))
+    outbox.put(2, "b", "C1", Reply("child"), parent="a")
+    [parent] = outbox.unsent()
+    outbox.mark_sent(parent, "1.0")
+    assert [(letter.key, letter.thread) for letter in outbox.unsent()] == [("b", "1.0")]
+
+
+@pytest.mark.parametrize("now", [0, 1234.5, 1.8e9])
+def test_an_allowance_gives_its_whole_burst_then_a_steady_rate(now):
+    allowance = Allowance(burst=30, seconds_each=1.2)
+    assert [allowance.take("a", now) for _ in range(30)] == [0] * 30
+    assert allowance.take("a", now) == pytest.approx(1.2, abs=1e-3)
+    assert (allowance.take("b", now), allowance.take("a", now + 1.2)) == (0, 0)
