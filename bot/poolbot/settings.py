@@ -1,12 +1,14 @@
 """Settings: a TOML file, overridden by POOLBOT_* variables."""
 
+import contextlib
 import os
 import tomllib
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
@@ -29,8 +31,19 @@ def _upper(value: Any) -> Any:
     return value.strip().upper() if isinstance(value, str) else value
 
 
+def _zone_name(value: Any) -> Any:
+    if not isinstance(value, str) or value == "UTC":  # listing the zones takes a while
+        return value
+    with contextlib.suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(value)
+    return {name.lower(): name for name in available_timezones()}.get(value.lower(), value)
+
+
+Zone = Annotated[ZoneInfo, BeforeValidator(_zone_name)]
 Duration = Annotated[float, BeforeValidator(_seconds)]
 UserId = Annotated[str, BeforeValidator(_upper), Field(pattern=r"^[UW][A-Z0-9]{2,}$")]
+Location = Annotated[Path, AfterValidator(Path.expanduser)]
+TeamId = Annotated[str, BeforeValidator(_upper)]
 ChannelId = Annotated[str, BeforeValidator(_upper), Field(pattern=r"^[CGD][A-Z0-9]{2,}$")]
 
 
@@ -43,9 +56,11 @@ class Section(BaseModel):
 
 
 class PoolSettings(Section):
-    condor_config: Path | None = setting(None, "HTCondor client config. Default: CONDOR_CONFIG, or the machine's own.")
+    condor_config: Location | None = setting(
+        None, "HTCondor client config. Default: CONDOR_CONFIG, or the machine's own."
+    )
     collector: str | None = setting(None, "The collector's host and port, in place of a client config.")
-    token_directory: Path | None = setting(None, "A folder that holds the bot's IDTOKEN, with mode 0600.")
+    token_directory: Location | None = setting(None, "A folder that holds the bot's IDTOKEN, with mode 0600.")
     timeout: Duration = setting("7s", "How long a daemon may take to answer.")
 
 
@@ -62,7 +77,7 @@ class AccessSettings(Section):
     operators: list[UserId] = setting([], "Slack user ids that may drain nodes and change defrag.")
     viewers: list[UserId] | None = setting(None, "If set, only these ids (and the two lists above) may read.")
     change_channels: list[ChannelId] = setting([], "If set, changes can be asked for and confirmed only here.")
-    workspaces: list[str] = setting([], "Team ids of your organisation's other workspaces, on Enterprise Grid.")
+    workspaces: list[TeamId] = setting([], "Team ids of your organisation's other workspaces, on Enterprise Grid.")
     plan_lifetime: Duration = setting("10m", "How long a plan can be confirmed.")
 
 
@@ -79,9 +94,9 @@ class Settings(BaseSettings):
         env_prefix="POOLBOT_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
     )
 
-    state_dir: Path = setting("~/.local/state/poolbot", "Where the database lives. One folder serves one pool.")
+    state_dir: Location = setting("~/.local/state/poolbot", "Where the database lives. One folder serves one pool.")
     poll_interval: Duration = setting("60s", "The pace of recording and of checking on drains and overrides.")
-    time_zone: ZoneInfo = setting("UTC", "For times that are shown or typed, such as Europe/Paris.")
+    time_zone: Zone = setting("UTC", "For times that are shown or typed, such as Europe/Paris.")
     pool: PoolSettings = PoolSettings()
     slack: SlackSettings = SlackSettings()
     access: AccessSettings = AccessSettings()
@@ -106,6 +121,7 @@ def load_settings(path: Path | None = None) -> Settings:
         path = SYSTEM_FILE
     values = read_toml(path) if path else {}
     where = f"{path} or the POOLBOT_* variables" if path else "the POOLBOT_* variables"
+    _refuse_mistyped_variables()
     try:
         return Settings(**_fold_keys(values))
     except ValidationError as error:
@@ -113,7 +129,7 @@ def load_settings(path: Path | None = None) -> Settings:
         raise BadUsage(f"The settings are not valid. {problems}", f"Correct {where}.") from None
     except SettingsError as error:
         raise BadUsage(
-            f"The settings are not valid: {error}.", 'In a variable, write a list as JSON: ["U01"].'
+            f"A POOLBOT_* variable is not valid: {error}.", 'In a variable, write a list as JSON: ["U01"].'
         ) from None
 
 
@@ -135,7 +151,21 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _fold_keys(values: dict[str, Any]) -> dict[str, Any]:
-    return {key.lower(): _fold_keys(value) if isinstance(value, dict) else value for key, value in values.items()}
+    folded = {}
+    for key, value in values.items():
+        if key.lower() in folded or key.startswith("_"):  # pydantic-settings takes _keys as orders to itself
+            problem = "is given twice, in different letter case" if key.lower() in folded else "is not a setting"
+            raise BadUsage(f"The settings are not valid: {key} {problem}.", "Remove it.")
+        folded[key.lower()] = _fold_keys(value) if isinstance(value, dict) else value
+    return folded
+
+
+def _refuse_mistyped_variables() -> None:
+    """Only near misses, because other programs set POOLBOT_* too: Kubernetes does for a service of that name."""
+    known = [key.replace(".", "__").upper() for key in _known_keys()]
+    for name in [name[8:] for name in map(str.upper, os.environ) if name.startswith("POOLBOT_")]:
+        if name not in known and (meant := get_close_matches(name, known, n=1, cutoff=0.88)):
+            raise BadUsage(f"There is no setting POOLBOT_{name}. Did you mean POOLBOT_{meant[0]}?", "Rename it.")
 
 
 def _known_keys() -> list[str]:

@@ -2,11 +2,13 @@
 
 import signal
 import time
+from unittest.mock import Mock
 
 import pytest
 
 from poolbot.core.errors import DaemonHung
 from poolbot.core.people import Caller
+from poolbot.ops.closing.follow import follow_closures
 from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.slack import ADMIN, OPERATOR
 from poolbot.sandbox.waiting import wait_until
@@ -174,3 +176,88 @@ def test_a_node_that_dies_while_closed_is_missing(lab):
     host.kill()
     assert admin.state_of(host) == "missing"
     assert Event.FINISHED not in job.events()
+
+
+def imitate_defrag(lab, host):
+    lab.pool.run("condor_drain", "-reason", "Defrag cm", f"slot1@{host.machine}")
+
+
+@pytest.mark.parametrize("cordoned_first", [False, True])
+def test_a_cordon_never_takes_over_from_defrag(lab, cordoned_first):
+    host, admin = lab.node("cordon", config="MaxJobRetirementTime = 3600"), lab.admin()
+    jobs = lab.run(host)
+    if cordoned_first:
+        admin.do(f"drain {host.name} first")
+    imitate_defrag(lab, host)
+    assert admin.do(f"drain {host.name} ours now").data["nodes"][0]["method"] == "peaceful"
+    wait_until(lambda: lab.slots(host, "DrainReason")[0].startswith("nokill: ours now"), "our drain to replace it")
+    finish_unharmed(jobs)
+
+
+def test_a_peaceful_stop_is_seen_where_retirement_is_endless_anyway(lab):
+    host, admin = lab.node(config="MaxJobRetirementTime = 2147483647"), lab.admin()
+    jobs = lab.run(host)
+    admin.do(f"drain {host.name} test")
+    assert admin.state_of(host) == "draining"
+    finish_unharmed(jobs)
+
+
+@newest_only
+def test_a_half_done_peaceful_stop_is_unknown_and_then_completed(lab, monkeypatch):
+    host, admin = lab.node(), lab.admin()
+    jobs = lab.run(host)
+    with monkeypatch.context() as patch:
+        patch.setattr(admin.site.pool, "keep_off", Mock(side_effect=DaemonHung("No reply.")))
+        assert admin.confirm(admin.ask(f"drain {host.name} test")).failure == "outcome-unknown"
+    follow_closures(admin.site)
+    assert admin.site.store.closures.get(host.machine).kept_off
+    finish_unharmed(jobs)
+    wait_until(lambda: admin.state_of(host) == "drained", "it to stay off")
+
+
+@newest_only
+def test_an_interrupted_eviction_is_not_resumed_by_another_command(lab, monkeypatch):
+    host, admin = lab.node("marked-drain"), lab.admin()
+    jobs = lab.run(host)
+    safe, evicting = admin.ask(f"drain {host.name} test"), admin.ask(f"drain {host.name} test --evict")
+    with monkeypatch.context() as patch:
+        patch.setattr(admin.site.pool, "drain", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            admin.confirm(evicting)
+    assert f"{evicting.unconfirmed} was interrupted" in admin.confirm(safe).answer
+    assert admin.ask(f"ops cancel {evicting.unconfirmed}").data["state"] == "unknown"
+    assert admin.confirm(safe).failure is None
+    finish_unharmed(jobs)
+
+
+@newest_only
+def test_a_late_eviction_does_not_turn_into_a_kill(lab):
+    host, admin = lab.node(config="MaxJobRetirementTime = 86400"), lab.admin()
+    jobs = lab.run(host)
+    plan = admin.ask(f"drain {host.name} test --evict")
+    admin.do(f"drain {host.name} test")
+    assert "Nothing was evicted" in words_of(admin.confirm(plan))
+    finish_unharmed(jobs)
+
+
+@newest_only
+def test_evicting_on_a_colleagues_node_leaves_it_theirs(lab):
+    (broken, other), admin = lab.nodes(2, "marked-drain"), lab.admin()
+    lab.run(broken)
+    Person(admin.site, Caller("os:colleague", "colleague")).do(f"drain {broken.name} broken disk")
+    plan = admin.ask(f"drain {broken.name},{other.name} kernel --evict")
+    assert "stays closed in the name of colleague (broken disk)" in words_of(plan)
+    admin.confirm(plan)
+    admin.do(f"undrain {broken.name},{other.name}")
+    assert (admin.state_of(broken) != "open", admin.state_of(other)) == (True, "open")
+
+
+@newest_only
+def test_undrain_does_not_override_the_sites_own_switch_unasked(lab):
+    host, admin = lab.node("cordon"), lab.admin()
+    admin.do(f"drain {host.name} test --method cordon")
+    host.configure("StartJobs = False")
+    assert "its own config files" in words_of(admin.do(f"undrain {host.name}"))
+    assert admin.state_of(host) == "drained"
+    admin.do(f"undrain {host.name}")
+    assert admin.state_of(host) == "open"

@@ -11,6 +11,7 @@ Method = Literal["empty", "marked", "cordon", "peaceful", "evict"]
 Latch = Literal["drain", "cordon", "peaceful"]
 NodeState = Literal["open", "draining", "drained", "missing"]
 
+EVICTING = "evict:"
 _SIGNATURE = ", poolbot "
 
 
@@ -28,6 +29,7 @@ class Closure:
     method: Method = "empty"
     latches: tuple[Latch, ...] = ()
     subsystem: str = "STARTD"  # the startd's name in its master's DAEMON_LIST
+    kept_off: bool = False  # its master has been told not to restart it
     last_seen_closed: float = 0
     state: NodeState = "open"  # as last seen
     jobs_left: int = 0
@@ -36,9 +38,14 @@ class Closure:
     told: tuple[str, ...] = ()  # the notices that its owner has had
     reopening: bool = False  # undrained, and not yet seen open
 
-    def drain_reason(self, *, evicting: bool = False) -> str:
-        """Ends with the operation's id, by which we know our own drain after a restart or a lost reply."""
-        return f"{'evict:' if evicting else MARK} {self.reason} (by {self.owner.name}{_SIGNATURE}{self.operation})"
+    @property
+    def drain_reason(self) -> str:
+        return signed_reason(MARK, self.reason, self.owner, self.operation)
+
+
+def signed_reason(prefix: str, reason: str, person: Caller, operation: str) -> str:
+    """A DrainReason. It ends with the operation's id, by which we know our own drain after a restart or a lost reply."""
+    return f"{prefix} {reason} (by {person.name}{_SIGNATURE}{operation})"
 
 
 def operation_of(drain_reason: str) -> str:

@@ -114,10 +114,12 @@ class Node:
 
     @property
     def stopping_peacefully(self) -> bool:
-        return any(
-            job.slot.integer("RetirementTimeRemaining") > ENDLESS > (job.slot.number("MaxJobRetirementTime") or 0)
-            for job in self.jobs
-        )
+        def endless(slot: Ad) -> bool:
+            by_policy = (slot.number("MaxJobRetirementTime") or 0) >= ENDLESS
+            shutting_down = slot.source("Requirements") == "false" and not self.drain
+            return slot.integer("RetirementTimeRemaining") > ENDLESS and (shutting_down or not by_policy)
+
+        return any(endless(job.slot) for job in self.jobs)
 
     def switched_off(self, switch: str) -> bool:
         return all(slot.value(switch) is False for slot in self.slots)

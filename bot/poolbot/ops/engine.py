@@ -55,9 +55,8 @@ def confirm(site: Site, caller: Caller, operation_id: str) -> Reply:
     operation = find(site, operation_id)
     authorise(caller, operation.role, site.settings.access)
     change = plan_of(site, operation)
-    resumed = resume_abandoned(site, among=change.targets)
-    if operation.id in resumed:
-        return resumed[operation.id]
+    if resumed := _resume(site, operation, caller):
+        return resumed
     _require_planned(operation)
     with site.store.locks.hold(*change.targets, wait=WAIT_FOR_TARGETS) as ours:
         if not ours:
@@ -66,6 +65,7 @@ def confirm(site: Site, caller: Caller, operation_id: str) -> Reply:
                 "Another operation is changing the same thing right now. Nothing was changed.",
                 Step("Confirm again when it is done:", ("ops", "confirm", operation.id), "Confirm"),
             )
+        _require_none_interrupted(site, operation, change)
         with site.store.transaction():
             operation = _approve(site, caller, find(site, operation_id), change)
             reply = announce(site, operation, change)
@@ -73,7 +73,10 @@ def confirm(site: Site, caller: Caller, operation_id: str) -> Reply:
 
 
 def cancel(site: Site, caller: Caller, operation_id: str) -> Reply:
-    authorise(caller, find(site, operation_id).role, site.settings.access)
+    operation = find(site, operation_id)
+    authorise(caller, operation.role, site.settings.access)
+    if given_up := _resume(site, operation, caller, give_up="It was interrupted, and then cancelled."):
+        return given_up
     with site.store.transaction():
         operation = find(site, operation_id)
         _require_planned(operation)
@@ -85,18 +88,34 @@ def expire_plans(site: Site) -> None:
         find(site, operation.id)
 
 
-def resume_abandoned(site: Site, among: Sequence[str] | None = None) -> dict[str, Reply]:
-    """Finishes operations whose process died. Such an operation says "applying", yet nobody holds its targets."""
-    resumed = {}
+def resume_abandoned(site: Site) -> None:
     for operation in reversed(site.store.operations.in_state("applying")):
-        change = plan_of(site, operation)
-        if among is not None and set(among).isdisjoint(change.targets):
-            continue
-        with site.store.locks.hold(*change.targets) as abandoned:
-            if abandoned and find(site, operation.id).state == "applying":
-                site.audit(SERVICE, "resumed", "after an interruption", operation=operation.id)
-                resumed[operation.id] = _apply(site, operation, change)
-    return resumed
+        _resume(site, operation, SERVICE)
+
+
+def _resume(site: Site, operation: Operation, actor: Caller, give_up: str = "") -> Reply | None:
+    """Finishes an operation whose process died. Such an operation says "applying", yet nobody holds its targets."""
+    if operation.state != "applying":
+        return None
+    change = plan_of(site, operation)
+    with site.store.locks.hold(*change.targets) as abandoned:
+        if not abandoned or find(site, operation.id).state != "applying":
+            return None
+        if change.evicts and site.now() > operation.confirmed + site.settings.access.plan_lifetime:
+            give_up = give_up or "It was interrupted too long ago to go on evicting."
+        site.audit(actor, "given up" if give_up else "resumed", "after an interruption", operation=operation.id)
+        return _apply(site, operation, change, give_up)
+
+
+def _require_none_interrupted(site: Site, operation: Operation, change: Change) -> None:
+    """We hold the targets, so any other operation that is "applying" to them has lost its process."""
+    for other in site.store.operations.in_state("applying"):
+        if other.id != operation.id and not set(change.targets).isdisjoint(plan_of(site, other).targets):
+            raise Refused(
+                f"Operation {other.id} was interrupted while changing the same thing: {other.summary}",
+                Step("Finish it:", ("ops", "confirm", other.id), "Finish it"),
+                Step("Or give it up:", ("ops", "cancel", other.id), "Give it up"),
+            )
 
 
 def _require_planned(operation: Operation) -> None:
@@ -121,7 +140,7 @@ def _approve(site: Site, caller: Caller, operation: Operation, change: Change) -
     return site.store.operations.put(operation.id, replace(operation, state=state))
 
 
-def _apply(site: Site, operation: Operation, change: Change) -> Reply:
+def _apply(site: Site, operation: Operation, change: Change, give_up: str = "") -> Reply:
     store = site.store
 
     def pending() -> list[str]:
@@ -135,10 +154,9 @@ def _apply(site: Site, operation: Operation, change: Change) -> Reply:
             site.audit(operation.actor, action, result.text, operation=operation.id, target=result.target)
 
     try:
-        if change.evicts and site.now() > operation.confirmed + site.settings.access.plan_lifetime:
-            text = "It was interrupted too long ago to go on evicting. It may or may not have been applied."
+        if give_up:
             for target in pending():
-                report(Result(target, "outcome-unknown", text))
+                report(Result(target, "outcome-unknown", f"{give_up} It may or may not have been applied."))
         else:
             change.apply(site, operation, pending(), report)
     except StorageError:

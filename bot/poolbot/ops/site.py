@@ -37,7 +37,7 @@ class Site:
     def store(self) -> Store:
         """Opened on first use, so that a verb that needs no state leaves none."""
         with self._opening:
-            self._store = self._store or Store(self.settings.state_dir.expanduser())
+            self._store = self._store or Store(self.settings.state_dir)
             return self._store
 
     @property

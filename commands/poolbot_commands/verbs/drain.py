@@ -70,4 +70,4 @@ def drain(
     if deadline:
         site.require_service("--by")
     request = DrainRequest(nodes, text, "evict" if evict else method, now, deadline, over_budget)
-    return propose_drain(site, call.caller, request, [word for word in call.words if word != "--wait"])
+    return propose_drain(site, call.caller, request, [word for word in call.words if word.lower() != "--wait"])

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from poolbot.condor.pool import ask_each
-from poolbot.core.closure import Closure, Method
+from poolbot.core.closure import EVICTING, Closure, Method, signed_reason
 from poolbot.core.errors import BadUsage, OutcomeUnknown, PoolbotError, PoolError, StorageError
 from poolbot.core.operation import Operation, Result
 from poolbot.core.people import Caller, Role
@@ -17,7 +17,7 @@ from poolbot.ops.changes import Change, Report, failed
 from poolbot.ops.closing import latches, view
 from poolbot.ops.closing.budget import require_budget
 from poolbot.ops.closing.close import Closed, Closer
-from poolbot.ops.closing.evict import evict
+from poolbot.ops.closing.evict import Eviction, evict
 from poolbot.ops.closing.look import Look, Lookout
 from poolbot.ops.closing.plan import NodePlan, Planner
 from poolbot.ops.operation_view import plan_of
@@ -43,6 +43,7 @@ def propose_drain(site: Site, caller: Caller, request: DrainRequest, command: Se
         return view.show_refusal(change.nodes, request.reason, request.method)
     if not change.targets:
         reasons = "; ".join(dict.fromkeys(plan.already for plan in change.nodes))
+        reasons += ", so poolbot keeps no deadline for it" if request.deadline else ""
         names = view.labels(change.nodes)
         data = {**view.drain_data(change.nodes), "operation": None}
         return Reply(f"There is nothing to do for {names}: {reasons}.", (), [Step("See more:", ("nodes", names))], data)
@@ -108,8 +109,8 @@ class Drain(Change):
         notes = [f"Reason: {self.request.reason}"]
         if due := self.request.deadline:
             notes.append(
-                f"Deadline: {site.clock(due)}, in {span(due - operation.created)}. You get a reminder before it, and "
-                "at the deadline a plan to evict what is left. Nothing is evicted unless that is confirmed."
+                f"Deadline: {site.clock(due)}, in {span(due - operation.created)}. Whoever closed a node is reminded "
+                "before it, and at it gets a plan to evict what is left. Nothing is evicted unless that is confirmed."
             )
         if not site.served:
             notes.append("No poolbot service is running, so nothing closes a node again if its startd restarts.")
@@ -162,12 +163,16 @@ class Drain(Change):
             owner=operation.requester,
             operation=operation.id,
             since=site.now(),
-            latches=earlier.latches if earlier else (),
+            latches=earlier.latches if earlier else (),  # as when defrag's drain of our cordoned node is taken over
             subsystem=earlier.subsystem if earlier else "STARTD",
             deadline=request.deadline,
         )
         if plan.method == "evict" and plan.acts:
-            closed = Closed(evict(closer, closure, {job.global_id: job for job in plan.jobs}, now=request.now))
+            if earlier and not earlier.reopening:  # it stays its owner's, or a bulk undrain could reopen a broken node
+                closure = replace(earlier, operation=operation.id, deadline=request.deadline, told=())
+            reason = signed_reason(EVICTING, request.reason, operation.requester, operation.id)
+            eviction = Eviction(reason, {job.global_id: job for job in plan.jobs}, plan.kills, operation.created)
+            closed = Closed(evict(closer, closure, eviction))
             text = f"Evicting {count(len(plan.jobs), 'job')}: {view.harm(plan.jobs)}."
         else:
             closed = closer.close(closure, None if request.method == "evict" else request.method)
@@ -184,7 +189,7 @@ class Drain(Change):
     def _commands(self, plan: NodePlan, switch: str) -> list[str]:
         pins = ", ".join(f'"{job.global_id}"' for job in plan.jobs)
         check = f'State != "Claimed" || member(GlobalJobId ?: "", {{{pins}}})' if pins else 'State != "Claimed"'
-        reason = f"{'evict:' if plan.method == 'evict' else MARK} {self.request.reason}"
+        reason = f"{EVICTING if plan.method == 'evict' else MARK} {self.request.reason}"
         if plan.method == "marked":
             check = f"{MARKED_ATTRIBUTE} =?= true && ({check})"
         commands = [["condor_drain", "-graceful", "-start", "false", "-check", check, "-reason", reason, plan.node]]
@@ -195,7 +200,7 @@ class Drain(Change):
             ]
         elif plan.method == "peaceful":
             commands = [["condor_off", "-peaceful", "-startd", "-name", plan.machine]]
-        if plan.takeover:
+        if plan.takeover or plan.replaces_drain:
             commands.insert(0, ["condor_drain", "-cancel", plan.node])
         if plan.kills:
             commands.append(["condor_vacate", "-fast", "-name", plan.node])

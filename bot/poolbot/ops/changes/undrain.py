@@ -140,7 +140,7 @@ class Undrain(Change):
     def _outcome(self, site: Site, operation: Operation, results: Mapping[str, Result]) -> Reply:
         groups: dict[str, list[Opening]] = {
             "could not be seen to reopen": [],
-            "will reopen later": [],
+            "will not reopen yet": [],
             "open again": [],
         }
         for opening in self._acting:
@@ -149,7 +149,7 @@ class Undrain(Change):
             groups[
                 "could not be seen to reopen"
                 if not result.succeeded
-                else "will reopen later"
+                else "will not reopen yet"
                 if later
                 else "open again"
             ].append(opening)
@@ -202,6 +202,7 @@ def _open(site: Site, roster: Roster, opening: Opening) -> str:
     closure = closures.get(name)
     if closure and closure.operation != opening.closure:
         raise Refused(f"{closure.owner.name} closed it again after this plan was made: {closure.reason}.")
+    asked_before = closure and closure.reopening
     if closure:  # from here on, the service finishes the job instead of closing it again
         closure = closures.put(name, replace(closure, reopening=True))
     node = _read(site, roster, name)
@@ -215,12 +216,17 @@ def _open(site: Site, roster: Roster, opening: Opening) -> str:
         node = reopen.await_startup(site, name, opening.machine)
         if node is None:
             raise OutcomeUnknown("Its master was told to start the startd, which has not reported yet.")
-    elif node is None:
+    elif node is None and asked_before:  # the way to let go of a node that has left the pool
         closures.delete(name)
-        raise OutcomeUnknown("It does not answer, so it may still be closed. poolbot no longer keeps it closed.")
+        return "It reopens, if ever, without poolbot: it still does not answer, and has been forgotten."
+    elif node is None:
+        raise OutcomeUnknown("It does not answer. The service opens it when it does; to forget it, undrain it again.")
     else:
-        node = reopen.release(site, node, undo, node.drain_reason if closure else opening.drain_reason)
+        node = reopen.release(
+            site, node, undo, node.drain_reason if closure else opening.drain_reason, ours=bool(closure)
+        )
     closures.delete(name)
-    if others := latches.latches_on(site, node):
-        return f"It reopens once its other {min(others)} ends: {node.drain_reason or 'undrain it again for that'}."
+    if latches.latches_on(site, node):
+        other = f"another drain ({node.drain_reason})" if node.drain else "its own config files"
+        return f"It reopens only when it is no longer held by {other}. To override that, undrain it again."
     return "Open."

@@ -49,7 +49,7 @@ class Closer:
     def close(self, closure: Closure, wanted: Method | None = None) -> Closed:
         """The closure is stored before each write, so that a crash cannot leave a closed node that we do not know of."""
         failure: PoolError | None = None
-        written = False
+        written = takeover = False
         failed_guards: list[str] = []
         for _ in range(ATTEMPTS):
             try:
@@ -57,12 +57,13 @@ class Closer:
             except PoolError as error:
                 raise give_up(error, after_write=written) from None
             held = latches.our_latches(self.site, look.node, closure)
-            if held and "peaceful" not in held:
+            takeover |= look.node.drained_by_defrag
+            if "peaceful" not in held and held - ({"cordon"} if takeover else set()):
                 return Closed(self._save(seen_as(closure, look.node, self.site.now())))
             if isinstance(failure, DaemonDenied) or failed_guards.count(look.node.only_these_jobs()) >= 3:
                 break  # no new job explains the failure
-            method = "peaceful" if held else self._choose(look, wanted)
-            closure = self._save(replace(closure, method=method, latches=(_LATCH[method],)))
+            method = "peaceful" if "peaceful" in held else self._choose(look, wanted, takeover=takeover)
+            closure = self._save(replace(closure, method=method, latches=(*held & {"cordon"}, _LATCH[method])))
             try:
                 written = True
                 if look.node.drained_by_defrag:  # cancelling returns its retiring jobs to Busy, unharmed
@@ -72,12 +73,14 @@ class Closer:
             except PoolError as error:
                 failure = error
                 failed_guards.append(look.node.only_these_jobs())
+        if failure and "peaceful" in held:
+            raise OutcomeUnknown(f"It is stopping, but its master may start it again after its last job. {failure}")
         raise failure or Refused("Jobs start there faster than it can be checked.")
 
-    def _choose(self, look: Look, wanted: Method | None) -> Method:
+    def _choose(self, look: Look, wanted: Method | None, *, takeover: bool) -> Method:
         if look.node.drain and not look.node.drained_by_defrag:
             raise Refused(f"Someone else is draining it: {look.node.drain_reason}.")
-        choice = self.chooser.choose(look, wanted)
+        choice = self.chooser.choose(replace(look, taking_over=takeover), wanted)
         if choice.method is None:
             reasons = [reason for method, reason in choice.obstacles.items() if method != "empty" or wanted]
             raise Refused(f"It can no longer be closed safely: {'; '.join(dict.fromkeys(reasons))}.")
@@ -89,18 +92,18 @@ class Closer:
         elif closure.method == "peaceful":
             return self._stop_peacefully(look, closure)
         else:
-            latches.guarded_drain(self.site, look.node, closure.drain_reason(), marked=closure.method == "marked")
+            latches.guarded_drain(self.site, look.node, closure.drain_reason, marked=closure.method == "marked")
         return None
 
     def _stop_peacefully(self, look: Look, closure: Closure) -> Closed | None:
         master, subsystem = self.chooser.master_and_subsystem(look.node.startd, look.node.machine)
-        closure = self._save(replace(closure, subsystem=subsystem))
+        closure = self._save(replace(closure, subsystem=subsystem, kept_off=False))
         # This command takes no guard. So look once more, with nothing else between the look and the command.
         last = self.lookout.look(closure.node)
         if not last.node.stopping_peacefully and self.chooser.obstacle(last, "peaceful"):
             return None
         node = latches.stop_peacefully(self.site, last.node, master, closure)
-        closure = seen_as(closure, node or last.node, self.site.now())
+        closure = seen_as(replace(closure, kept_off=True), node or last.node, self.site.now())
         closure = self._save(closure if node else replace(closure, state="drained", jobs_left=0))
         return Closed(closure, self._losses_since(last))
 

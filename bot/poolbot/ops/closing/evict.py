@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from poolbot.core.closure import Closure, Latch, operation_of
 from poolbot.core.errors import DaemonDead, PoolbotError, PoolError, Refused
@@ -15,20 +15,30 @@ from poolbot.ops.closing.look import read_node
 from poolbot.ops.fates import JobOutlook, predict_evictions
 
 
-def evict(closer: Closer, closure: Closure, planned: Mapping[str, JobOutlook], *, now: bool) -> Closure:
-    """`now` kills the jobs to which the drain still grants retirement time."""
+@dataclass(frozen=True)
+class Eviction:
+    """What was confirmed."""
+
+    drain_reason: str
+    jobs: Mapping[str, JobOutlook]  # by GlobalJobId
+    kills: bool  # also the jobs to which the drain still grants retirement time
+    planned_at: float
+
+
+def evict(closer: Closer, closure: Closure, eviction: Eviction) -> Closure:
     site = closer.site
     node = closer.lookout.look(closure.node).node
-    if node.drain_reason != closure.drain_reason(evicting=True):
-        _require_no_new_harm(closer, node, closure, planned, now=now)
+    if node.drain_reason != eviction.drain_reason:
+        _require_no_new_harm(closer, node, eviction)
         if node.stopping_peacefully:  # it grants endless retirement, whatever drain is put on top
-            closure = site.store.closures.put(closure.node, replace(closure, method="evict"))
+            closure = replace(closure, method="evict", latches=tuple({*closure.latches, "peaceful"}))
+            site.store.closures.put(closure.node, closure)
         else:
-            closure, node = _start_drain(closer, closure, node)
+            closure, node = _start_drain(closer, closure, node, eviction.drain_reason)
     try:
-        if now or node.stopping_peacefully:
+        if eviction.kills:
             for job in node.jobs:
-                if job.global_id in planned:
+                if job.global_id in eviction.jobs:
                     site.pool.kill_job(node.startd, job.slot.text("Name"))
             node = latches.await_node(site, node.startd, lambda seen: not seen.jobs)
     except PoolError as error:
@@ -37,25 +47,25 @@ def evict(closer: Closer, closure: Closure, planned: Mapping[str, JobOutlook], *
     return site.store.closures.put(closure.node, seen_as(closure, node, site.now()))
 
 
-def _require_no_new_harm(
-    closer: Closer, node: Node, closure: Closure, planned: Mapping[str, JobOutlook], *, now: bool
-) -> None:
+def _require_no_new_harm(closer: Closer, node: Node, eviction: Eviction) -> None:
+    site = closer.site
     if node.drain and not node.drained_by_defrag and not operation_of(node.drain_reason):
         raise Refused(f"Someone else is draining it: {node.drain_reason}.")
-    if new := [job.id for job in node.jobs if job.global_id not in planned]:
+    if new := [job.id for job in node.jobs if job.global_id not in eviction.jobs]:
         raise Refused(f"{listing(new)} started there after the plan was made, so nothing was evicted.")
-    reason = closure.drain_reason(evicting=True)
-    at_once = now or node.stopping_peacefully
-    for fresh in predict_evictions(
-        closer.site, closer.lookout.roster.schedds, node.jobs, reason, at_once=at_once
-    ).values():
-        seen = planned[fresh.global_id]
+    if node.stopping_peacefully and not eviction.kills:
+        raise Refused("It is now stopping peacefully, so its jobs could only be killed at once. Nothing was evicted.")
+    schedds = closer.lookout.roster.schedds
+    for fresh in predict_evictions(site, schedds, node.jobs, eviction.drain_reason, at_once=eviction.kills).values():
+        seen = eviction.jobs[fresh.global_id]
         if fresh.verdict == "unknown" or WORST_FIRST.index(fresh.verdict) < WORST_FIRST.index(seen.verdict):
             raise Refused(f"The fate of {fresh.job} is now {fresh.verdict}, not {seen.verdict}. Nothing was evicted.")
+        if site.now() + (fresh.evicted_in or 0) < eviction.planned_at + (seen.evicted_in or 0) - 60:
+            raise Refused(f"{fresh.job} would now be evicted sooner than the plan said. Nothing was evicted.")
 
 
-def _start_drain(closer: Closer, closure: Closure, node: Node) -> tuple[Closure, Node]:
-    site, reason = closer.site, closure.drain_reason(evicting=True)
+def _start_drain(closer: Closer, closure: Closure, node: Node, reason: str) -> tuple[Closure, Node]:
+    site = closer.site
     before = site.store.closures.get(closure.node)
     kept: tuple[Latch, ...] = ("cordon",) if "cordon" in closure.latches else ()
     closure = site.store.closures.put(closure.node, replace(closure, method="evict", latches=(*kept, "drain")))

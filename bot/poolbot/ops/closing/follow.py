@@ -1,5 +1,6 @@
 """Following a drain through: tell its owner how it goes, and keep the node closed until it is undrained."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from poolbot.core.words import agree, count, listing, span
 from poolbot.ops import engine
 from poolbot.ops.changes.drain import DrainRequest, propose_drain
 from poolbot.ops.closing.close import Closer
+from poolbot.ops.closing.latches import latches_on, our_latches
 from poolbot.ops.closing.look import Lookout
 from poolbot.ops.closing.observe import Sighting, observe
 from poolbot.ops.closing.reopen import release, turn_on
@@ -43,23 +45,32 @@ def _settle(site: Site, sighting: Sighting) -> None:
     closure, node = sighting.closure, sighting.node
     if closure.reopening:
         _finish_reopening(site, closure, node)
-    elif node and (closure.state == "open" or (node.drained_by_defrag and "cordon" not in closure.latches)):
+    elif node and closure.state == "open":
         _close_again(site, closure, node)
+    elif node and node.jobs and node.drained_by_defrag and "defrag" not in closure.told:
+        text = f"Defrag is draining {closure.label}. A cordon cannot stop it from evicting the jobs there."
+        step = Step("To take its drain over:", ("drain", closure.label, "--", closure.reason), "Take over")
+        with site.store.transaction():
+            site.store.closures.put(closure.node, replace(closure, told=(*closure.told, "defrag")))
+            _notice(site, closure, "drained by defrag", Reply(text, steps=[step], tone="bad"))
     else:
         site.store.closures.put(closure.node, closure)
+        if node and closure.method == "peaceful" and not closure.kept_off:
+            with contextlib.suppress(PoolbotError):  # tried again at the next poll
+                Closer(Lookout(site, Roster(site, [closure.machine]))).close(closure)
 
 
 def _finish_reopening(site: Site, closure: Closure, node: Node | None) -> None:
     site.store.closures.put(closure.node, closure)
     try:
-        if closure.state == "open":
+        if closure.state == "drained" and "peaceful" in closure.latches:
+            turn_on(site, Roster(site, [closure.machine]), closure.node, closure.machine, closure.subsystem)
+        elif node and (closure.state == "open" or "peaceful" not in closure.latches):
+            node = release(site, node, our_latches(site, node, closure), node.drain_reason, ours=True)
+            state = "undrained, but something else keeps it closed" if latches_on(site, node) else "open again"
             with site.store.transaction():
                 site.store.closures.delete(closure.node)
-                _notice(site, closure, "reopened", Reply(f"{closure.label} is open again.", tone="good"))
-        elif closure.state == "drained" and "peaceful" in closure.latches:
-            turn_on(site, Roster(site, [closure.machine]), closure.node, closure.machine, closure.subsystem)
-        elif node and "peaceful" not in closure.latches:
-            release(site, node, closure.latches, node.drain_reason)
+                _notice(site, closure, "reopened", Reply(f"{closure.label} is {state}."))
     except PoolbotError:
         pass  # tried again at the next poll; `nodes` shows it as reopening meanwhile
 

@@ -57,13 +57,13 @@ def cordon(site: Site, node: Node) -> None:
         raise
 
 
-def uncordon(site: Site, node: Node) -> None:
+def uncordon(site: Site, node: Node, *, override_files: bool) -> None:
     switch = site.settings.drain.switch
     # Back to the files' value first, since a runtime True would override whatever the site sets there later.
     site.pool.stage_knob(node.startd, switch, None)
     site.pool.reconfig(node.startd)
-    node = await_node(site, node.startd, lambda seen: not seen.switched_off(switch), 2)
-    if node.switched_off(switch):
+    node = await_node(site, node.startd, lambda seen: not seen.switched_off(switch), 3)
+    if node.switched_off(switch) and override_files:
         _set_switch(site, node, "True")
 
 
@@ -95,7 +95,7 @@ def _label(site: Site, node: Node, closure: Closure) -> None:
     """A graceful drain now harms nothing. It shows our reason in condor_status, and keeps defrag's drains out."""
     endless = f'State != "Claimed" || (RetirementTimeRemaining ?: 0) > {ENDLESS}'
     try:
-        site.pool.drain(node.startd, endless, closure.drain_reason())
+        site.pool.drain(node.startd, endless, closure.drain_reason)
     except DaemonDenied:
         raise
     except PoolError:

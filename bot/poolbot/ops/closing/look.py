@@ -16,7 +16,17 @@ from poolbot.ops.site import Site
 # A startd adds to these whatever their expressions refer to.
 _SLOT_ATTRIBUTES = (
     *NODE_ATTRIBUTES,
-    *("DynamicSlot", "Start", "GlobalJobId", "JobId", "RemoteScheddName", "RemoteUser", "AccountingGroup", "JobStart"),
+    *(
+        "DynamicSlot",
+        "Start",
+        "Requirements",
+        "GlobalJobId",
+        "JobId",
+        "RemoteScheddName",
+        "RemoteUser",
+        "AccountingGroup",
+        "JobStart",
+    ),
     *("TotalJobRunTime", "RetirementTimeRemaining", "MachineMaxVacateTime", retirement.RETIREMENT),
     retirement.MARKED_ATTRIBUTE,
 )
@@ -31,6 +41,7 @@ class Look:
     node: Node
     ads: dict[str, Ad | PoolError]  # by GlobalJobId
     at: float
+    taking_over: bool = False  # defrag's drain has just been cancelled
 
     def ad(self, job: RunningJob) -> Ad | None:
         ad = self.ads.get(job.global_id)

@@ -83,7 +83,7 @@ class Chooser:
     def _cordon(self, look: Look) -> None:
         if not all(self._switch in slot for slot in look.node.slots):
             raise Obstacle(f"it has no {self._switch} switch")
-        if look.node.drained_by_defrag:
+        if look.node.drained_by_defrag or look.taking_over:
             raise Obstacle("defrag is draining it, and a cordon would not stop defrag from draining it again")
         if not start_obeys(look.node, self._switch):
             raise Obstacle(f"its START does not obey {self._switch}")

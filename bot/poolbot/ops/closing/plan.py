@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from poolbot.condor.pool import ask_each
-from poolbot.core.closure import Method, operation_of
+from poolbot.core.closure import EVICTING, Method, operation_of
 from poolbot.core.errors import PoolError
 from poolbot.core.fate import Fate
 from poolbot.core.node import RunningJob
@@ -15,7 +15,7 @@ from poolbot.ops.closing.look import Look, Lookout
 from poolbot.ops.closing.methods import Chooser, self_limited
 from poolbot.ops.fates import JobOutlook, predict_evictions, unknown_outlook
 
-_TRIAL_REASON = "evict: trial"
+_TRIAL_REASON = f"{EVICTING} trial"
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class NodePlan:
     jobs: tuple[JobOutlook, ...] = ()
     already: str = ""  # why it needs no closing
     takeover: bool = False  # from defrag
+    replaces_drain: bool = False
+    stays_with: str = ""  # who had closed it before
     kills: bool = False  # with no soft signal
     failure: Failure | None = None
     obstacle: str = ""
@@ -107,7 +109,8 @@ class Planner:
         if evicting:
             jobs = tuple(evictions[job.global_id] for job in node.jobs)
             plan = replace(plan, method="evict", jobs=jobs, kills=self._kills(look))
-            return _unless_unknown(plan)
+            stays_with = f"{ours.owner.name} ({ours.reason})" if ours else ""
+            return _unless_unknown(replace(plan, replaces_drain=bool(node.drain), stays_with=stays_with))
         wanted = "empty" if self.method == "evict" else self.method
         choice = chooser.choose(look, "peaceful" if node.stopping_peacefully else wanted)
         if choice.method:

@@ -15,15 +15,19 @@ from poolbot.ops.site import Site
 STARTUP_SECONDS = 30
 
 
-def release(site: Site, node: Node, undo: Collection[Latch], drain_reason: str) -> Node:
-    """Releases a drain and a cordon, and returns the node as it is afterwards."""
+def release(site: Site, node: Node, undo: Collection[Latch], drain_reason: str, *, ours: bool) -> Node:
+    """Releases a drain and a cordon, and returns the node as it is afterwards.
+
+    Under our own cordon, the site's config files may have turned the switch off too. That is left alone.
+    """
     held = latches.latches_on(site, node) & set(undo)
     if "drain" in held and node.drain_reason != drain_reason:
         raise Refused(f"It is now drained for another reason: {node.drain_reason}.")
     failure = None
     try:
         if "cordon" in held:
-            latches.uncordon(site, node)
+            latches.uncordon(site, node, override_files=not ours)
+            held -= {"cordon"} if ours else set()
         if "drain" in held:
             site.pool.cancel_drain(node)
     except PoolError as error:

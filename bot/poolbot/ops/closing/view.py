@@ -99,6 +99,10 @@ def show_plan(plans: Sequence[NodePlan], notes: Sequence[str]) -> Reply:
         f"{labels([plan for plan in plans if plan.already == reason])}: {reason}."
         for reason in dict.fromkeys(plan.already for plan in plans if plan.already)
     ]
+    methods += [
+        f"{labels([plan for plan in plans if plan.stays_with == owner])}: stays closed in the name of {owner}."
+        for owner in dict.fromkeys(plan.stays_with for plan in plans if plan.stays_with)
+    ]
     how = Bullets([*methods, *notes])
     if evicted:
         lost = core_hours(sum(job.core_seconds_lost for job in jobs))
