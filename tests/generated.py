@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from poolbot.core.causes import causes
 from poolbot.dropins import dropin, slack_manifest
 from poolbot.settings import Section, Settings
 from poolbot_commands.catalog import catalog
@@ -43,7 +44,15 @@ def settings():
     return table(["Setting", "Default", "Meaning"], list(rows(Settings)))
 
 
-PARTS = {"verbs": verbs, "settings": settings}
+def causes_table():
+    def row(cause):
+        meaning, _, evidence = cause.text.partition("\n\n")
+        return f"`{cause.name}`", " ".join(meaning.split()), " ".join(evidence.split())
+
+    return table(["Cause", "Meaning", "Evidence"], [row(cause) for cause in causes().values()])
+
+
+PARTS = {"causes": causes_table, "verbs": verbs, "settings": settings}
 
 
 def files():

@@ -18,10 +18,12 @@ class Lab:
 
     def __init__(self, pool, folder, stack):
         self.pool, self.folder, self._stack = pool, folder, stack
+        self.hosts = []
 
     def node(self, *dropins, name=None, **options):
         host = self.pool.add_node(name or f"wn{next(_serial)}", dropins=("execute-node", *dropins), **options)
         self._stack.callback(self.pool.remove, host)
+        self.hosts.append(host)
         return host
 
     def nodes(self, number, *dropins, **options):

@@ -96,6 +96,7 @@ class Settings(BaseSettings):
 
     state_dir: Location = setting("~/.local/state/poolbot", "Where the database lives. One folder serves one pool.")
     poll_interval: Duration = setting("60s", "The pace of recording and of checking on drains and overrides.")
+    keep: Duration = setting("90d", "How long recorded evictions are kept. The audit trail is kept for ever.")
     time_zone: Zone = setting("UTC", "For times that are shown or typed, such as Europe/Paris.")
     pool: PoolSettings = PoolSettings()
     slack: SlackSettings = SlackSettings()

@@ -15,12 +15,13 @@ def measure():
         with bench_lab(series) as lab:
             hosts = [lab.node("marked-drain"), lab.node("marked-drain", static=True), lab.node("cordon")]
             stock = lab.node()
-            jobs = [job for host in (*hosts, stock) for job in lab.pool.submit(node=host.name, count=400, seconds=1)]
+            jobs = []
             admin, methods = lab.admin(), Counter()
             for cycle in range(CYCLES):
                 # A stopped startd takes seconds to come back, so the stock node sits most cycles out.
                 names = [host.name for host in (*hosts, *[stock][: cycle % 5 == 0])]
                 for name in names:
+                    jobs += lab.pool.submit(node=name, count=16, seconds=1)
                     _await_a_new_job(admin, name)
                     plan = admin.ask(f"drain {name} churn")
                     done = admin.confirm(plan) if plan.unconfirmed else plan

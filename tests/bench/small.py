@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from poolbot.sandbox.slack import OPERATOR
-from poolbot.sandbox.stage import GRID_SITE_DEFRAG, set_stage
+from poolbot.sandbox.stage import DEMO_MANAGER, set_stage
 from poolbot.sandbox.waiting import wait_until
 from tests.bench.timing import Row, bench_lab, in_slack, in_terminal, median, percentile, show, within
 
@@ -19,13 +19,14 @@ def measure():
     yield within(
         "`poolbot --help`", median(lambda _: subprocess.run([program, "--help"], capture_output=True), range(9)), 0.15
     )
-    with bench_lab(manager_config=GRID_SITE_DEFRAG, defrag=True) as lab:
+    with bench_lab(manager_config=DEMO_MANAGER, defrag=True) as lab:
         bot = lab.bot(poll_interval="60s")
         stage = set_stage(lab.pool, lambda _: None)
         bot.stop()
         bot.start()  # so that it has seen the whole stage
         for text, expect in {
             f"why {stage.destroyed[0].id}": "by a drain",
+            "evictions": "core-hours lost",
             "nodes": "nodes are open",
             "drain wn[2-3] test": "will kill no job",
             "drain wn2 test --evict": "will evict 4 jobs",

@@ -4,9 +4,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from poolbot.sandbox.jobs import Event
+from poolbot.sandbox.stage import BY_PRIORITY, make_worst
 
 ONCE = "NumJobStarts == 0"  # keeps a victim idle afterwards
-BY_PRIORITY = "PREEMPTION_REQUIREMENTS = RemoteUserPrio > SubmitterUserPrio * 1.2"
 MANAGER = f"""
 {BY_PRIORITY}
 NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = True
@@ -24,16 +24,12 @@ RETIRE = "MaxJobRetirementTime = 15\nMachineMaxVacateTime = 1"
 KICK = "TARGET.Kick =?= True && time() - JobStart > 4"
 
 
-def make_worst(lab, user):
-    lab.pool.run("condor_userprio", "-setfactor", f"{user}@pool.test", "1000000")
-
-
 def preempt(lab, *, by_rank, config="", pslot=False):
     host = lab.node(config=f"{BOOST if by_rank else ''}\n{config}", cpus=2 if pslot else 1, static=not pslot)
     loser = f"{host.name}_loser"
     victim = lab.run(host, 2 if pslot else 1, user=loser, requirements=ONCE)[0]
     if not by_rank:
-        make_worst(lab, loser)
+        make_worst(lab.pool, loser)
     lines = "+Boost = 10" if by_rank else ""
     (winner,) = lab.run(host, user=f"{host.name}_winner", cpus=2 if pslot else 1, lines=lines)
     return victim, winner

@@ -85,6 +85,12 @@ def knobs(address: str, names: list[str], pattern: str) -> dict[str, str]:
     return {name: value for name, value in values.items() if value != "Not defined"}
 
 
+def priorities(address: str) -> dict[str, float]:
+    # From the tenth user on, the bindings misfile "Name12" as "Name1" of user 2. The suffixes still pair up.
+    users = [_plain(ad) for ad in htcondor2.Negotiator(_location(address)).getPriorities()]
+    return {ad[key]: ad.get(f"priority{key[4:]}", 0) for ad in users for key in ad if re.fullmatch(r"name\d*", key)}
+
+
 def identity(address: str, level: str) -> str:
     return str(htcondor2.ping(address, level).get("MyRemoteUserName", ""))
 

@@ -12,7 +12,7 @@ from typing import Any
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_random
 
 from poolbot.condor.workers import CallFailed, CallTimedOut, Workers
-from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, PoolError
+from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOff, PoolError
 from poolbot.core.node import Daemon
 from poolbot.core.words import clip, one_line, span
 from poolbot.settings import PoolSettings
@@ -20,7 +20,7 @@ from poolbot.settings import PoolSettings
 CALLS_PER_DAEMON = 3
 CALLS_IN_ALL = 48
 SCAN_DEADLINE = 600
-REST_AFTER_HANG = 5  # seconds in which calls to a hung daemon fail at once
+PROBE_DEADLINE = 15
 
 _DENIED = re.compile(r'"DENIED"|Failed to authenticate|AUTHENTICATE:|Not authorized|PERMISSION DENIED', re.IGNORECASE)
 # Behind the shared port a dead daemon does not refuse the connection: the handshake is cut (SECMAN:2007).
@@ -34,7 +34,8 @@ class Calls:
         self._gates: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(CALLS_PER_DAEMON))
         self._scans: dict[str, threading.Semaphore] = defaultdict(threading.Semaphore)
         self._all = threading.Semaphore(CALLS_IN_ALL)
-        self._hung_until: dict[str, float] = {}
+        self._probing = threading.Lock()
+        self._probes: dict[str, tuple[threading.Thread, float]] = {}  # of the daemons that are hung
 
     def read(self, daemon: Daemon, name: str, *arguments: Any) -> Any:
         return self._retrying()(self.write, daemon, name, *arguments)
@@ -69,16 +70,43 @@ class Calls:
         deadline: float,
         watch: Callable[[], None] | None = None,
     ) -> Any:
-        if time.monotonic() < self._hung_until.get(daemon.address, 0):
+        if self._still_hung(daemon):
             raise self._hung(daemon)
         try:
             with self._all:
                 return self.workers.call(name, (daemon.address, *arguments), deadline, watch)
         except CallTimedOut:
-            self._hung_until[daemon.address] = time.monotonic() + REST_AFTER_HANG
+            self._probe(daemon)
             raise self._hung(daemon) from None
         except CallFailed as failure:
             raise _explain(daemon, str(failure)) from None
+
+    def _still_hung(self, daemon: Daemon) -> bool:
+        """Calls to a hung daemon fail at once, while one probe waits for it to come back."""
+        if found := self._probes.get(daemon.address):
+            probe, sent = found if found[0].is_alive() else self._probe(daemon)
+            probe.join(max(0, sent + 0.3 - time.monotonic()))
+        return daemon.address in self._probes
+
+    def _probe(self, daemon: Daemon) -> tuple[threading.Thread, float]:
+        def knock() -> None:
+            try:
+                if daemon.address:
+                    self.workers.call("identity", (daemon.address, "READ"), PROBE_DEADLINE, None)
+                else:
+                    self.workers.call("ads", ("", "Collector", "false", []), PROBE_DEADLINE, None)
+            except CallTimedOut:
+                return
+            except CallFailed:
+                pass  # dead or refusing, which the next call will find out for itself
+            with self._probing:
+                self._probes.pop(daemon.address, None)
+
+        with self._probing:
+            if not (found := self._probes.get(daemon.address)) or not found[0].is_alive():
+                found = self._probes[daemon.address] = threading.Thread(target=knock, daemon=True), time.monotonic()
+                found[0].start()
+            return found
 
     def _hung(self, daemon: Daemon) -> DaemonHung:
         return DaemonHung(
@@ -95,6 +123,8 @@ def _explain(daemon: Daemon, output: str) -> PoolError:
     if output.startswith(("The worker", "The bindings")):
         message = f"The call to {daemon} could not be made. {clip(one_line(output), 300)}"
         return PoolError(message, "Check the HTCondor client configuration that poolbot uses.")
+    if "undefined in remote configuration" in output:
+        return HistoryOff(f"{_subject(daemon)} keeps no such history.")
     if _DENIED.search(output):
         return DaemonDenied(
             f"{_subject(daemon)} does not accept poolbot's credentials for this.",

@@ -79,6 +79,9 @@ class Pool:
         """The values in force in the daemon, for `names` and for every knob whose name matches the regular expression."""
         return Knobs(self._calls.read(daemon, "knobs", list(names), matching))
 
+    def priorities(self, negotiator: Daemon) -> dict[str, float]:
+        return dict(self._calls.read(negotiator, "priorities"))
+
     def identity(self, daemon: Daemon, level: Literal["READ", "ADMINISTRATOR"]) -> str:
         """Who the daemon takes us for. Raises DaemonDenied if that identity lacks the level."""
         return str(self._calls.read(daemon, "identity", level))

@@ -24,6 +24,7 @@ class Workers:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
         self._lock = threading.Lock()
+        self._closed = False
         self._parent: tuple[subprocess.Popen[bytes], socket.socket, IO[bytes]] | None = None
 
     def start(self) -> None:
@@ -33,6 +34,7 @@ class Workers:
 
     def close(self) -> None:
         with self._lock:
+            self._closed = True
             self._stop()
 
     def call(self, name: str, arguments: tuple[Any, ...], deadline: float, watch: Callable[[], None] | None) -> Any:
@@ -63,6 +65,8 @@ class Workers:
             return answer
 
     def _running(self) -> tuple[subprocess.Popen[bytes], socket.socket, IO[bytes]]:
+        if self._closed:
+            raise CallFailed("The worker process ended: poolbot is stopping.")
         if self._parent is None or self._parent[0].poll() is not None:
             self._stop()
             (control, theirs), log = socket.socketpair(), _new_log()

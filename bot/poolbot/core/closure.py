@@ -54,6 +54,11 @@ def operation_of(drain_reason: str) -> str:
     return tail[:-1] if signature and tail.endswith(")") else ""
 
 
+def signer_of(drain_reason: str) -> str | None:
+    """Who asked for a drain of ours."""
+    return drain_reason.rpartition(_SIGNATURE)[0].rpartition("(by ")[2] if operation_of(drain_reason) else None
+
+
 @dataclass(frozen=True)
 class NodeStatus:
     node: str

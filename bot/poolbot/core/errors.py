@@ -56,6 +56,10 @@ class DaemonHung(PoolError):
     pass
 
 
+class HistoryOff(PoolError):
+    """The daemon keeps no history of the kind that was asked for."""
+
+
 class DaemonDenied(PoolError):
     kind = "denied"
 

@@ -71,6 +71,12 @@ def short(node: str) -> str:
     return node if re.search(r"(^|@)[\d.]+$", node) else re.sub(r"\.[^@]*$", "", node)
 
 
+def spellings(node: str) -> set[str]:
+    """The names by which someone may mean this node."""
+    name, host = node.lower(), node.lower().rpartition("@")[2]
+    return {name, short(name), host, short(host), name.partition("@")[0]}
+
+
 def natural(name: str) -> list[str | int]:
     """A sort key that puts wn9 before wn10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", name))]
@@ -93,6 +99,14 @@ class JobId:
 
     def __str__(self) -> str:
         return str(self.cluster) if self.proc is None else f"{self.cluster}.{self.proc}"
+
+    @property
+    def global_id(self) -> str:
+        return f"{self.schedd}#{self}" + (f"#{self.queued}" if self.queued else "")
+
+    @property
+    def storable(self) -> bool:
+        return 0 < self.cluster < 2**31 and 0 <= (self.proc or 0) < 2**31
 
     @property
     def constraint(self) -> str:

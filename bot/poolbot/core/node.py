@@ -1,5 +1,6 @@
 """One startd and the jobs on it, read from its slot ads."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -134,6 +135,16 @@ class Node:
 
 def _runs_job(slot: Ad) -> bool:
     return slot.text("State") == "Claimed" and slot.text("Activity") in _HAS_JOB
+
+
+def version_of(ad: Ad) -> tuple[int, ...]:
+    found = re.search(r"(\d+)\.(\d+)\.(\d+)", ad.text("CondorVersion"))
+    return tuple(map(int, found.groups())) if found else ()
+
+
+def gives_detailed_codes(ad: Ad) -> bool:
+    """Whether this daemon's release passes on the startd's reason for an eviction. The 24.0 series does not."""
+    return version_of(ad) >= (24, 3)
 
 
 def is_defrag_reason(reason: str) -> bool:

@@ -14,7 +14,7 @@ from poolbot.ops.site import Site
 
 NODE_ATTRIBUTES = (
     *("Name", "Machine", "MyAddress", "DaemonStartTime", "TotalCpus", "Cpus", "State", "Activity", "NumDynamicSlots"),
-    *("Draining", "DrainReason", "DrainingRequestId", "LastDrainStartTime", "ChildActivity"),
+    *("Draining", "DrainReason", "DrainingRequestId", "LastDrainStartTime", "ChildActivity", "DaemonLastReconfigTime"),
 )
 
 

@@ -18,7 +18,7 @@ from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.pool import SandboxPool
 from poolbot.sandbox.release import Progress, find_release
 from poolbot.sandbox.slack import OPERATOR, SlackSimulator
-from poolbot.sandbox.stage import GRID_SITE_DEFRAG, Stage, set_stage
+from poolbot.sandbox.stage import DEMO_MANAGER, Stage, set_stage
 from poolbot.sandbox.waiting import wait_until
 
 
@@ -54,7 +54,7 @@ def run_demo(progress: Progress, *, check: bool, port: int) -> Reply:
 def start_demo(progress: Progress, port: int = 0) -> Iterator[Demo]:
     release = find_release(progress=progress)
     with (
-        SandboxPool(release, manager_config=GRID_SITE_DEFRAG, defrag=True, progress=progress) as pool,
+        SandboxPool(release, manager_config=DEMO_MANAGER, defrag=True, progress=progress) as pool,
         SlackSimulator(port=port) as slack,
         tempfile.TemporaryDirectory(prefix="poolbot-demo-") as folder,
     ):
@@ -63,6 +63,8 @@ def start_demo(progress: Progress, port: int = 0) -> Iterator[Demo]:
             stage = set_stage(pool, progress)
             slack.suggestions += [
                 f"why {stage.destroyed[0].id}",
+                f"why {stage.preempted.id}",
+                "evictions",
                 "drain wn2 kernel update",
                 "drain wn3 bad disk",
                 "nodes",

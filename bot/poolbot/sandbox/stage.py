@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from poolbot.sandbox.config import DOMAIN
 from poolbot.sandbox.jobs import Event, Job
 from poolbot.sandbox.pool import SandboxPool
 from poolbot.sandbox.release import Progress
@@ -19,6 +20,8 @@ DEFRAG_RANK = ifThenElse(Cpus >= 8, -10, (TotalCpus - Cpus) / (8.0 - Cpus))
 DEFRAG_WHOLE_MACHINE_EXPR = (Cpus == TotalCpus || Cpus >= 8) && StartJobs =!= True && NodeOnline =!= True
 DEFRAG_REQUIREMENTS = PartitionableSlot && StartJobs =?= True && NodeOnline =?= True
 """
+BY_PRIORITY = "PREEMPTION_REQUIREMENTS = RemoteUserPrio > SubmitterUserPrio * 1.2"
+DEMO_MANAGER = GRID_SITE_DEFRAG + BY_PRIORITY
 ONLINE = "StartJobs = True\nNodeOnline = True\nSTARTD_ATTRS = $(STARTD_ATTRS) StartJobs NodeOnline"
 _DAY = 86_400
 
@@ -26,17 +29,20 @@ _DAY = 86_400
 @dataclass(frozen=True)
 class Stage:
     destroyed: list[Job]  # by condor_drain on wn1
+    preempted: Job
     running: dict[str, list[Job]]  # by node
 
 
 def set_stage(pool: SandboxPool, progress: Progress) -> Stage:
-    progress("Starting three execute nodes")
+    progress("Starting four execute nodes")
     hosts = [
         pool.add_node("wn1", config=ONLINE, wait=False),
         pool.add_node("wn2", dropins=("execute-node", "marked-drain"), wait=False),
         pool.add_node("wn3", wait=False),
     ]
-    pool.wait_ready(*hosts)
+    contested = pool.add_node("wn4", cpus=1, static=True, wait=False)
+    pool.wait_ready(*hosts, contested)
+    (preempted,) = pool.submit(node="wn4", user="astro", seconds=_DAY)
     progress("Running four jobs on each, with a PeriodicRemove as a grid gateway would add")
     running = {host.name: fill(pool, host.name) for host in hosts}
     for jobs in running.values():
@@ -47,8 +53,17 @@ def set_stage(pool: SandboxPool, progress: Progress) -> Stage:
         "condor_drain", "-graceful", "-resume-on-completion", "-reason", "memory test", f"slot1@{hosts[0].machine}"
     )
     await_all(destroyed, Event.ABORTED)
-    running["wn1"] = await_all(fill(pool, "wn1"), Event.STARTED)
-    return Stage(destroyed, running)
+    progress("Letting a user with better priority preempt the job on wn4")
+    running["wn1"] = fill(pool, "wn1")
+    preempted.wait_for(Event.STARTED)
+    make_worst(pool, "astro")
+    running["wn4"] = pool.submit(node="wn4", user="genomics", seconds=_DAY)
+    await_all(running["wn1"] + running["wn4"], Event.STARTED)
+    return Stage(destroyed, preempted, running)
+
+
+def make_worst(pool: SandboxPool, user: str) -> None:
+    pool.run("condor_userprio", "-setfactor", f"{user}@{DOMAIN}", "1000000")
 
 
 def fill(pool: SandboxPool, node: str) -> list[Job]:

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from poolbot.core.errors import PoolbotError
-from poolbot.core.times import DAY, HOUR
+from poolbot.core.times import DAY
 from poolbot.ops import engine
 from poolbot.ops.closing.follow import follow_closures
+from poolbot.ops.recording.recorder import record_evictions, watch_pool
 from poolbot.ops.site import Site
-from poolbot.ops.survey import survey_pool
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +39,9 @@ def chores(site: Site) -> list[Chore]:
     return [
         Chore("operations", min(poll, 5), _tend_operations),
         Chore("drains", min(poll, 20), follow_closures),
-        Chore("survey", poll, survey_pool),
-        Chore("pruning", HOUR, _prune),
+        Chore("pool", poll, watch_pool),
+        Chore("evictions", poll, record_evictions),
+        Chore("pruning", DAY, _prune),
     ]
 
 
@@ -51,4 +52,6 @@ def _tend_operations(site: Site) -> None:
 
 def _prune(site: Site) -> None:
     site.store.operations.forget_unconfirmed(before=site.now() - 30 * DAY)
+    site.store.runs.prune(before=site.now() - site.settings.keep)
+    site.store.observations.prune(before=site.now() - site.settings.keep)
     site.store.outbox.prune(before=site.now() - 90 * DAY)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import click
 
-from poolbot.core.names import expand, node_of, short
+from poolbot.core.names import expand, node_of, short, spellings
 from poolbot.core.people import Role
 from poolbot.core.reply import Reply, Step, Table
 from poolbot.core.words import clip, span
@@ -21,7 +21,7 @@ def log(call: Call, nodes: str | None, limit: int) -> Reply:
     site, targets = call.site, None
     if nodes:
         wanted = {node_of(name) for name in expand(nodes)}
-        targets = [target for target in site.store.audit.targets() if wanted & _spellings(target)]
+        targets = [target for target in site.store.audit.targets() if wanted & spellings(target)]
     entries = site.store.audit.latest(limit, targets)
     data = {"entries": [asdict(entry) for entry in entries]}
     about = f" for {clip(nodes, 60)}" if nodes else ""
@@ -39,8 +39,3 @@ def log(call: Call, nodes: str | None, limit: int) -> Reply:
     answer = f"The last entry{about} is from {span(site.now() - entries[0].at)} ago, by {entries[0].actor}."
     steps = [Step("For one operation in detail:", ("ops", entry.operation)) for entry in entries if entry.operation][:1]
     return Reply(answer, [Table(("When", "Who", "Operation", "What"), rows)], steps, data)
-
-
-def _spellings(target: str) -> set[str]:
-    name, host = target.lower(), target.lower().rpartition("@")[2]
-    return {name, short(name), host, short(host), name.partition("@")[0]}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from poolbot.core.closure import Closure, Latch, operation_of
 from poolbot.core.errors import DaemonDead, PoolbotError, PoolError, Refused
 from poolbot.core.fate import WORST_FIRST
+from poolbot.core.history.evidence import DrainRecord
 from poolbot.core.node import Node
 from poolbot.core.words import listing
 from poolbot.ops.closing import latches
@@ -35,6 +36,11 @@ def evict(closer: Closer, closure: Closure, eviction: Eviction) -> Closure:
             site.store.closures.put(closure.node, closure)
         else:
             closure, node = _start_drain(closer, closure, node, eviction.drain_reason)
+    # Noted here, because it could be undrained before the recorder looks, and because a kill hides the drain's code.
+    started = (
+        node.drain.integer("LastDrainStartTime") if node.drain and not node.stopping_peacefully else int(site.now())
+    )
+    site.store.observations.add_drains([DrainRecord(node.name, started, eviction.drain_reason, seen=True)])
     try:
         if eviction.kills:
             for job in node.jobs:

@@ -1,0 +1,29 @@
+"""The node's RANK preferred another job.
+
+Proven only by code 1018, after a retirement. Otherwise inferred from the node's counters or its RANK of the two jobs.
+"""
+
+from poolbot.core.advice import Fix
+from poolbot.core.expr import Ad
+from poolbot.core.history.clauses import with_values
+from poolbot.core.history.contest import contest, ranks
+from poolbot.core.history.diagnosis import Claim, Diagnosis
+from poolbot.core.history.evidence import Case
+
+ORDER = 31
+
+
+_NO_RANK = Fix("execute", "to stop preemption by RANK, at the price of its preferences", "RANK = 0")
+
+
+def detect(case: Case) -> Diagnosis | None:
+    found = contest(case)
+    if not found or found.kind != "rank":
+        return None
+    winner, both = case.evidence.winner, ranks(case)
+    if winner and both:
+        rank = with_values(case.slot.source("Rank"), case.slot, Ad(winner.attributes))
+        claim = Claim("inferred", f"The node ranked the winner {both[1]:g} and this job {both[0]:g}. RANK = {rank}.")
+    else:
+        claim = Claim("unknown", "The two jobs' ranks.")
+    return found.diagnosis("through the node's RANK", [claim], [_NO_RANK])

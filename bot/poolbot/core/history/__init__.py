@@ -1,0 +1,1 @@
+"""Interrupted runs, the evidence about them, and what it shows."""

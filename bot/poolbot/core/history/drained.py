@@ -1,0 +1,35 @@
+"""Whether a drain ended a run, and which. Two causes share this."""
+
+from poolbot.core.history.diagnosis import Claim, recorded
+from poolbot.core.history.evidence import Case, DrainRecord
+from poolbot.core.history.run import UNSPECIFIED
+
+_DRAINING = 1014
+_CLOCKS = 3  # seconds by which two hosts may disagree
+
+
+def drained(case: Case) -> Claim | None:
+    run, evidence, drain = case.run, case.evidence, case.drain
+    if run.code == _DRAINING:
+        return recorded(run)
+    if run.code == UNSPECIFIED and evidence.by_draining and not evidence.by_preemption:
+        return Claim("proven", "The node recorded that a drain ended the job (BadputCausedByDraining).")
+    # poolbot kills with a fast vacate, which overwrites the drain's code.
+    if (
+        run.code in (UNSPECIFIED, 1010, 1013)
+        and run.killed
+        and drain
+        and drain.our_eviction
+        and run.ended - drain.started < 60
+    ):
+        return Claim("inferred", "It was killed just as a confirmed poolbot eviction ran on the node.")
+    return None
+
+
+def the_drain(case: Case) -> tuple[DrainRecord | None, bool]:
+    """The drain on record, and whether the node confirms that no other began between it and the eviction."""
+    drain, latest = case.drain, case.evidence.last_drain_start
+    if drain and latest and latest <= case.run.ended + _CLOCKS:
+        same = abs(drain.started - latest) <= _CLOCKS or (drain.our_eviction and drain.started > latest)
+        return (drain, True) if same else (None, False)
+    return (drain, False) if drain and drain.started >= case.run.started - _CLOCKS else (None, False)

@@ -1,0 +1,127 @@
+"""What was found out about an interrupted run beyond the schedd's own record. It is stored, and diagnoses are made from it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from poolbot.core.closure import EVICTING, operation_of
+from poolbot.core.expr import Ad
+from poolbot.core.history.free_slots import FreeSlots
+from poolbot.core.history.run import Run, Standing
+from poolbot.core.knobs import Knobs
+
+Attributes = dict[str, Any]
+SLOT_POLICY = ("Rank", "MaxJobRetirementTime", "MachineMaxVacateTime")
+STARTD_KNOBS = (*SLOT_POLICY, "PREEMPT", "WANT_HOLD")
+NEGOTIATOR_KNOBS = (
+    "PREEMPTION_REQUIREMENTS",
+    "ALLOW_PSLOT_PREEMPTION",
+    "NEGOTIATOR_PRE_JOB_RANK",
+    "NEGOTIATOR_POST_JOB_RANK",
+)
+
+
+@dataclass(frozen=True)
+class Winner:
+    """The job that started where the victim had been."""
+
+    job: str
+    global_id: str
+    user: str
+    slot: str
+    delay: int  # seconds after the victim ended
+    rank: float | None = None
+    attributes: Attributes = field(default_factory=dict)  # those that the policy reads
+    names_victim: bool = False  # through SYSTEM_JOB_MACHINE_ATTRS
+
+
+@dataclass(frozen=True)
+class Evidence:
+    looked: float = 0
+    unreachable: str = ""  # why the node could not be asked
+    vanished: bool = False  # its startd was gone just after the eviction
+    shutting_down: bool = False
+    startd_started: int = 0
+    detailed_codes: bool | None = None  # whether the node's release gives them
+    # From the startd's own record of the run. None if it has none.
+    by_draining: bool | None = None
+    by_preemption: bool | None = None
+    # Preempting claims that the startd counted over a time that includes the run.
+    rank_preemptions: int | None = None
+    priority_preemptions: int | None = None
+    last_drain_start: int = 0
+    slot: Attributes = field(default_factory=dict)  # its policy, and what that reads
+    job: Attributes = field(default_factory=dict)  # only what the policy reads
+    winner: Winner | None = None
+    priorities: dict[str, float] = field(default_factory=dict)
+    free: FreeSlots | None = None
+    stop_reason: str = ""  # the hold or removal that ended the run
+
+
+@dataclass(frozen=True)
+class DrainRecord:
+    node: str
+    started: int
+    reason: str
+    seen: bool  # on the node itself; otherwise only in defrag's list, which includes failed attempts
+
+    @property
+    def our_eviction(self) -> bool:
+        return self.reason.startswith(EVICTING) and bool(operation_of(self.reason))
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A daemon's knobs, and when it last read its config."""
+
+    since: int
+    knobs: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Case:
+    run: Run
+    evidence: Evidence = field(default_factory=Evidence)
+    startd_policy: Policy | None = None
+    negotiator_policy: Policy | None = None
+    drain: DrainRecord | None = None  # the last to start before the run ended
+    defrag_possible: bool = True  # False if the pool had no defrag daemon, or its list covers that time
+    ending: Standing | None = None
+
+    @cached_property
+    def startd(self) -> Knobs:
+        return Knobs(self.startd_policy.knobs if self.startd_policy else {})
+
+    @cached_property
+    def negotiator(self) -> Knobs:
+        return Knobs(self.negotiator_policy.knobs if self.negotiator_policy else {})
+
+    def in_force(self, policy: Policy | None) -> bool:
+        """Otherwise it is a later one, and may differ."""
+        return policy is not None and policy.since <= self.run.ended
+
+    @cached_property
+    def slot(self) -> Ad:
+        """The slot as the run ended, as far as that is known."""
+        run = self.run
+        then = {"JobStart": run.started, "EnteredCurrentState": run.started, "EnteredCurrentActivity": run.started}
+        then |= {"TotalJobRunTime": run.duration, "CurrentTime": run.ended}
+        return Ad(self.evidence.slot).updated({**then, "State": "Claimed", "Activity": "Busy"})
+
+    @cached_property
+    def job(self) -> Ad:
+        return Ad(self.evidence.job)
+
+    @property
+    def detailed_codes(self) -> bool:
+        return self.run.detailed_codes and self.evidence.detailed_codes is not False
+
+    @property
+    def stop_reason(self) -> str:
+        """The text of the hold or removal that ended this run, from whichever record has it."""
+        run, ending = self.run, self.ending
+        removed_then = ending and ending.was_running and ending.last_start == run.started
+        own = run.reason if run.code in (1, 3, 26, 1000, 1001, 1023) else ""
+        return (
+            own or run.remove_reason or self.evidence.stop_reason or (ending.reason if ending and removed_then else "")
+        )

@@ -1,0 +1,170 @@
+"""One interrupted run of a job, and the end of a job, as the schedd recorded them."""
+
+import contextlib
+from dataclasses import dataclass
+
+from poolbot.core.errors import BadUsage
+from poolbot.core.expr import Ad
+from poolbot.core.fate import REMOVED, RUNNING
+from poolbot.core.names import JobId, node_of
+from poolbot.core.words import clip
+
+# Releases before 23.8 set no code, and only the time of the eviction shows it.
+INTERRUPTED = "(VacateReasonCode isnt undefined || (LastVacateTime > JobCurrentStartDate) =?= true)"
+UNSPECIFIED = 1005
+_IDENTITY = ("ClusterId", "ProcId", "GlobalJobId")
+ENDING_ATTRIBUTES = (
+    *_IDENTITY,
+    "JobStatus",
+    "LastJobStatus",
+    "EnteredCurrentStatus",
+    "RemoveReason",
+    "JobCurrentStartDate",
+)
+RUN_ATTRIBUTES = (
+    *ENDING_ATTRIBUTES,
+    *("NumShadowStarts", "RemoteHost", "LastRemoteHost", "Owner", "AccountingGroup", "CpusProvisioned", "RequestCpus"),
+    *("EpochWriteDate", "JobCurrentStartExecutingDate", "JobLastCheckpointTime", "LastRemoteWallClockTime"),
+    *(
+        "VacateReasonCode",
+        "VacateReasonSubCode",
+        "VacateReason",
+        "LastVacateTime",
+        "ExitReason",
+        "ToE",
+        "HoldReasonCode",
+    ),
+)
+_LONGEST_TEXT = 500
+
+
+@dataclass(frozen=True)
+class Run:
+    job: JobId
+    number: int  # NumShadowStarts: NumJobStarts lags, and misses runs that never began
+    slot: str
+    user: str
+    started: int
+    ended: int
+    cpus: float
+    code: int  # VacateReasonCode
+    subcode: int = 0
+    reason: str = ""
+    detailed_codes: bool = False  # from 24.3 the startd gives its reason; before, nearly everything is 1005
+    executed: bool = True
+    checkpointed: int = 0
+    killed: bool = False  # by SIGKILL
+    stopped_by_schedd: bool = False
+    remove_reason: str = ""
+    hold_code: int = 0
+
+    @property
+    def node(self) -> str:
+        return node_of(self.slot)
+
+    @property
+    def duration(self) -> int:
+        return max(0, self.ended - self.started)
+
+    @property
+    def core_seconds_lost(self) -> float:
+        return self.cpus * max(0, self.ended - max(self.started, self.checkpointed))
+
+    @property
+    def global_id(self) -> str:
+        return self.job.global_id
+
+
+def job_of(ad: Ad, schedd: str) -> JobId:
+    queued = 0
+    with contextlib.suppress(BadUsage):
+        queued = JobId.parse(ad.text("GlobalJobId")).queued
+    return JobId(ad.integer("ClusterId"), ad.integer("ProcId"), schedd, queued)
+
+
+def user_of(ad: Ad) -> str:
+    """The name under which the negotiator accounts for the job, from a job's ad or a slot's."""
+    return clip((ad.text("AccountingGroup") or ad.text("Owner") or ad.text("RemoteUser")).partition("@")[0], 100)
+
+
+def read_run(ad: Ad, schedd: str, *, detailed_codes: bool) -> Run | None:
+    """From an epoch record or, failing those, from a job's ad, which shows only its last run."""
+    started = ad.integer("JobCurrentStartDate")
+    if "VacateReasonCode" not in ad and ad.integer("LastVacateTime") <= started:
+        return None
+    if "EpochWriteDate" in ad:  # LastVacateTime sticks at a job's first eviction on 25.x
+        slot, ended = ad.text("RemoteHost"), ad.integer("EpochWriteDate")
+    elif ad.integer("JobStatus") == RUNNING:
+        return None
+    else:
+        ran = ad.number("LastRemoteWallClockTime")
+        slot, ended = (
+            ad.text("LastRemoteHost"),
+            ad.integer("EnteredCurrentStatus") if ran is None else started + int(ran),
+        )
+    ticket = ad.values.get("toe")  # it lingers from earlier runs
+    ticket = Ad({}).updated(ticket if isinstance(ticket, dict) else {})
+    return Run(
+        job=job_of(ad, schedd),
+        number=ad.integer("NumShadowStarts"),
+        slot=clip(slot.lower(), _LONGEST_TEXT),
+        user=user_of(ad),
+        started=started or ended,
+        ended=ended,
+        cpus=ad.number("CpusProvisioned") or ad.number("RequestCpus") or 1,
+        code=ad.integer("VacateReasonCode") if "VacateReasonCode" in ad else UNSPECIFIED,
+        subcode=ad.integer("VacateReasonSubCode"),
+        reason=clip(ad.text("VacateReason"), _LONGEST_TEXT),
+        detailed_codes=detailed_codes,
+        executed=ad.integer("JobCurrentStartExecutingDate") >= started,
+        checkpointed=ad.integer("JobLastCheckpointTime"),
+        killed="signal 9" in ad.text("ExitReason"),
+        stopped_by_schedd=ticket.text("How").startswith("DEACTIVATE_CLAIM") and ticket.integer("When") >= started,
+        remove_reason=clip(ad.text("RemoveReason"), _LONGEST_TEXT),
+        hold_code=ad.integer("HoldReasonCode"),
+    )
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a job stands: in the queue, or as it left it."""
+
+    job: JobId
+    status: int
+    since: int
+    reason: str = ""  # for its hold or removal
+    was_running: bool = False
+    last_start: int = 0
+
+    @classmethod
+    def read(cls, ad: Ad, schedd: str) -> "Standing":
+        status = ad.integer("JobStatus")
+        reason = clip(ad.text("RemoveReason" if status == REMOVED else "HoldReason"), _LONGEST_TEXT)
+        was_running = ad.integer("LastJobStatus") == RUNNING
+        since, last_start = ad.integer("EnteredCurrentStatus"), ad.integer("JobCurrentStartDate")
+        return cls(job_of(ad, schedd), status, since, reason, was_running, last_start)
+
+    @property
+    def fate(self) -> str:
+        return {1: "idle", 3: "removed", 4: "completed", 5: "held"}.get(self.status, "running")
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Who held, removed or vacated a job, read from the reason that HTCondor wrote."""
+
+    kind: str  # "job", "system", "person", or empty
+    name: str = ""
+
+    @classmethod
+    def of(cls, reason: str) -> "Actor":
+        words = reason.split()
+        if reason.startswith("The job attribute") and len(words) > 3:
+            return cls("job", f"the job's own {words[3]}")
+        if reason.startswith("The system macro") and len(words) > 3:
+            return cls("system", f"the schedd's {words[3]}")
+        if reason.startswith("The job exceeded allowed"):
+            return cls("job", "the job's own time limit")
+        if "(by user " in reason:
+            return cls("person", reason.rpartition("(by user ")[2].rstrip(")"))
+        return cls("")

@@ -1,0 +1,70 @@
+"""Noting drains while they last, and each daemon's policy when it changes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from poolbot.condor.pool import ask_each
+from poolbot.core.expr import Ad
+from poolbot.core.history.evidence import NEGOTIATOR_KNOBS, STARTD_KNOBS, DrainRecord
+from poolbot.core.names import node_of
+from poolbot.core.node import Daemon, Node
+from poolbot.ops.site import Site
+
+NEGOTIATOR = "negotiator"
+_POLICIES_PER_POLL = 200
+_DEFRAG_LIST_LENGTH = 10
+
+
+def config_stamp(ad: Ad) -> int:
+    return max(ad.integer("DaemonStartTime"), ad.integer("DaemonLastReconfigTime"))
+
+
+def note_drains(site: Site, nodes: Iterable[Node]) -> None:
+    site.store.observations.add_drains(
+        DrainRecord(node.name, node.drain.integer("LastDrainStartTime"), node.drain_reason, seen=True)
+        for node in nodes
+        if node.drain
+    )
+
+
+def note_defrag(site: Site) -> None:
+    for ad in site.pool.ads("Defrag", ("Name", "DaemonStartTime", "MyCurrentTime", "RecentDrainsList")):
+        attempts = [
+            Ad({}).updated(entry) for entry in ad.values.get("recentdrainslist") or [] if isinstance(entry, dict)
+        ]
+        reason = f"Defrag {ad.text('Name')}"
+        drains = [DrainRecord(node_of(each.text("who")), each.integer("when"), reason, seen=False) for each in attempts]
+        site.store.observations.add_drains(drains)
+        full = len(drains) >= _DEFRAG_LIST_LENGTH
+        complete_from = min(drain.started for drain in drains) + 1 if full else ad.integer("DaemonStartTime")
+        site.store.observations.watch_defrag(ad.text("Name"), complete_from, ad.integer("MyCurrentTime"))
+
+
+def note_negotiator(site: Site) -> Daemon | None:
+    ads = site.pool.ads("Negotiator", ("Name", "MyAddress", "DaemonStartTime", "DaemonLastReconfigTime"))
+    if not ads:
+        return None
+    negotiator = Daemon("negotiator", ads[0].text("Name"), ads[0].text("MyAddress"))
+    _note_policies(site, {NEGOTIATOR: (negotiator, config_stamp(ads[0]))}, NEGOTIATOR_KNOBS)
+    return negotiator
+
+
+def note_startds(site: Site, nodes: Iterable[Node]) -> None:
+    """Only a daemon that has read its config again is asked, so an unchanged pool costs nothing."""
+    _note_policies(site, {node.name: (node.startd, config_stamp(node.slots[0])) for node in nodes}, STARTD_KNOBS)
+
+
+def _note_policies(site: Site, daemons: Mapping[str, tuple[Daemon, int]], names: Sequence[str]) -> None:
+    observations = site.store.observations
+    known, silent = observations.policy_stamps(), site.snapshots.setdefault("policy unread", {})
+    changed = [key for key, (_, stamp) in daemons.items() if stamp > known.get(key, 0) and silent.get(key) != stamp]
+    for key, knobs in ask_each(
+        lambda key: site.pool.knobs(daemons[key][0], names), changed[:_POLICIES_PER_POLL]
+    ).items():
+        if isinstance(knobs, Exception):
+            silent[key] = daemons[key][1]  # a node behind a firewall is not asked again at every poll
+        else:
+            observations.add_policy(key, daemons[key][1], knobs.values)
+
+
+def ask_again(site: Site, key: str) -> None:
+    site.snapshots.get("policy unread", {}).pop(key, None)

@@ -1,0 +1,162 @@
+"""Gathering the evidence for interrupted runs: from their nodes, their schedds, the negotiator and the collector."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from poolbot.condor.pool import ask_each
+from poolbot.core.errors import DaemonDead, HistoryOff, PoolError
+from poolbot.core.expr import Ad, literal, one_of
+from poolbot.core.history.evidence import Evidence
+from poolbot.core.history.free_slots import FreeSlots, weigh
+from poolbot.core.history.run import UNSPECIFIED, Run
+from poolbot.core.knobs import Knobs
+from poolbot.core.names import JobId, node_of
+from poolbot.core.node import Daemon
+from poolbot.core.times import DAY
+from poolbot.ops.recording import daemons
+from poolbot.ops.recording.witness import NEXT_JOB_WITHIN, Witness, plain_values
+from poolbot.ops.roster import Roster
+from poolbot.ops.site import Site
+from poolbot.store.runs import StoredRun
+
+JUST_AFTER = 600  # for how long priorities and free slots still say something about an eviction
+_FREE_SLOTS_EXAMINED = 100
+_PREEMPTION_CODES = (UNSPECIFIED, 1018, 1019)
+_STOPPED_BY_SCHEDD = (0, 1009)
+
+
+def investigate(site: Site, runs: Sequence[StoredRun]) -> None:
+    if runs:
+        _Investigation(site, runs).carry_out()
+
+
+class _Investigation:
+    """One round. What several runs need is read once."""
+
+    def __init__(self, site: Site, runs: Sequence[StoredRun]) -> None:
+        self.site, self.now = site, site.now()
+        self.by_node = defaultdict(list)
+        for stored in sorted(runs, key=lambda stored: stored.run.ended):
+            self.by_node[stored.run.node].append(stored)
+        self.roster = Roster(site, (name.rpartition("@")[2] for name in self.by_node))
+        self.negotiator: Daemon | None = None
+
+    def carry_out(self) -> None:
+        listed = [node for name, node in self.roster.nodes.items() if name in self.by_node]
+        with contextlib.suppress(PoolError):
+            daemons.note_defrag(self.site)
+            self.negotiator = daemons.note_negotiator(self.site)
+        for node in listed:
+            daemons.ask_again(self.site, node.name)
+        daemons.note_startds(self.site, listed)
+        for name, witness in ask_each(self._call_witness, self.by_node).items():
+            for stored in self.by_node[name]:
+                evidence = self._evidence(stored, witness)
+                self.site.store.runs.put_evidence(stored.id, evidence, self._next_look(stored.run, evidence))
+            if isinstance(witness, Witness):
+                witness.note_counters()
+
+    def _call_witness(self, name: str) -> Witness:
+        if name not in self.roster.nodes:
+            raise DaemonDead(f"{name} is no longer in the pool.")
+        listed = self.roster.nodes[name]
+        node = self.site.pool.node(listed.startd)
+        daemons.note_drains(self.site, [node])
+        witness = Witness(self.site, listed, node, [stored.run for stored in self.by_node[name]], self.now)
+        try:
+            _ = witness.records
+        except HistoryOff:
+            witness.records = []
+        return witness
+
+    def _evidence(self, stored: StoredRun, witness: Witness | PoolError) -> Evidence:
+        run, evidence = stored.run, replace(stored.evidence, looked=self.now)
+        age = self.now - run.ended
+        if isinstance(witness, Witness):
+            evidence = witness.testify(run, evidence)
+            if run.code in _PREEMPTION_CODES and not evidence.by_draining and not run.stopped_by_schedd:
+                with contextlib.suppress(PoolError):
+                    evidence = self._about_the_winner(run, evidence, witness)
+        else:
+            gone = isinstance(witness, DaemonDead) and age < 2 * self.site.settings.poll_interval + 60
+            evidence = replace(
+                evidence, unreachable=str(witness), vanished=evidence.vanished or (gone and not evidence.slot)
+            )
+        if run.code in _STOPPED_BY_SCHEDD and not run.remove_reason and not evidence.stop_reason and age < DAY:
+            with contextlib.suppress(PoolError):
+                evidence = replace(evidence, stop_reason=self._hold_reason(run))
+        return evidence
+
+    def _next_look(self, run: Run, evidence: Evidence) -> float | None:
+        age = self.now - run.ended
+        if evidence.unreachable:
+            return self.now + max(age, 1) if age < DAY else None
+        complete = evidence.by_preemption is not None and (
+            evidence.winner or evidence.by_draining or run.code not in _PREEMPTION_CODES
+        )
+        return None if age > NEXT_JOB_WITHIN or (complete and age > 5) else self.now
+
+    def _hold_reason(self, run: Run) -> str:
+        schedd = self.roster.schedds.get(run.job.schedd.lower())
+        names = ("HoldReason", "RemoveReason", "LastHoldReason", "NumShadowStarts", "NumHolds", "LastJobStatus")
+        for ad in self.site.pool.jobs(schedd, run.job.constraint, names, 1) if schedd else ():
+            if ad.integer("NumShadowStarts") == run.number and ad.integer("LastJobStatus") == 2:
+                return ad.text("RemoveReason") or ad.text("HoldReason")
+            if ad.integer("NumHolds") == 1:
+                return ad.text("LastHoldReason")
+        return ""
+
+    def _about_the_winner(self, run: Run, evidence: Evidence, witness: Witness) -> Evidence:
+        winner, fresh = evidence.winner, self.now - run.ended < JUST_AFTER
+        if not winner or evidence.free or (winner.attributes and not fresh):
+            return evidence
+        ad = self._job_ad(winner.global_id)
+        if ad:
+            names_victim = ad.text("MachineAttrGlobalJobId0") == run.global_id
+            winner = replace(winner, attributes=plain_values(ad, witness.names), names_victim=names_victim)
+            evidence = replace(evidence, winner=winner)
+        if not fresh:
+            return evidence
+        with contextlib.suppress(PoolError):
+            priorities = {user: self._priorities[user] for user in (run.user, winner.user) if user in self._priorities}
+            evidence = replace(evidence, priorities=evidence.priorities or priorities)
+        policy = witness.policies(run)[1]
+        taken = next((slot for slot in witness.node.slots if slot.text("Name").lower() == winner.slot), None)
+        if not (ad and policy and taken and policy.since <= run.ended):
+            return evidence
+        free, sample = self._free_slots
+        # The collector may still show the victim's slot as it was between the two jobs.
+        sample = [slot for slot in sample if slot.text("Name").lower() not in (run.slot, winner.slot)]
+        return replace(
+            evidence, free=weigh(free, sample, taken.updated({"RemoteOwner": run.user}), ad, Knobs(policy.knobs))
+        )
+
+    def _job_ad(self, global_id: str) -> Ad | None:
+        job = JobId.parse(global_id) if global_id else None
+        schedd = self.roster.schedds.get(job.schedd.lower()) if job else None
+        if not job or not schedd:
+            return None
+        found = self.site.pool.jobs(schedd, job.constraint, (), 1)
+        until = f"EnteredCurrentStatus < {int(self.now) - JUST_AFTER}"
+        found = found or self.site.pool.history(
+            schedd, "jobs", f"GlobalJobId == {literal(global_id)}", (), limit=1, until=until
+        )
+        return found[0] if found else None
+
+    @cached_property
+    def _priorities(self) -> dict[str, float]:
+        priorities = self.site.pool.priorities(self.negotiator) if self.negotiator else {}
+        return {name.partition("@")[0]: priority for name, priority in priorities.items()}
+
+    @cached_property
+    def _free_slots(self) -> tuple[FreeSlots, list[Ad]]:
+        slots = self.site.pool.ads("Startd", ("Name", "Cpus"), 'State == "Unclaimed" && Cpus > 0')
+        slots.sort(key=lambda slot: (node_of(slot.text("Name")) not in self.by_node, slot.integer("Cpus")))
+        # The fullest nodes are the negotiator's favourites, and the emptiest the likeliest to fit.
+        half = _FREE_SLOTS_EXAMINED // 2
+        names = {slot.text("Name") for slot in (*slots[:half], *slots[-half:])}
+        sample = self.site.pool.ads("Startd", (), one_of("Name", names)) if names else []
+        return FreeSlots(len(slots), sum(slot.integer("Cpus") for slot in slots)), sample

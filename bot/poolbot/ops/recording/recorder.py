@@ -1,0 +1,65 @@
+"""One round of recording, and turning stored evidence into diagnoses."""
+
+from poolbot.core.causes import RULES_VERSION, diagnose, is_eviction
+from poolbot.core.fate import REMOVED
+from poolbot.core.history.evidence import Case
+from poolbot.core.history.run import Actor
+from poolbot.ops.recording import daemons
+from poolbot.ops.recording.investigate import investigate
+from poolbot.ops.recording.schedds import record_schedds
+from poolbot.ops.site import Site
+from poolbot.ops.survey import survey_pool
+from poolbot.store.runs import StoredRun
+
+NODES_PER_ROUND = 100  # a backfill's nodes are asked a few at a time
+_BATCH = 200
+
+
+def record_evictions(site: Site) -> None:
+    try:
+        record_schedds(site)
+        investigate(site, site.store.runs.to_look_at(site.now(), NODES_PER_ROUND))
+    finally:
+        diagnose_stored(site)
+
+
+def watch_pool(site: Site) -> None:
+    nodes = survey_pool(site).nodes.values()
+    daemons.note_drains(site, nodes)
+    daemons.note_defrag(site)
+    daemons.note_negotiator(site)
+    daemons.note_startds(site, nodes)
+
+
+def case_of(site: Site, stored: StoredRun) -> Case:
+    run, observations = stored.run, site.store.observations
+    return Case(
+        run,
+        stored.evidence,
+        observations.policy_at(run.node, run.ended),
+        observations.policy_at(daemons.NEGOTIATOR, run.ended),
+        observations.last_drain(run.node, run.ended),
+        observations.defrag_unwatched(stored.evidence.last_drain_start or run.started, run.ended),
+        next((ending for ending in site.store.runs.endings(run.job) if ending.job == run.job), None),
+    )
+
+
+def removed_for_good(case: Case) -> bool:
+    """A rule removed the job, and it never ran again after this run."""
+    ending = case.ending
+    if not ending or ending.status != REMOVED:
+        return False
+    return Actor.of(ending.reason).kind != "person" and ending.last_start <= case.run.ended
+
+
+def diagnose_stored(site: Site) -> None:
+    """Keeps the cause beside each run, so that totals are one query. New evidence or new rules bring a run back here."""
+    store = site.store
+    while store.runs.undiagnosed(RULES_VERSION, 1):
+        with store.transaction():  # or evidence that arrived meanwhile would be marked as seen
+            rows = []
+            for stored in store.runs.undiagnosed(RULES_VERSION, _BATCH):
+                case = case_of(site, stored)
+                cause = diagnose(case).cause
+                rows.append((RULES_VERSION, cause, is_eviction(cause), removed_for_good(case), stored.id))
+            store.runs.put_diagnoses(rows)

@@ -1,0 +1,113 @@
+"""Evictions over a period, in words."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime
+
+from poolbot.core.history.coverage import Gap
+from poolbot.core.names import short
+from poolbot.core.reply import Block, Bullets, Chart, Facts, Reply, Step, Table
+from poolbot.core.times import DAY
+from poolbot.core.words import core_hours, count, listing, span
+from poolbot.ops.recording.schedds import recorded_gaps
+from poolbot.ops.site import Site
+from poolbot.store.runs import Selection, Total
+
+_BUCKETS = 12
+_TOP = 5
+
+
+def tell_evictions(site: Site, selection: Selection, scope: str = "") -> Reply:
+    """`scope` words the selection's filters, such as " on wn1"."""
+    runs = site.store.runs
+    by_cause = runs.totals(selection, "cause")
+    total = Total(
+        *(sum(asdict(each)[name] for each in by_cause.values()) for name in ("evictions", "core_seconds", "removed"))
+    )
+    gaps = recorded_gaps(site, selection.start, selection.end)
+    by_user, by_node = (
+        (runs.totals(selection, "user", _TOP), runs.totals(selection, "node", _TOP)) if by_cause else ({}, {})
+    )
+    data = {
+        "total": total.evictions,
+        "core_hours_lost": total.core_seconds / 3600,
+        "removed_for_good": total.removed,
+        "by_cause": {cause: each.evictions for cause, each in by_cause.items()},
+        "top_users": {user: each.evictions for user, each in by_user.items()},
+        "top_nodes": {node: each.evictions for node, each in by_node.items()},
+        "gaps": [asdict(gap) for gap in gaps],
+    }
+    period = f"in the last {span(selection.end - selection.start)}"
+    missing = Bullets(describe_gaps(site, gaps), "Not recorded")
+    if not total.evictions:
+        answer = (
+            f"No eviction{scope} is on record {period}, but the record has gaps."
+            if gaps
+            else f"There was no eviction{scope} {period}."
+        )
+        return Reply(answer, [missing], data=data, tone="warning" if gaps else "good")
+    removed = f", and {count(total.removed, 'job')} removed for good" if total.removed else ""
+    answer = (
+        f"{'At least ' if gaps else ''}{count(total.evictions, 'eviction')}{scope} {period}: {core_hours(total.core_seconds)} "
+        f"core-hours lost{removed}. The costliest cause is {next(iter(by_cause))}."
+    )
+    leaders = Facts(
+        [
+            ("Users hit hardest", _leaders(by_user)),
+            ("Nodes", _leaders({short(node): each for node, each in by_node.items()})),
+        ]
+    )
+    blocks: list[Block] = [cause_table(by_cause), leaders, chart(site, selection), missing]
+    return Reply(answer, blocks, why_steps(site, selection, 3), data)
+
+
+def cause_table(by_cause: dict[str, Total]) -> Table:
+    rows = [
+        (cause, f"{each.evictions:,}", core_hours(each.core_seconds), f"{each.removed:,}")
+        for cause, each in by_cause.items()
+    ]
+    return Table(("Cause", "Evictions", "Core-hours lost", "Removed for good"), rows)
+
+
+def chart(site: Site, selection: Selection) -> Chart:
+    length = selection.end - selection.start
+    form = (
+        "%d %b"
+        if length >= _BUCKETS * DAY
+        else "%a %H:%M"
+        if length > DAY
+        else "%H:%M"
+        if length >= 900
+        else "%H:%M:%S"
+    )
+    starts = [
+        datetime.fromtimestamp(selection.start + length * index / _BUCKETS, site.settings.time_zone)
+        for index in range(_BUCKETS)
+    ]
+    bars = [
+        (start.strftime(form), number)
+        for start, number in zip(starts, site.store.runs.over_time(selection, _BUCKETS), strict=True)
+    ]
+    return Chart(bars, f"Evictions per {span(length / _BUCKETS)}")
+
+
+def why_steps(site: Site, selection: Selection, most: int) -> list[Step]:
+    jobs = dict.fromkeys(stored.run.job for stored in site.store.runs.costliest(selection, most))
+    return [Step(f"Why {job} was evicted:", ("why", str(job), "--schedd", job.schedd), f"Why {job}") for job in jobs]
+
+
+def describe_gaps(site: Site, gaps: Sequence[Gap]) -> list[str]:
+    """One line per kind of gap, however many schedds share it."""
+    lines = []
+    for why in dict.fromkeys(gap.why for gap in gaps):
+        same = [gap for gap in gaps if gap.why == why]
+        between = f"{site.clock(min(gap.start for gap in same))} to {site.clock(max(gap.end for gap in same))}"
+        schedds = dict.fromkeys(gap.schedd for gap in same)
+        lines.append(
+            f"{listing(schedds)}, {f'{len(same)} stretches within ' * (len(same) > len(schedds))}{between}: {why}."
+        )
+    return lines
+
+
+def _leaders(totals: dict[str, Total]) -> str:
+    return ", ".join(f"{name} ({each.evictions:,})" for name, each in totals.items())

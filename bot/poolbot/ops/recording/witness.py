@@ -1,0 +1,186 @@
+"""Asking a node about the runs that were interrupted on it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from poolbot.core.expr import Ad, expression, one_of, references
+from poolbot.core.history.evidence import SLOT_POLICY, Attributes, Evidence, Policy, Winner
+from poolbot.core.history.run import Run, user_of
+from poolbot.core.node import Node, gives_detailed_codes
+from poolbot.core.retirement import JOB_ATTRIBUTES
+from poolbot.ops.recording.daemons import NEGOTIATOR
+from poolbot.ops.site import Site
+
+NEXT_JOB_WITHIN = 30  # seconds in which a preempting job starts
+_PRIVATE = {"env", "environment", "args", "arguments"}  # never stored, even if a policy reads them
+_RECORD = (
+    *("GlobalJobId", "ClusterId", "ProcId", "NumShadowStarts", "RemoteHost", "Owner", "AccountingGroup"),
+    *(
+        "JobStartDate",
+        "CompletionDate",
+        "BadputCausedByDraining",
+        "BadputCausedByPreemption",
+        "MachineAttrGlobalJobId0",
+    ),
+)
+
+
+def names_read_by(expressions: Iterable[str], slot: Ad) -> set[str]:
+    """The attributes that these expressions read, also through the slot's own expressions."""
+    found: set[str] = set()
+    waiting = list(expressions)
+    while waiting:
+        new = {name.lower().rpartition(".")[2] for name in references(waiting.pop())} - found - _PRIVATE
+        found |= new
+        waiting += [slot.source(name) for name in new]
+    return found
+
+
+def plain_values(ad: Ad, names: Iterable[str]) -> Attributes:
+    """Evaluated, so that no expression drags in an attribute that must not be stored."""
+    values = {name: ad.value(name) for name in names if name not in _PRIVATE}
+    return {
+        name: value
+        for name, value in values.items()
+        if isinstance(value, int | float) or (isinstance(value, str) and len(value) < 200)
+    }
+
+
+@dataclass
+class Witness:
+    site: Site
+    listed: Node  # the collector's copy: on 23.9 only that has the start time
+    node: Node
+    runs: Sequence[Run]
+    at: float
+
+    def policies(self, run: Run) -> tuple[Policy | None, Policy | None]:
+        policy_at = self.site.store.observations.policy_at
+        return policy_at(self.node.name, run.ended), policy_at(NEGOTIATOR, run.ended)
+
+    @cached_property
+    def names(self) -> set[str]:
+        slot = self.node.slots[0]
+        policies = [policy for run in (self.runs[0], self.runs[-1]) for policy in self.policies(run) if policy]
+        expressions = {*SLOT_POLICY, *(value for policy in policies for value in policy.knobs.values())}
+        return names_read_by(expressions, slot) | set(map(str.lower, JOB_ATTRIBUTES))
+
+    @cached_property
+    def records(self) -> list[Ad]:
+        """The node's own records of these runs, and of the jobs that started around their ends."""
+        minutes = {run.ended // 60 + step for run in self.runs for step in (-1, 0, 1)}
+        constraint = (
+            f"{one_of('GlobalJobId', (run.global_id for run in self.runs))} || {one_of('JobStartDate / 60', minutes)}"
+        )
+        until = f"CompletionDate < {min(run.ended for run in self.runs) - 300}"
+        return self.site.pool.history(
+            self.node.startd, "startd", constraint, (*_RECORD, *self.names), limit=20_000, until=until
+        )
+
+    def testify(self, run: Run, before: Evidence) -> Evidence:
+        """What is already known stays: the first look is the closest to the event."""
+        first, started = self.node.slots[0], self.node.started or self.listed.started
+        soon = self.at - run.ended < 2 * self.site.settings.poll_interval + 60
+        # Every one of the node's records says "completed", so only the run's number tells which is which.
+        record = next(
+            (
+                ad
+                for ad in self.records
+                if (ad.text("GlobalJobId"), ad.integer("NumShadowStarts")) == (run.global_id, run.number)
+            ),
+            None,
+        )
+        evidence = replace(
+            before,
+            unreachable="",
+            detailed_codes=gives_detailed_codes(first),
+            startd_started=before.startd_started if before.startd_started > run.started else started,
+            shutting_down=before.shutting_down
+            or (soon and first.source("Requirements") == "false" and not self.node.drain),
+            last_drain_start=before.last_drain_start or first.integer("LastDrainStartTime"),
+            slot=before.slot or self._slot(run),
+            winner=before.winner or self._next_job(run, record.integer("CompletionDate") if record else run.ended),
+        )
+        if before.rank_preemptions is None and 0 < started <= run.started:
+            by_rank, by_priority = self.site.store.observations.counts_before(self.node.name, run.started, started)
+            by_rank, by_priority = (
+                first.integer("JobRankPreemptions") - by_rank,
+                first.integer("JobUserPrioPreemptions") - by_priority,
+            )
+            evidence = replace(evidence, rank_preemptions=by_rank, priority_preemptions=by_priority)
+        if record:
+            flags = {
+                "by_draining": record.flag("BadputCausedByDraining"),
+                "by_preemption": record.flag("BadputCausedByPreemption"),
+            }
+            evidence = replace(evidence, job=plain_values(record, self.names), **flags)  # type: ignore[arg-type]
+        return evidence
+
+    def note_counters(self) -> None:
+        first = self.node.slots[0]
+        counts = first.integer("JobRankPreemptions"), first.integer("JobUserPrioPreemptions")
+        self.site.store.observations.add_counts(
+            self.node.name, self.site.now(), self.node.started or self.listed.started, *counts
+        )
+
+    def _slot(self, run: Run) -> Attributes:
+        """The slot's policy and fixed attributes. What describes its present job would mislead, so a free slot is best."""
+        free = [slot for slot in self.node.slots if not slot.flag("DynamicSlot")]
+        slot = next((slot for slot in free if slot.text("Name").lower() == run.slot), (free or self.node.slots)[0])
+        passing = {
+            "currentrank",
+            "remoteowner",
+            "remoteuser",
+            "accountinggroup",
+            "globaljobid",
+            "draining",
+            "drainreason",
+            "loadavg",
+            "keyboardidle",
+        }
+        slot = slot.only(self.names - passing)
+        policy, _ = self.policies(run)
+        if (
+            policy
+            and policy.since <= run.ended
+            and policy != self.site.store.observations.policy_at(self.node.name, self.at)
+        ):
+            slot = slot.updated({name: expression(policy.knobs.get(name.upper()) or "0") for name in SLOT_POLICY})
+        return slot.values
+
+    def _next_job(self, run: Run, ended: int) -> Winner | None:
+        candidates = [
+            Winner(
+                job.id,
+                job.global_id,
+                user_of(job.slot),
+                job.slot.text("Name").lower(),
+                job.slot.integer("JobStart") - ended,
+                job.slot.number("CurrentRank"),
+            )
+            for job in self.node.jobs
+        ] + [
+            Winner(
+                f"{ad.integer('ClusterId')}.{ad.integer('ProcId')}",
+                ad.text("GlobalJobId"),
+                user_of(ad),
+                ad.text("RemoteHost").lower(),
+                ad.integer("JobStartDate") - ended,
+                attributes=plain_values(ad, self.names),
+                names_victim=ad.text("MachineAttrGlobalJobId0") == run.global_id,
+            )
+            for ad in self.records
+        ]
+        # After a pslot preemption the winner has a new slot. After any other it has the victim's.
+        anywhere = run.killed and "_" in run.slot.partition("@")[0]
+        fitting = [
+            each
+            for each in candidates
+            if -2 <= each.delay <= NEXT_JOB_WITHIN
+            and each.global_id != run.global_id
+            and (anywhere or each.slot == run.slot)
+        ]
+        return min(
+            fitting, key=lambda each: (not each.names_victim, each.user == run.user, abs(each.delay)), default=None
+        )

@@ -1,0 +1,82 @@
+"""Count evictions and the work they cost"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from poolbot.core.causes import causes, is_eviction
+from poolbot.core.errors import BadUsage
+from poolbot.core.history.negotiator_log import LoggedPreemption
+from poolbot.core.names import expand, node_of, spellings
+from poolbot.core.people import Role
+from poolbot.core.reply import Reply
+from poolbot.core.times import parse_duration
+from poolbot.core.words import clip, did_you_mean, listing, span
+from poolbot.ops.recording.logfile import tell_log
+from poolbot.ops.recording.recorder import record_evictions
+from poolbot.ops.recording.totals import tell_evictions
+from poolbot.store.runs import Selection
+from poolbot_commands.verb import Call, verb
+
+
+@verb(Role.VIEWER, terminal_parameters=("log",))
+@click.argument("period", required=False)
+@click.option("--user", metavar="U", help="Only this user's or accounting group's jobs.")
+@click.option("--node", metavar="N", help="Only on these nodes.")
+@click.option("--cause", metavar="C", help="Only this cause. preemption includes both its kinds.")
+@click.option("--log", metavar="FILE", help="In a terminal: read a NegotiatorLog instead, from any release.")
+def evictions(
+    call: Call, period: str | None, user: str | None, node: str | None, cause: str | None, log: str | None
+) -> Reply:
+    """Sums up the evictions of the last PERIOD (default 24h) by cause, user and node, and says what was not recorded."""
+    site, chosen = call.site, _causes(cause) if cause else None
+    nodes = {node_of(name) for name in expand(node)} if node else None
+    if log is not None:
+        if period:
+            raise BadUsage("A log is read whole, since old ones give no year.", "Leave out the period.")
+
+        def wanted(found: LoggedPreemption) -> bool:
+            return (
+                (not user or _is_user(found.victim, user) or _is_user(found.winner, user))
+                and (not nodes or bool(nodes & spellings(node_of(found.slot))))
+                and (not chosen or found.cause in chosen)
+            )
+
+        return tell_log(Path(log), wanted)
+    seconds = parse_duration(period or "24h")
+    if seconds > site.settings.keep:
+        raise BadUsage(
+            f"poolbot keeps {span(site.settings.keep)} of history.", "Ask for less, or raise the keep setting."
+        )
+    if not site.served:
+        call.progress("No service is recording, so the schedds are read now.")
+        record_evictions(site)
+    now, names = site.now(), site.store.runs.names
+    start = now - seconds
+    users = [name for name in names("user", start) if _is_user(name, user)] if user else None
+    on = [name for name in names("node", start) if nodes & spellings(name)] if nodes else None
+    scope = "".join(
+        f" {word} {clip(value, 60)}" for word, value in (("of", user), ("on", node), ("by", cause)) if value
+    )
+    reply = tell_evictions(site, Selection(start, now, users, on, chosen), scope)
+    polled = min(
+        (source.polled for source in site.store.sources.all() if source.polled and not source.error), default=0
+    )
+    return replace(reply, footnote=f"Recorded up to {span(now - polled)} ago" if polled else "")
+
+
+def _causes(name: str) -> list[str]:
+    name, known = name.lower().replace("_", "-"), [cause for cause in causes() if is_eviction(cause)]
+    if name not in known:
+        raise BadUsage(
+            f'"{clip(name, 40)}" is not a cause of eviction.{did_you_mean(name, known)}',
+            f"They are {listing(known, 20)}.",
+        )
+    return ["preemption", "user-priority", "machine-rank"] if name == "preemption" else [name]
+
+
+def _is_user(name: str, wanted: str) -> bool:
+    """alice is also group_a.alice, and group_a is all its members."""
+    name, wanted = name.lower().partition("@")[0], wanted.lower().partition("@")[0]
+    return name == wanted or name.endswith(f".{wanted}") or name.startswith(f"{wanted}.")
