@@ -15,7 +15,7 @@ SYSTEM_PERIODIC_REMOVE = (Case =?= "system-remove" && {EVICTED}) \\
     || (Case =?= "system-hold-remove" && JobStatus == 5 && HoldReasonCode == 26)
 SCHEDD.SYSTEM_PERIODIC_HOLD = member(Case ?: "", {{"system-hold", "system-hold-remove"}}) && {EVICTED}
 SYSTEM_PERIODIC_REMOVE_NAMES = Restarted
-system_periodic_remove_restarted = Case =?= "named-remove" && {EVICTED}
+system_periodic_remove_restarted = stringListMember(split(Case)[0], "a,named-remove") && {EVICTED}
 SYSTEM_PERIODIC_REMOVE_Unlisted = Case =?= "unlisted" && {EVICTED}
 SYSTEM_PERIODIC_HOLD_NAMES = Again
 SYSTEM_PERIODIC_HOLD_Again = Case =?= "named-hold" && {EVICTED}

@@ -55,7 +55,8 @@ def test_only_reads_are_retried(monkeypatch, method, failure, error, tries):
     monkeypatch.setattr("tenacity.nap.time.sleep", lambda _: None)
     with pytest.raises(PoolError) as raised:
         getattr(calls, method)(COLLECTOR, "ads")
-    assert (type(raised.value), len(made)) == (error, tries)
+    sent = [arguments for arguments in made if arguments[1] == ("",)]  # a hung daemon also gets a probe
+    assert (type(raised.value), len(sent)) == (error, tries)
 
 
 def test_the_program_never_imports_the_bindings():

@@ -1,9 +1,10 @@
 """ClassAds and their expressions, with the bindings' surprises kept in this one file."""
 
+import ctypes
 import math
 import re
 from collections.abc import Iterable, Mapping
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import classad2
@@ -95,8 +96,18 @@ def _parse(text: str) -> Any:
     return _parse_cached(text) if len(text) < 2000 else _parse_cached.__wrapped__(text)
 
 
+@cache
+def _register_condor_functions() -> None:
+    """split, stringListMember and a dozen more belong to HTCondor, not to ClassAds: without this each is an error.
+
+    Importing htcondor2 would register them too, but it reads the machine's config, and exits if that is broken.
+    """
+    ctypes.PyDLL(classad2.classad2_impl.__file__)._Z15ClassAdReconfigv()
+
+
 @lru_cache(maxsize=2048)
 def _parse_cached(text: str) -> Any:
+    _register_condor_functions()
     try:
         return classad2.ExprTree(text)
     except (classad2.ClassAdException, UnicodeError):

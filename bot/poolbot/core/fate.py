@@ -34,6 +34,9 @@ def fate_after_eviction(job: Ad, schedd: Knobs, now: float, run_time: float) -> 
         return Fate("unknown", "its ad has an expression too long to evaluate")
     ads = as_evicted(job, now, run_time)
     worst = min((_apply_rules(ad, schedd, now) for ad in ads), key=lambda fate: WORST_FIRST.index(fate.verdict))
+    rules = (*schedd.values.values(), job.source("PeriodicHold"), job.source("PeriodicRemove"))
+    if worst.verdict != "removed" and any("usermap(" in rule.lower().replace(" ", "") for rule in rules):
+        return Fate("unknown", "A periodic rule calls userMap, whose tables only the schedd has.")
     if worst.verdict != "requeued":
         return worst
     if clause := next(filter(None, map(blocking_requirement, ads)), None):
