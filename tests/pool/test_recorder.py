@@ -106,7 +106,7 @@ def test_without_epoch_history_the_last_run_is_told_and_the_rest_is_owned_up_to(
     admin = lab.admin()
     for job in (queued, gone):
         reply = admin.ask(f"why {job.id} --schedd {schedd.name}")
-        assert [run["node"] for run in reply.data["runs"]] == [host.machine]
+        assert [(run["node"], run["cause"]) for run in reply.data["runs"]] == [(host.machine, "vacate-command")]
         assert "epoch history is off" in words_of(reply)
     totals = admin.ask(f"evictions --node {host.name}")
     assert totals.data["total"] == 2
@@ -122,7 +122,7 @@ def test_odd_jobs_and_ids(own_lab):
     assert await_total(admin, 3).data["by_cause"] == {"vacate-command": 3}
 
     choice = slack.ask(VIEWER, f"why {latin.id}")
-    assert choice.buttons == ("ap1.pool.test", second.machine)
+    assert choice.buttons == ["ap1.pool.test", second.machine]
     press(slack, choice, "ap1.pool.test", "condor_vacate_job", VIEWER)
     assert "2 of the 2 jobs in cluster 1" in admin.ask(f"why 1 --schedd {second.name}").answer
     assert admin.ask(f"why {twins[1].id}").data["schedd"] == second.machine

@@ -97,7 +97,7 @@ def test_a_bounce_and_a_checkpoint_are_not_evictions(lab):
     first.wait_for(Event.STARTED)
     admin.do(f"drain {host.name} test")
     finish_unharmed([first])
-    restarts = "checkpoint_exit_code = 0\nshould_transfer_files = YES\nwhen_to_transfer_output = ON_EXIT\n+WantFTOnCheckpoint = True"
+    restarts = "checkpoint_exit_code = 0\nshould_transfer_files = YES\n+WantFTOnCheckpoint = True"
     (checkpointing,) = lab.run(other, seconds=1, lines=restarts)
     wait_until(lambda: lab.pool.run("condor_q", bounced.id, "-af", "NumShadowStarts").strip() == "1", "the bounce")
     time.sleep(4)

@@ -43,9 +43,9 @@ class Observations:
         )
 
     def defrag_unwatched(self, start: int, end: int) -> bool:
-        return bool(
-            self._query("SELECT 1 FROM defrag_watch WHERE blind_until > ? OR known_until < ? LIMIT 1", start, end)
-        )
+        """Also true if the collector has never been asked whether there is a defrag daemon."""
+        sql = "SELECT coalesce(max(blind_until > ? OR known_until < ?), 1) FROM defrag_watch"
+        return bool(self._query(sql, start, end)[0][0])
 
     def add_counts(self, node: str, at: float, startd_started: int, by_rank: int, by_priority: int) -> None:
         self._query(

@@ -74,11 +74,13 @@ class Runs:
         for start in range(0, len(endings), _BATCH):
             batch = endings[start : start + _BATCH]
             rows = [
-                (*_key(each.job), each.status, each.since, each.reason, each.was_running, each.last_start)
+                (*_key(each.job), each.status, each.since, each.reason, each.was_running, each.last_start, each.starts)
                 for each in batch
             ]
             with self._database.transaction():
-                self._database.execute_many("INSERT OR REPLACE INTO endings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+                self._database.execute_many(
+                    "INSERT OR REPLACE INTO endings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
+                )
                 stale = f"UPDATE runs SET rules_version = 0 WHERE {_SAME_JOB}"  # noqa: S608
                 self._database.execute_many(stale, [_key(each.job) for each in batch if each.reason])
 
@@ -89,7 +91,7 @@ class Runs:
     def endings(self, job: JobId) -> list[Standing]:
         sql = "SELECT * FROM endings WHERE cluster = ? AND proc BETWEEN coalesce(?2, 0) AND coalesce(?2, 1 << 31)"
         rows = self._database.query(sql, job.cluster, job.proc)
-        return [Standing(JobId(*row[:4]), row[4], row[5], row[6], bool(row[7]), row[8]) for row in rows]
+        return [Standing(JobId(*row[:4]), row[4], row[5], row[6], bool(row[7]), *row[8:]) for row in rows]
 
     def highest_cluster(self, schedd: str) -> int:
         rows = self._database.query(
@@ -106,9 +108,18 @@ class Runs:
         clause = "node IN (SELECT value FROM json_each(?)) AND look_again = 0 ORDER BY ended DESC LIMIT 200"
         return self._select(clause, json.dumps(list(nodes)))
 
-    def put_evidence(self, run_id: int, evidence: Evidence, look_again: float | None) -> None:
-        sql = "UPDATE runs SET evidence = ?, look_again = ?, rules_version = 0 WHERE id = ?"
-        self._database.query(sql, to_json(evidence), look_again, run_id)
+    def put_evidence(self, run_id: int, evidence: Evidence, look_again: float | None, *, after: float = 0) -> None:
+        """`after` is the look that this one built on. If another process has looked since, its findings stay."""
+        sql = """UPDATE runs SET evidence = ?, look_again = ?, rules_version = 0
+                 WHERE id = ? AND abs(coalesce(json_extract(evidence, '$.looked'), 0) - ?) < 1e-5"""
+        self._database.query(sql, to_json(evidence), look_again, run_id, after)
+
+    def uncounted(self, start: float, end: float) -> tuple[int, int] | None:
+        """The first and last end of the runs that totals leave out because they have had no diagnosis yet."""
+        sql = """SELECT min(ended), max(ended) FROM runs INDEXED BY runs_by_version
+                 WHERE rules_version = 0 AND NOT eviction AND cause = 'unknown' AND ended BETWEEN ? AND ?"""
+        first, last = self._database.query(sql, start, end)[0]
+        return None if first is None else (first, last)
 
     def undiagnosed(self, version: int, limit: int) -> list[StoredRun]:
         return self._select("rules_version < ? LIMIT ?", version, limit)

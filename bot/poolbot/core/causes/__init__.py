@@ -14,7 +14,7 @@ from poolbot.core.history.evidence import Case
 from poolbot.core.history.run import Run
 
 # Raise this when a rule changes, and the service diagnoses every stored run again.
-RULES_VERSION = 1
+RULES_VERSION = 2
 _CHECKPOINT = 1025
 _REFUSED_BY_SLOT = (1003, 1006, *range(1026, 1037))
 

@@ -18,6 +18,9 @@ def detect(case: Case) -> Diagnosis | None:
     happened, (drain, confirmed) = drained(case), the_drain(case)
     if not happened or (drain and is_defrag_reason(drain.reason)):
         return None
+    # A failed attempt of defrag's can hide the drain before it.
+    listed = case.drain and is_defrag_reason(case.drain.reason) and case.drain.started >= case.run.started
+    maybe_defrag = case.defrag_possible or listed
     if drain:
         person = signer_of(drain.reason)
         origin = f"{person} asked for it through poolbot" if person else "It was started outside poolbot"
@@ -27,8 +30,8 @@ def detect(case: Case) -> Diagnosis | None:
         whose = Claim(
             "unknown",
             "Whose drain: it had ended before poolbot looked"
-            + (", and may have been defrag's." if case.defrag_possible else "."),
+            + (", and may have been defrag's." if maybe_defrag else "."),
         )
-    certainty = happened.certainty if confirmed or not case.defrag_possible else "inferred"
+    certainty = happened.certainty if confirmed or not (maybe_defrag or person) else "inferred"
     found = Diagnosis(certainty, f"a drain of {person}'s" if person else "a drain", [happened, whose], by=person)
     return with_retirement(case, found, drain.reason if drain else "") if happened.certainty == "proven" else found

@@ -10,7 +10,7 @@ ORDER = 99
 def detect(case: Case) -> Diagnosis:
     evidence, claims = case.evidence, [recorded(case.run)]
     if case.run.code != UNSPECIFIED:
-        missing = "What stopped it: the access point did, most likely for a hold that has since been released."
+        missing = "What stopped it: the access point did, for condor_vacate_job or a hold since released."
     elif evidence.by_preemption:
         claims.append(Claim("proven", "The node recorded that it evicted the job."))
         missing = "Whether through a preempting job, PREEMPT, condor_vacate or a restart. Its StartLog says."

@@ -5,15 +5,14 @@ Proven by the reason for the removal or hold. On 23.9 that is lost if a hold is 
 
 from poolbot.core.history.diagnosis import Claim, Diagnosis
 from poolbot.core.history.evidence import Case
-from poolbot.core.history.run import Actor
 from poolbot.core.words import clip
 
 ORDER = 10
 
 
 def detect(case: Case) -> Diagnosis | None:
-    actor = Actor.of(case.stop_reason)
-    if actor.kind != "person" and case.run.code != 1:
+    actor = case.stopped_by
+    if actor.kind != "person":
         return None
     claim = Claim("proven", f'The schedd recorded "{clip(case.stop_reason or "a hold by a user", 300)}".')
     return Diagnosis("proven", f"a command of {actor.name or 'a user'}", [claim], by=actor.name or None)

@@ -25,6 +25,8 @@ class Contest:
     def diagnosis(self, how: str, claims: list[Claim], fixes: list[Fix]) -> Diagnosis:
         case, winner = self.case, self.case.evidence.winner
         free_claims, free_fixes = _free_slots(case)
+        if self.certainty == "proven" and winner and not winner.names_victim:
+            how += " (the winner is inferred)"
         found = Diagnosis(
             self.certainty,
             f"{winner.user}'s job {winner.job}" if winner else "another job",

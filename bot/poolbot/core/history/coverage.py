@@ -14,7 +14,7 @@ class Source:
     runs_cursor: int = 0  # the newest record's own time, so the bot's clock plays no part
     epochs_off: bool = False
     last_ending: str = ""  # the GlobalJobId of the newest history record
-    endings_complete: bool = False  # nothing older is left in its history
+    endings_complete: bool = False  # a scan of its history would find no job that is not stored
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ def the_drain(case: Case) -> tuple[DrainRecord | None, bool]:
     """The drain on record, and whether the node confirms that no other began between it and the eviction."""
     drain, latest = case.drain, case.evidence.last_drain_start
     if drain and latest and latest <= case.run.ended + _CLOCKS:
-        same = abs(drain.started - latest) <= _CLOCKS or (drain.our_eviction and drain.started > latest)
+        slack = 0 if drain.seen and not drain.our_eviction else _CLOCKS  # the node's own clock gave both times
+        same = abs(drain.started - latest) <= slack or (drain.our_eviction and drain.started > latest)
         return (drain, True) if same else (None, False)
     return (drain, False) if drain and drain.started >= case.run.started - _CLOCKS else (None, False)

@@ -7,7 +7,7 @@ from typing import Any
 from poolbot.core.closure import EVICTING, operation_of
 from poolbot.core.expr import Ad
 from poolbot.core.history.free_slots import FreeSlots
-from poolbot.core.history.run import Run, Standing
+from poolbot.core.history.run import UNSPECIFIED, Actor, Run, Standing
 from poolbot.core.knobs import Knobs
 
 Attributes = dict[str, Any]
@@ -19,6 +19,8 @@ NEGOTIATOR_KNOBS = (
     "NEGOTIATOR_PRE_JOB_RANK",
     "NEGOTIATOR_POST_JOB_RANK",
 )
+_STOPPED_BY = {1: "person", 3: "job", 46: "job", 47: "job", 1000: "job", 26: "system", 1001: "system"}
+_NAMES_NO_CAUSE = (0, 1004, UNSPECIFIED, 1009, 1023)
 
 
 @dataclass(frozen=True)
@@ -120,8 +122,23 @@ class Case:
     def stop_reason(self) -> str:
         """The text of the hold or removal that ended this run, from whichever record has it."""
         run, ending = self.run, self.ending
+        if run.code not in (*_STOPPED_BY, *_NAMES_NO_CAUSE):  # a hold or removal that followed did not end it
+            return ""
         removed_then = ending and ending.was_running and ending.last_start == run.started
-        own = run.reason if run.code in (1, 3, 26, 1000, 1001, 1023) else ""
+        own = run.reason if run.code in (*_STOPPED_BY, 1023) else ""
         return (
             own or run.remove_reason or self.evidence.stop_reason or (ending.reason if ending and removed_then else "")
         )
+
+    @property
+    def code(self) -> int:
+        """The run's code or, if that names no cause, the code of the hold that ended it."""
+        run = self.run
+        return run.hold_code if run.hold_code and run.code in _NAMES_NO_CAUSE else run.code
+
+    @property
+    def stopped_by(self) -> Actor:
+        """A code outweighs the reason's text, which a job's owner or an admin may have worded."""
+        actor = Actor.of(self.stop_reason)
+        kind = _STOPPED_BY.get(self.code, actor.kind if self.code in _NAMES_NO_CAUSE else "")
+        return actor if actor.kind == kind else Actor(kind)

@@ -1,5 +1,6 @@
 """Whether a preempting job could have had a free slot instead, and why it did not."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +33,8 @@ def weigh(free: FreeSlots, sample: Sequence[Ad], taken: Ad, job: Ad, negotiator:
             job.value("Rank", slot),
             evaluate(negotiator[keys[2]], slot, job),
         )
-        return [float(value) if isinstance(value, int | float) else 0 for value in values]
+        # A job's Rank can be infinite, which JSON cannot store.
+        return [float(value) if isinstance(value, int | float) and math.isfinite(value) else 0 for value in values]
 
     mismatches = [_mismatch(slot, job) for slot in sample]
     matching = [slot for slot, mismatch in zip(sample, mismatches, strict=True) if not mismatch]

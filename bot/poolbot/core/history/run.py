@@ -1,6 +1,7 @@
 """One interrupted run of a job, and the end of a job, as the schedd recorded them."""
 
 import contextlib
+import re
 from dataclasses import dataclass
 
 from poolbot.core.errors import BadUsage
@@ -20,10 +21,11 @@ ENDING_ATTRIBUTES = (
     "EnteredCurrentStatus",
     "RemoveReason",
     "JobCurrentStartDate",
+    "NumShadowStarts",
 )
 RUN_ATTRIBUTES = (
     *ENDING_ATTRIBUTES,
-    *("NumShadowStarts", "RemoteHost", "LastRemoteHost", "Owner", "AccountingGroup", "CpusProvisioned", "RequestCpus"),
+    *("RemoteHost", "LastRemoteHost", "Owner", "AccountingGroup", "CpusProvisioned", "RequestCpus"),
     *("EpochWriteDate", "JobCurrentStartExecutingDate", "JobLastCheckpointTime", "LastRemoteWallClockTime"),
     *(
         "VacateReasonCode",
@@ -36,6 +38,7 @@ RUN_ATTRIBUTES = (
     ),
 )
 _LONGEST_TEXT = 500
+_MOST_CORES = 10_000
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,18 @@ class Run:
         return self.job.global_id
 
 
+def _whole(ad: Ad, name: str) -> int:
+    """A time or a count. A job's owner can put anything there, and the database and the calendar cannot hold it all."""
+    number = ad.integer(name)
+    return number if 0 <= number < 2**33 else 0
+
+
+def reason_in(ad: Ad, name: str) -> str:
+    """A long one loses its middle, since its end names the person."""
+    text = ad.text(name)
+    return text if len(text) <= _LONGEST_TEXT else clip(text, _LONGEST_TEXT - 100) + text[-100:]
+
+
 def job_of(ad: Ad, schedd: str) -> JobId:
     queued = 0
     with contextlib.suppress(BadUsage):
@@ -89,38 +104,37 @@ def user_of(ad: Ad) -> str:
 
 def read_run(ad: Ad, schedd: str, *, detailed_codes: bool) -> Run | None:
     """From an epoch record or, failing those, from a job's ad, which shows only its last run."""
-    started = ad.integer("JobCurrentStartDate")
+    started = _whole(ad, "JobCurrentStartDate")
     if "VacateReasonCode" not in ad and ad.integer("LastVacateTime") <= started:
         return None
     if "EpochWriteDate" in ad:  # LastVacateTime sticks at a job's first eviction on 25.x
-        slot, ended = ad.text("RemoteHost"), ad.integer("EpochWriteDate")
+        slot, ended = ad.text("RemoteHost"), _whole(ad, "EpochWriteDate")
     elif ad.integer("JobStatus") == RUNNING:
         return None
     else:
-        ran = ad.number("LastRemoteWallClockTime")
-        slot, ended = (
-            ad.text("LastRemoteHost"),
-            ad.integer("EnteredCurrentStatus") if ran is None else started + int(ran),
-        )
+        slot, ended = ad.text("LastRemoteHost"), _whole(ad, "EnteredCurrentStatus")
+        ended = started + _whole(ad, "LastRemoteWallClockTime") if "LastRemoteWallClockTime" in ad else ended
+    if "EpochWriteDate" not in ad and ad.integer("LastJobStatus") != RUNNING:  # a later hold or removal ended no run
+        ad = ad.updated({"RemoveReason": None, "HoldReasonCode": None})
     ticket = ad.values.get("toe")  # it lingers from earlier runs
     ticket = Ad({}).updated(ticket if isinstance(ticket, dict) else {})
     return Run(
         job=job_of(ad, schedd),
-        number=ad.integer("NumShadowStarts"),
+        number=_whole(ad, "NumShadowStarts"),
         slot=clip(slot.lower(), _LONGEST_TEXT),
         user=user_of(ad),
         started=started or ended,
         ended=ended,
-        cpus=ad.number("CpusProvisioned") or ad.number("RequestCpus") or 1,
+        cpus=min(_whole(ad, "CpusProvisioned") or _whole(ad, "RequestCpus") or 1, _MOST_CORES),
         code=ad.integer("VacateReasonCode") if "VacateReasonCode" in ad else UNSPECIFIED,
         subcode=ad.integer("VacateReasonSubCode"),
-        reason=clip(ad.text("VacateReason"), _LONGEST_TEXT),
+        reason=reason_in(ad, "VacateReason"),
         detailed_codes=detailed_codes,
         executed=ad.integer("JobCurrentStartExecutingDate") >= started,
-        checkpointed=ad.integer("JobLastCheckpointTime"),
+        checkpointed=_whole(ad, "JobLastCheckpointTime"),
         killed="signal 9" in ad.text("ExitReason"),
         stopped_by_schedd=ticket.text("How").startswith("DEACTIVATE_CLAIM") and ticket.integer("When") >= started,
-        remove_reason=clip(ad.text("RemoveReason"), _LONGEST_TEXT),
+        remove_reason=reason_in(ad, "RemoveReason"),
         hold_code=ad.integer("HoldReasonCode"),
     )
 
@@ -135,14 +149,20 @@ class Standing:
     reason: str = ""  # for its hold or removal
     was_running: bool = False
     last_start: int = 0
+    starts: int = 0
 
     @classmethod
     def read(cls, ad: Ad, schedd: str) -> "Standing":
-        status = ad.integer("JobStatus")
-        reason = clip(ad.text("RemoveReason" if status == REMOVED else "HoldReason"), _LONGEST_TEXT)
+        status = _whole(ad, "JobStatus")
+        reason = reason_in(ad, "RemoveReason" if status == REMOVED else "HoldReason")
         was_running = ad.integer("LastJobStatus") == RUNNING
-        since, last_start = ad.integer("EnteredCurrentStatus"), ad.integer("JobCurrentStartDate")
-        return cls(job_of(ad, schedd), status, since, reason, was_running, last_start)
+        since, last_start = _whole(ad, "EnteredCurrentStatus"), _whole(ad, "JobCurrentStartDate")
+        return cls(job_of(ad, schedd), status, since, reason, was_running, last_start, _whole(ad, "NumShadowStarts"))
+
+    @property
+    def runs_cut_short(self) -> int:
+        """Each of these may have been interrupted, whether or not its record survives."""
+        return max(0, self.starts - (self.fate in ("running", "completed")))
 
     @property
     def fate(self) -> str:
@@ -158,6 +178,11 @@ class Actor:
 
     @classmethod
     def of(cls, reason: str) -> "Actor":
+        # First, because the schedd appends this to whatever reason the person typed.
+        if signed := re.search(r"\(by user ([^()]+)\)$", reason):
+            return cls("person", signed[1])
+        if reason.startswith("removed because <OtherJobRemoveRequirements"):  # its DAG was removed
+            return cls("person")
         words = reason.split()
         if reason.startswith("The job attribute") and len(words) > 3:
             return cls("job", f"the job's own {words[3]}")
@@ -165,6 +190,4 @@ class Actor:
             return cls("system", f"the schedd's {words[3]}")
         if reason.startswith("The job exceeded allowed"):
             return cls("job", "the job's own time limit")
-        if "(by user " in reason:
-            return cls("person", reason.rpartition("(by user ")[2].rstrip(")"))
         return cls("")

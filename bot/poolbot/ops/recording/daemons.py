@@ -12,6 +12,7 @@ from poolbot.ops.site import Site
 NEGOTIATOR = "negotiator"
 _POLICIES_PER_POLL = 200
 _DEFRAG_LIST_LENGTH = 10
+_AD_LIFETIME = 900  # for how long the collector lists a daemon that has gone
 
 
 def config_stamp(ad: Ad) -> int:
@@ -27,7 +28,11 @@ def note_drains(site: Site, nodes: Iterable[Node]) -> None:
 
 
 def note_defrag(site: Site) -> None:
-    for ad in site.pool.ads("Defrag", ("Name", "DaemonStartTime", "MyCurrentTime", "RecentDrainsList")):
+    ads, now = (
+        site.pool.ads("Defrag", ("Name", "DaemonStartTime", "MyCurrentTime", "RecentDrainsList")),
+        int(site.now()),
+    )
+    for ad in ads:
         attempts = [
             Ad({}).updated(entry) for entry in ad.values.get("recentdrainslist") or [] if isinstance(entry, dict)
         ]
@@ -37,6 +42,8 @@ def note_defrag(site: Site) -> None:
         full = len(drains) >= _DEFRAG_LIST_LENGTH
         complete_from = min(drain.started for drain in drains) + 1 if full else ad.integer("DaemonStartTime")
         site.store.observations.watch_defrag(ad.text("Name"), complete_from, ad.integer("MyCurrentTime"))
+    # That there is no defrag daemon now says nothing of last week.
+    site.store.observations.watch_defrag("", 0 if ads else now - _AD_LIFETIME, now + 1)
 
 
 def note_negotiator(site: Site) -> Daemon | None:

@@ -1,6 +1,7 @@
 """Gathering the evidence for interrupted runs: from their nodes, their schedds, the negotiator and the collector."""
 
 import contextlib
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ from poolbot.core.errors import DaemonDead, HistoryOff, PoolError
 from poolbot.core.expr import Ad, literal, one_of
 from poolbot.core.history.evidence import Evidence
 from poolbot.core.history.free_slots import FreeSlots, weigh
-from poolbot.core.history.run import UNSPECIFIED, Run
+from poolbot.core.history.run import UNSPECIFIED, Run, reason_in
 from poolbot.core.knobs import Knobs
 from poolbot.core.names import JobId, node_of
 from poolbot.core.node import Daemon
@@ -22,6 +23,7 @@ from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 from poolbot.store.runs import StoredRun
 
+log = logging.getLogger(__name__)
 JUST_AFTER = 600  # for how long priorities and free slots still say something about an eviction
 _FREE_SLOTS_EXAMINED = 100
 _PREEMPTION_CODES = (UNSPECIFIED, 1018, 1019)
@@ -54,10 +56,18 @@ class _Investigation:
         daemons.note_startds(self.site, listed)
         for name, witness in ask_each(self._call_witness, self.by_node).items():
             for stored in self.by_node[name]:
-                evidence = self._evidence(stored, witness)
-                self.site.store.runs.put_evidence(stored.id, evidence, self._next_look(stored.run, evidence))
+                self._look_at(stored, witness)
             if isinstance(witness, Witness):
                 witness.note_counters()
+
+    def _look_at(self, stored: StoredRun, witness: Witness | PoolError) -> None:
+        try:
+            evidence = self._evidence(stored, witness)
+        except Exception:  # job owners write much of what is read, and one such run must not block all the others
+            log.exception("unreadable evidence", extra={"job": stored.run.global_id})
+            evidence = replace(stored.evidence, looked=self.now, unreachable="Its records could not be read.")
+        look_again = self._next_look(stored.run, evidence)
+        self.site.store.runs.put_evidence(stored.id, evidence, look_again, after=stored.evidence.looked)
 
     def _call_witness(self, name: str) -> Witness:
         if name not in self.roster.nodes:
@@ -104,9 +114,9 @@ class _Investigation:
         names = ("HoldReason", "RemoveReason", "LastHoldReason", "NumShadowStarts", "NumHolds", "LastJobStatus")
         for ad in self.site.pool.jobs(schedd, run.job.constraint, names, 1) if schedd else ():
             if ad.integer("NumShadowStarts") == run.number and ad.integer("LastJobStatus") == 2:
-                return ad.text("RemoveReason") or ad.text("HoldReason")
-            if ad.integer("NumHolds") == 1:
-                return ad.text("LastHoldReason")
+                return reason_in(ad, "RemoveReason") or reason_in(ad, "HoldReason")
+            if ad.integer("NumHolds") == 1 and run.code == 0:  # 1009 can be a vacate, and the hold a later one
+                return reason_in(ad, "LastHoldReason")
         return ""
 
     def _about_the_winner(self, run: Run, evidence: Evidence, witness: Witness) -> Evidence:

@@ -10,7 +10,7 @@ from poolbot.core.history.coverage import Source
 from poolbot.core.history.run import INTERRUPTED, RUN_ATTRIBUTES, Standing
 from poolbot.core.names import JobId, short
 from poolbot.core.reply import Step
-from poolbot.core.words import did_you_mean, listing
+from poolbot.core.words import did_you_mean, listing, span
 from poolbot.ops.recording.investigate import investigate
 from poolbot.ops.recording.recorder import diagnose_stored
 from poolbot.ops.recording.schedds import (
@@ -18,6 +18,7 @@ from poolbot.ops.recording.schedds import (
     PAGE,
     current_sources,
     daemon_of,
+    put_source,
     record_schedd,
     store_endings,
     store_runs,
@@ -35,7 +36,6 @@ class Found:
     source: Source
     standings: dict[JobId, Standing] = field(default_factory=dict)
     runs: list[StoredRun] = field(default_factory=list)
-    starts: int = 0  # as the queue counts them
     unread: dict[str, PoolError] = field(default_factory=dict)  # by schedd
 
 
@@ -58,7 +58,9 @@ def find_job(site: Site, job: JobId, schedd: str | None) -> Found:
     if not finds:
         where = sources[0].schedd if len(sources) == 1 else "any schedd"
         raise NotFound(
-            f"There is no job {job} in the queue or the history of {where}.", "Check the id, as condor_q shows it."
+            f"There is no job {job} in the queue or the history of {where}.",
+            f"Check the id, as condor_q shows it. Ended jobs are known for {span(site.settings.keep)} at most, and a "
+            "schedd before 24.12 shows only its last 50,000.",
         )
     found = replace(finds[0], unread=unread)
     return _with_evidence(site, job, found)
@@ -79,7 +81,8 @@ def _candidates(site: Site, name: str) -> list[Source]:
 def _ask(site: Site, source: Source, job: JobId) -> Found:
     found = _with_stored(site, job, Found(source))
     ended = max((standing.since for standing in found.standings.values()), default=None)
-    if ended and job.proc is not None and source.polled > ended + OVERLAP:
+    # A schedd that has restarted may have given the id to a new job.
+    if ended and job.proc is not None and source.polled > ended + OVERLAP and (job.queued or source.started < ended):
         return Found(source)  # the record is complete, and cannot change
     schedd = daemon_of(source)
     attributes = (*RUN_ATTRIBUTES, "HoldReason", "QDate")
@@ -92,7 +95,7 @@ def _ask(site: Site, source: Source, job: JobId) -> Found:
     if source.epochs_off:
         store_runs(site, source, queued)
     standings = {standing.job: standing for standing in (Standing.read(ad, source.schedd) for ad in queued)}
-    return Found(source, standings, starts=max((ad.integer("NumShadowStarts") for ad in queued), default=0))
+    return Found(source, standings)
 
 
 def _scan(site: Site, source: Source, job: JobId, queue_dates: list[int]) -> Source:
@@ -101,7 +104,12 @@ def _scan(site: Site, source: Source, job: JobId, queue_dates: list[int]) -> Sou
     if job.proc is None or not queue_dates:
         until = f"EnteredCurrentStatus < {min(queue_dates) - OVERLAP}" if queue_dates else ""
         limit = PAGE if job.proc is None else 1
-        ended = site.pool.history(schedd, "jobs", job.constraint, (*RUN_ATTRIBUTES, "QDate"), limit=limit, until=until)
+        try:
+            attributes = (*RUN_ATTRIBUTES, "QDate")
+            ended = site.pool.history(schedd, "jobs", job.constraint, attributes, limit=limit, until=until)
+        except HistoryOff:
+            if not queue_dates:
+                raise
     if queue_dates := [*queue_dates, *(ad.integer("QDate") for ad in ended)]:
         try:
             # Other jobs' evictions cost no more to read, and show how many went the same way.
@@ -111,7 +119,7 @@ def _scan(site: Site, source: Source, job: JobId, queue_dates: list[int]) -> Sou
         except HistoryOff:
             source = replace(source, epochs_off=True)
     store_endings(site, source, ended)
-    site.store.sources.put(source.schedd, site.store.sources.get(source.schedd) or source)
+    put_source(site, source)
     return source
 
 

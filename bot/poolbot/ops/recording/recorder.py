@@ -33,13 +33,15 @@ def watch_pool(site: Site) -> None:
 
 def case_of(site: Site, stored: StoredRun) -> Case:
     run, observations = stored.run, site.store.observations
+    latest = stored.evidence.last_drain_start
+    drain_began = latest if 0 < latest <= run.ended else run.started  # at the earliest
     return Case(
         run,
         stored.evidence,
         observations.policy_at(run.node, run.ended),
         observations.policy_at(daemons.NEGOTIATOR, run.ended),
         observations.last_drain(run.node, run.ended),
-        observations.defrag_unwatched(stored.evidence.last_drain_start or run.started, run.ended),
+        observations.defrag_unwatched(drain_began, run.ended),
         next((ending for ending in site.store.runs.endings(run.job) if ending.job == run.job), None),
     )
 
@@ -49,7 +51,7 @@ def removed_for_good(case: Case) -> bool:
     ending = case.ending
     if not ending or ending.status != REMOVED:
         return False
-    return Actor.of(ending.reason).kind != "person" and ending.last_start <= case.run.ended
+    return Actor.of(ending.reason).kind != "person" and ending.last_start <= case.run.started
 
 
 def diagnose_stored(site: Site) -> None:

@@ -1,10 +1,9 @@
 """Reading each schedd's history by cursor."""
 
-import logging
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from poolbot.condor.pool import HistorySource, ask_each
 from poolbot.core.causes import is_interruption
@@ -16,10 +15,10 @@ from poolbot.core.node import Daemon, gives_detailed_codes
 from poolbot.core.times import DAY
 from poolbot.ops.site import Site
 
-log = logging.getLogger(__name__)
 GLANCE = 500  # an ordinary poll finds fewer records than this
 PAGE = 30_000  # the bindings return a list, never a stream, so this bounds a worker's memory
 MOST_PAGES = 8  # each page is a new scan from the newest record
+NO_FURTHER = "its history does not reach further back"
 OVERLAP = 60  # records share seconds, and are written slightly out of order
 NO_EPOCHS = "its epoch history is off, so only a job's last run is seen"
 _polling: dict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -58,34 +57,31 @@ def record_schedds(site: Site) -> None:
 
 def record_schedd(site: Site, listed: Source) -> Source:
     """The cursor moves only after what it passed has been stored, so a crash repeats work and loses none."""
-    sources = site.store.sources
     with _polling[listed.schedd]:
-        stored = sources.get(listed.schedd) or Source(listed.schedd)
-        source = replace(stored, address=listed.address, started=listed.started, detailed_codes=listed.detailed_codes)
-        began = site.now()
+        stored = site.store.sources.get(listed.schedd) or Source(listed.schedd)
+        started, began = max(stored.started, listed.started), site.now()
+        source = replace(stored, address=listed.address, started=started, detailed_codes=listed.detailed_codes)
         try:
             source = _record_endings(site, _record_runs(site, source))
         except PoolError as error:
-            sources.put(source.schedd, replace(stored, address=listed.address, error=str(error)))
+            put_source(site, replace(stored, address=listed.address, error=str(error)))
             raise
-        if stored.polled and source.started > stored.started:
+        if stored.polled and started > stored.started:
             why = "it restarted, and runs that ended with it leave no record"
-            site.store.observations.add_gap(
-                Gap(source.schedd, min(stored.polled, source.started - 1), source.started, why)
-            )
-        return sources.put(source.schedd, replace(source, polled=began, error=""))
+            site.store.observations.add_gap(Gap(source.schedd, min(stored.polled, started - 1), started, why))
+        return put_source(site, replace(source, polled=began, error=""))
+
+
+def put_source(site: Site, source: Source) -> Source:
+    """A terminal verb may poll beside the service, and the slower of the two must not set the cursors back."""
+    with site.store.transaction():
+        stored = site.store.sources.get(source.schedd)
+        return stored if stored and stored.polled > source.polled else site.store.sources.put(source.schedd, source)
 
 
 def store_runs(site: Site, source: Source, ads: Sequence[Ad]) -> None:
-    runs = []
-    for ad in ads:
-        try:
-            run = read_run(ad, source.schedd, detailed_codes=source.detailed_codes)
-            if run and is_interruption(run) and run.job.storable and 0 <= run.ended < 2**40 and 0 <= run.cpus < 2**20:
-                runs.append(run)
-        except (ValueError, OverflowError):  # a job's owner can put anything in its ad
-            log.warning("unreadable record", extra={"schedd": source.schedd, "job": ad.source("GlobalJobId")[:200]})
-    site.store.runs.add(runs)
+    runs = (read_run(ad, source.schedd, detailed_codes=source.detailed_codes) for ad in ads)
+    site.store.runs.add([run for run in runs if run and is_interruption(run) and run.job.storable])
 
 
 def _record_runs(site: Site, source: Source) -> Source:
@@ -98,25 +94,21 @@ def _record_runs(site: Site, source: Source) -> Source:
         return _record_from_queue(site, source)
     store_runs(site, source, ads)
     times = [ad.integer("EpochWriteDate") for ad in ads]
-    oldest = min(times, default=int(now))
-    if len(ads) == GLANCE and oldest > cursor:
+    oldest = min(times, default=now)
+    if len(ads) == GLANCE:
         # Besides interrupted runs, enough others to show how far back the file reaches.
         wanted = f"({INTERRUPTED} || EpochWriteDate <= {cursor} || random(200) == 0)"
-        for page in _pages(site, schedd, "runs", wanted, RUN_ATTRIBUTES, until, "EpochWriteDate"):
-            store_runs(site, source, page)
-            oldest = min([oldest, *(ad.integer("EpochWriteDate") for ad in page)])
-    if not source.polled or source.epochs_off:
-        why = NO_EPOCHS if source.epochs_off else "its history does not reach further back"
-        site.store.observations.add_gap(Gap(source.schedd, source.polled, oldest, why))
-    elif cursor and oldest > cursor and (ads or cursor > horizon):  # no record that we had seen is left
-        site.store.observations.add_gap(
-            Gap(
-                source.schedd,
-                source.polled,
-                max(oldest, source.polled + 1),
-                "its history was rotated or deleted before it was read",
-            )
-        )
+        pages = _read_all(site, source, "runs", wanted, RUN_ATTRIBUTES, until, store_runs)
+        cut_off = [page.oldest for page in pages if page.full]
+        oldest = min(oldest, max(cut_off) if cut_off else min(page.oldest for page in pages))
+    add_gap = site.store.observations.add_gap
+    if source.epochs_off:
+        add_gap(Gap(source.schedd, source.polled, oldest, NO_EPOCHS))
+    elif not source.polled or (not cursor and ads and _overdue(site, source, now)):  # no known record to look for
+        add_gap(Gap(source.schedd, source.polled, oldest, NO_FURTHER))
+    elif cursor and (oldest > cursor if ads else cursor > horizon):  # no record that we had seen is left
+        why = "its history was rotated or deleted, or grew too long, before it was read"
+        add_gap(Gap(source.schedd, source.polled, max(oldest, source.polled + 1), why))
         cursor = cursor if ads else 0
     return replace(source, runs_cursor=min(max([cursor, *times]), int(now) + DAY), epochs_off=False)
 
@@ -130,52 +122,56 @@ def _record_from_queue(site: Site, source: Source) -> Source:
 
 def _record_endings(site: Site, source: Source) -> Source:
     # By job and not by time, because a job kept with leave_in_queue is written long after it ended.
-    too_old = f"EnteredCurrentStatus < {int(site.now() - site.settings.keep)} && LeaveJobInQueue =!= true"
-    until = f"GlobalJobId =?= {literal(source.last_ending)} || ({too_old})"
+    until = f"GlobalJobId =?= {literal(source.last_ending)}"
     attributes = RUN_ATTRIBUTES if source.epochs_off else ENDING_ATTRIBUTES
-    newest, total, complete = source.last_ending, 0, True
-    for number, page in enumerate(
-        _pages(site, daemon_of(source), "jobs", "true", attributes, until, "EnteredCurrentStatus")
-    ):
-        if number == 0 and page:
-            newest = page[0].text("GlobalJobId")
-        store_endings(site, source, page)
-        total += len(page)
-        complete = len(page) < PAGE
-    # Before 24.12 a schedd stops after 50,000 records, and does not say so.
-    complete = complete and not (
-        total >= 50_000 - OVERLAP and total <= 50_000 + PAGE / 10 and not source.detailed_codes
-    )
-    return replace(
-        source, last_ending=newest, endings_complete=complete and (source.endings_complete or not source.polled)
-    )
+    try:
+        pages = _read_all(site, source, "jobs", "true", attributes, until, store_endings)
+    except HistoryOff:  # its runs are worth recording all the same
+        return replace(source, endings_complete=False)
+    # What an old schedd's cap of 50,000 records hides, no later scan finds either.
+    complete = not any(page.full for page in pages) and (source.endings_complete or not source.polled)
+    return replace(source, last_ending=pages[0].newest or source.last_ending, endings_complete=complete)
 
 
 def store_endings(site: Site, source: Source, ads: Sequence[Ad]) -> None:
-    endings = [Standing.read(ad, source.schedd) for ad in ads]
-    site.store.runs.add_endings(
-        [
-            each
-            for each in endings
-            if each.job.storable and max(abs(each.since), abs(each.last_start), abs(each.status)) < 2**40
-        ]
-    )
+    endings = (Standing.read(ad, source.schedd) for ad in ads)
+    site.store.runs.add_endings([each for each in endings if each.job.storable])
     if source.epochs_off:
         store_runs(site, source, ads)
 
 
-def _pages(
-    site: Site, schedd: Daemon, kind: HistorySource, constraint: str, attributes: Sequence[str], until: str, clock: str
-) -> Iterator[list[Ad]]:
-    older = "true"
-    for _ in range(MOST_PAGES):
-        page = site.pool.history(schedd, kind, f"{older} && {constraint}", attributes, limit=PAGE, until=until)
-        older = f"{clock} <= {max((ad.integer(clock) for ad in page[-100:]), default=0)}"
-        last = len(page) < PAGE
-        yield page
-        del page
-        if last:
-            return
+@dataclass(frozen=True)
+class _Page:
+    newest: str  # a GlobalJobId
+    oldest: float  # an EpochWriteDate
+    full: bool  # older records were left unread
+
+
+def _read_all(
+    site: Site,
+    source: Source,
+    kind: HistorySource,
+    wanted: str,
+    attributes: Sequence[str],
+    until: str,
+    store: Callable[[Site, Source, Sequence[Ad]], None],
+) -> list[_Page]:
+    """Halves a full page by job id. Times would not do: they are out of order, and a mass removal shares one."""
+    pages, shares = [], [(1, 0)]
+    for parts, part in shares:
+        share = f"(ClusterId + ProcId) % {parts} == {part} && {wanted}"
+        ads = site.pool.history(daemon_of(source), kind, share, attributes, limit=PAGE, until=until)
+        store(site, source, ads)
+        halve = len(ads) == PAGE and parts < MOST_PAGES
+        shares += [(2 * parts, part), (2 * parts, part + parts)] * halve
+        oldest = min((ad.integer("EpochWriteDate") for ad in ads), default=site.now())
+        pages.append(_Page(ads[0].text("GlobalJobId") if ads else "", oldest, len(ads) == PAGE and not halve))
+        del ads  # before the next page arrives
+    return pages
+
+
+def _overdue(site: Site, source: Source, now: float) -> bool:
+    return now - source.polled > 3 * site.settings.poll_interval + 10
 
 
 def recorded_gaps(site: Site, start: float, end: float) -> list[Gap]:
@@ -183,8 +179,10 @@ def recorded_gaps(site: Site, start: float, end: float) -> list[Gap]:
     gaps = site.store.observations.gaps(start, end)
     sources = site.store.sources.all()
     for source in sources:
-        overdue = source.error or end - source.polled > 3 * site.settings.poll_interval + 10
+        overdue = source.error or _overdue(site, source, end)
         if overdue and source.polled < end and (not source.polled or source.polled > start - 7 * DAY):
             why = f"it could not be read. {source.error}".rstrip(".") if source.error else "it has not been read since"
             gaps.append(Gap(source.schedd, max(start, source.polled), end, why))
+    if uncounted := site.store.runs.uncounted(start, end):
+        gaps.append(Gap("poolbot", *uncounted, "it is still working out the causes of these runs"))
     return gaps if sources else [Gap("every schedd", start, end, "none has been read yet")]

@@ -193,26 +193,21 @@ def _caveats(site: Site, job: JobId, found: Found, episodes: list[Episode]) -> l
     caveats = [f"Not checked on {schedd}: {error}" for schedd, error in found.unread.items()]
     if found.source.epochs_off:
         caveats.append(f"Earlier runs may be missing: on {job.schedd} {NO_EPOCHS}. Install access-point.conf there.")
-    elif found.source.polled:
-        standing = found.standings.get(job)
-        end = standing.since if standing and standing.fate in ("removed", "completed") else site.now()
-        ran_before = not standing or (
-            standing.last_start and (standing.fate != "running" or found.starts > len(episodes) + 1)
-        )
-        gaps = [gap for gap in recorded_gaps(site, job.queued, end) if gap.schedd == job.schedd] if ran_before else []
-        seen_from = episodes[0].run.number == 1 if episodes else False
-        caveats += [
-            f"Runs from {site.clock(gap.start)} to {site.clock(gap.end)} may be missing: on {gap.schedd} {gap.why}."
-            for gap in gaps[-3:]
-            if not (seen_from and gap.end <= episodes[0].run.ended)
-        ]
-    numbers = {each.run.number for each in episodes}
-    last = max([found.starts - 1, *numbers])
-    if holes := [str(number) for number in range(1, min(last, 10_000) + 1) if number not in numbers]:
+    standing, numbers = found.standings.get(job), {each.run.number for each in episodes}
+    last = max([standing.runs_cut_short if standing else 0, *numbers])
+    holes = [str(number) for number in range(1, min(last, 10_000) + 1) if number not in numbers]
+    if holes:
         caveats.append(
             f"{agree(len(holes), 'Run', 'Runs')} {listing(holes)} ended with no interruption on record: after a "
             "checkpoint, a slot's refusal, a restart of the schedd, or before its history begins."
         )
+    if (holes or not standing) and found.source.polled and not found.source.epochs_off:
+        end = standing.since if standing and standing.fate in ("removed", "completed") else site.now()
+        caveats += [
+            f"Runs from {site.clock(gap.start)} to {site.clock(gap.end)} may be missing: on {gap.schedd} {gap.why}."
+            for gap in recorded_gaps(site, job.queued, end)
+            if gap.schedd == job.schedd
+        ][-3:]
     return caveats
 
 
@@ -230,9 +225,16 @@ def tell_cluster(site: Site, cluster: JobId, found: Found) -> Reply:
         "runs": [each.data() for each in episodes],
     }
     facts = [("Jobs", listing(f"{number:,} {fate}" for fate, number in fates.most_common()))]
-    caveats = Bullets([f"Not checked on {schedd}: {error}" for schedd, error in found.unread.items()])
+    recorded = Counter(each.run.job for each in episodes)
+    unsure = sum(standing.runs_cut_short > recorded[job] for job, standing in found.standings.items())
+    caveats = Bullets(
+        [f"Not checked on {schedd}: {error}" for schedd, error in found.unread.items()]
+        + [f"{count(unsure, 'job')} had runs of which no record tells how they ended."] * bool(unsure)
+    )
     if not evictions:
-        return Reply(f"Cluster {cluster} has {jobs}, and no eviction on record.", [Facts(facts), caveats], data=data)
+        error = found.unread.get(found.source.schedd)
+        answer = f"Cluster {cluster} has {jobs}, and no eviction on record."
+        return Reply(answer, [Facts(facts), caveats], data=data, failure=error.kind if error else None)
     facts += [
         ("Causes", listing(f"{number:,} {cause}" for cause, number in causes.most_common())),
         ("Core-hours lost", core_hours(sum(each.run.core_seconds_lost for each in evictions))),

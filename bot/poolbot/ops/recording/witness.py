@@ -38,8 +38,9 @@ def names_read_by(expressions: Iterable[str], slot: Ad) -> set[str]:
 
 
 def plain_values(ad: Ad, names: Iterable[str]) -> Attributes:
-    """Evaluated, so that no expression drags in an attribute that must not be stored."""
-    values = {name: ad.value(name) for name in names if name not in _PRIVATE}
+    """Evaluated without the attributes that must not be stored, so that no expression drags one in."""
+    ad = ad.only(ad.values.keys() - _PRIVATE)
+    values = {name: ad.value(name) for name in names}
     return {
         name: value
         for name, value in values.items()

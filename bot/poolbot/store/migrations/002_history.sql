@@ -35,6 +35,7 @@ CREATE TABLE endings (
     reason TEXT NOT NULL,
     was_running INTEGER NOT NULL,
     last_start INTEGER NOT NULL,
+    starts INTEGER NOT NULL,
     PRIMARY KEY (cluster, proc, schedd, queued)
 ) STRICT, WITHOUT ROWID;
 
