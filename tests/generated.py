@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from poolbot.core.causes import causes
+from poolbot.core.defrag.knobs import KNOBS
 from poolbot.dropins import dropin, slack_manifest
 from poolbot.settings import Section, Settings
 from poolbot_commands.catalog import catalog
@@ -52,7 +53,15 @@ def causes_table():
     return table(["Cause", "Meaning", "Evidence"], [row(cause) for cause in causes().values()])
 
 
-PARTS = {"causes": causes_table, "verbs": verbs, "settings": settings}
+def knobs():
+    def row(knob):
+        values = f"{knob.kind}, {knob.low:g} to {knob.high:,g}" if knob.high else knob.kind
+        return f"`{knob.short}`", f"`{knob.name}`", values, knob.meaning
+
+    return table(["Short name", "Knob", "Value", "Meaning"], map(row, KNOBS.values()))
+
+
+PARTS = {"knobs": knobs, "causes": causes_table, "verbs": verbs, "settings": settings}
 
 
 def files():

@@ -89,6 +89,22 @@ class DrainSettings(Section):
     reminder: Duration = setting("1h", "How long before a --by deadline to remind, at most.")
 
 
+def _by_knob(limits: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
+    from poolbot.core.defrag.knobs import find_knob  # here, because it loads the ClassAd library
+
+    try:
+        return {find_knob(name).name: bounds for name, bounds in limits.items()}
+    except BadUsage as error:
+        raise ValueError(str(error)) from None
+
+
+class DefragSettings(Section):
+    limits: Annotated[dict[str, tuple[float, float]], AfterValidator(_by_knob)] = Field(
+        {}, description="Narrower ranges for numeric knobs, such as `{ rate = [0, 60] }`."
+    )
+    grace: Duration = setting("30m", "A job counts as evicted by defrag if a drain would leave it no more than this.")
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="POOLBOT_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
@@ -102,6 +118,7 @@ class Settings(BaseSettings):
     slack: SlackSettings = SlackSettings()
     access: AccessSettings = AccessSettings()
     drain: DrainSettings = DrainSettings()
+    defrag: DefragSettings = DefragSettings()
 
     @classmethod
     def settings_customise_sources(

@@ -30,7 +30,7 @@ def measure():
             "nodes": "nodes are open",
             "drain wn[2-3] test": "will kill no job",
             "drain wn2 test --evict": "will evict 4 jobs",
-            "defrag": "DEFRAG_",
+            "defrag": "Defrag is",
             "defrag set concurrent=10": "10",
         }.items():
             slack = statistics.median(time.sleep(1) or in_slack(bot, text, expect) for _ in range(5))

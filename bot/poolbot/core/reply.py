@@ -77,6 +77,23 @@ class Step:
     button: str = ""
     style: Literal["primary", "danger"] | None = None
     slack_only: bool = False
+    form: bool = False  # the command answers with a form
+
+
+@dataclass(frozen=True)
+class Field:
+    argument: str  # goes before what is typed, as in "rate=" or "--for="
+    label: str
+    value: str = ""
+    multiline: bool = False
+
+
+@dataclass(frozen=True)
+class Form:
+    title: str
+    submit: str
+    command: Sequence[str]
+    fields: Sequence[Field]
 
 
 @dataclass(frozen=True)
@@ -87,6 +104,7 @@ class Reply:
     data: Mapping[str, Any] = field(default_factory=dict)  # what --json prints
     tone: Tone = "plain"
     failure: Failure | None = None
+    form: Form | None = None
     footnote: str = ""
     posted_in: str = ""  # the channel that already has this as a message of its own
     unconfirmed: str = ""  # the id of the plan that this shows

@@ -65,7 +65,12 @@ def confirm(site: Site, caller: Caller, operation_id: str) -> Reply:
                 "Another operation is changing the same thing right now. Nothing was changed.",
                 Step("Confirm again when it is done:", ("ops", "confirm", operation.id), "Confirm"),
             )
-        _require_none_interrupted(site, operation, change)
+        if (other := interrupted(site, change.targets)) and other.id != operation.id:
+            raise Refused(
+                f"Operation {other.id} was interrupted while changing the same thing: {other.summary}",
+                Step("Finish it:", ("ops", "confirm", other.id), "Finish it"),
+                Step("Or give it up:", ("ops", "cancel", other.id), "Give it up"),
+            )
         with site.store.transaction():
             operation = _approve(site, caller, find(site, operation_id), change)
             reply = announce(site, operation, change)
@@ -107,15 +112,10 @@ def _resume(site: Site, operation: Operation, actor: Caller, give_up: str = "") 
         return _apply(site, operation, change, give_up)
 
 
-def _require_none_interrupted(site: Site, operation: Operation, change: Change) -> None:
-    """We hold the targets, so any other operation that is "applying" to them has lost its process."""
-    for other in site.store.operations.in_state("applying"):
-        if other.id != operation.id and not set(change.targets).isdisjoint(plan_of(site, other).targets):
-            raise Refused(
-                f"Operation {other.id} was interrupted while changing the same thing: {other.summary}",
-                Step("Finish it:", ("ops", "confirm", other.id), "Finish it"),
-                Step("Or give it up:", ("ops", "cancel", other.id), "Give it up"),
-            )
+def interrupted(site: Site, targets: Sequence[str]) -> Operation | None:
+    """For a caller that holds the targets: any operation that is "applying" to them has lost its process."""
+    applying = site.store.operations.in_state("applying")
+    return next((each for each in applying if not set(targets).isdisjoint(plan_of(site, each).targets)), None)
 
 
 def _require_planned(operation: Operation) -> None:

@@ -10,6 +10,8 @@ from poolbot.core.expr import Ad, one_of
 from poolbot.core.fate import SYSTEM_RULES, Fate, Verdict, fate_after_eviction
 from poolbot.core.node import Daemon, RunningJob
 from poolbot.core.retirement import seconds_until_eviction
+from poolbot.core.times import HOUR
+from poolbot.core.words import core_hours, count
 from poolbot.ops.site import Site
 
 _BATCH = 500
@@ -72,6 +74,14 @@ def predict_evictions(
             found = answer if isinstance(answer, PoolError) else answer.get(job.global_id)
             outlooks[job.global_id] = found if isinstance(found, JobOutlook) else unknown_outlook(job, found)
     return outlooks
+
+
+def beyond_one_operator(site: Site, jobs: Sequence[JobOutlook]) -> str:
+    """Why evicting these jobs needs a second operator, if it does."""
+    if removed := sum(job.verdict == "removed" for job in jobs):
+        return f"it removes {count(removed, 'job')} for good"
+    lost, limit = sum(job.core_seconds_lost for job in jobs), site.settings.drain.second_operator_above
+    return f"it loses {core_hours(lost)} core-hours, and the limit for one is {limit:g}" if lost > limit * HOUR else ""
 
 
 def unknown_outlook(job: RunningJob, error: PoolError | None) -> JobOutlook:

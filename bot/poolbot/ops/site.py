@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 from poolbot.condor.pool import Pool
@@ -56,6 +57,11 @@ class Site:
 
     def audit(self, actor: Caller, action: str, text: str, *, operation: str = "", target: str = "") -> None:
         self.store.audit.add(self.now(), actor, action, text, operation=operation, target=target)
+
+    def tell(self, owner: Caller, operation: str, reply: Reply) -> None:
+        """Pings the owner of an operation in its thread. Called after the audit entry, whose number is its key."""
+        reply = replace(reply, notify=owner.id if owner.in_slack else None)
+        self.post(f"notice:{self.store.audit.last_id()}", reply, near=owner, parent=f"operation:{operation}")
 
     def post(self, key: str, reply: Reply, *, near: Caller | None = None, parent: str = "") -> str:
         """Queues a message where `near` spoke, else for the site's channel. Returns the channel, if there is one."""

@@ -70,7 +70,8 @@ def start_demo(progress: Progress, port: int = 0) -> Iterator[Demo]:
                 "nodes",
                 "undrain wn2",
                 "defrag",
-                "defrag set concurrent=10",
+                "defrag set rate=60",
+                "defrag pause --for 2h",
                 "help",
             ]
             yield Demo(pool, slack, bot, stage)

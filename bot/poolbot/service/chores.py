@@ -10,6 +10,7 @@ from poolbot.core.errors import PoolbotError
 from poolbot.core.times import DAY
 from poolbot.ops import engine
 from poolbot.ops.closing.follow import follow_closures
+from poolbot.ops.defrag.keeper import keep_overrides
 from poolbot.ops.recording.recorder import record_evictions, watch_pool
 from poolbot.ops.site import Site
 
@@ -39,6 +40,7 @@ def chores(site: Site) -> list[Chore]:
     return [
         Chore("operations", min(poll, 5), _tend_operations),
         Chore("drains", min(poll, 20), follow_closures),
+        Chore("overrides", min(poll, 5), keep_overrides),
         Chore("pool", poll, watch_pool),
         Chore("evictions", poll, record_evictions),
         Chore("pruning", DAY, _prune),

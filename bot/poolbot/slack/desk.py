@@ -3,7 +3,8 @@
 import logging
 import secrets
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,7 @@ from poolbot.core.people import Caller
 from poolbot.core.reply import Reply, Step
 from poolbot.ops.site import Site
 from poolbot.slack.courier import BLOCK_ERRORS, NETWORK_ERRORS, Courier, error_code
+from poolbot.slack.modals import Modals
 from poolbot.slack.render import Json, Layout, render
 
 log = logging.getLogger(__name__)
@@ -33,11 +35,15 @@ class Request:
     response_url: str = ""
     share: bool = False
     skip: int = 0
+    trigger: str = ""  # opens a modal for the answer
+    view: str = ""  # the modal that is open for it
+    typed: Mapping[str, str] | None = None  # in that modal's form
 
 
 class Desk:
     def __init__(self, site: Site, run: Run, client: WebClient, courier: Courier) -> None:
         self._site, self._run, self._client, self._courier = site, run, client, courier
+        self.modals = Modals(client, site.settings.slack.command)
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="command")
         self._places = threading.Semaphore(MOST_WAITING)
 
@@ -53,7 +59,17 @@ class Desk:
 
     def _handle(self, request: Request) -> None:
         try:
-            if reply := self._answer(request):
+            view = self.modals.open(request.caller, request.trigger) if request.trigger else request.view
+            reply = self._answer(request)
+            if request.typed is not None:
+                time.sleep(0.3)  # or Slack could apply the submission's own "waiting" view after this one
+            if view:
+                posted = Reply("It is posted in the channel, where it can be confirmed or followed.")
+                self.modals.show(request.caller, view, reply or posted, request.typed)
+            elif reply and reply.form:
+                opener = Step("", reply.source or _words(request), reply.form.title, form=True)
+                self._whisper(request, Reply("This needs a form.", steps=[opener]))
+            elif reply:
                 self._whisper(request, reply)
         except Exception:
             log.exception("the answer could not be sent", extra={"user": request.caller.id})
@@ -64,8 +80,7 @@ class Desk:
         """None if the channel has the answer already."""
         caller = request.caller
         try:
-            words = split(request.command) if isinstance(request.command, str) else request.command
-            reply = self._run(self._site, caller, words)
+            reply = self._run(self._site, caller, _words(request))
             if request.share and reply.source and caller.channel:
                 shared = replace(reply, footnote=f"Shared by {caller.name}")
                 reply = replace(reply, posted_in=self._site.post(f"shared:{secrets.token_hex(8)}", shared, near=caller))
@@ -116,6 +131,10 @@ class Desk:
             except SlackApiError as refusal:
                 return "try-again" if _passing(refusal.response.status_code) else error_code(refusal)
         return "try-again" if _passing(status) else "" if status == 200 and error not in BLOCK_ERRORS else error
+
+
+def _words(request: Request) -> Sequence[str]:
+    return split(request.command) if isinstance(request.command, str) else request.command
 
 
 def _passing(status: int) -> bool:

@@ -4,6 +4,7 @@ import json
 import re
 from collections import OrderedDict
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from slack_bolt import Ack, App
@@ -11,6 +12,7 @@ from slack_bolt import Ack, App
 from poolbot.core.people import Caller
 from poolbot.settings import Settings
 from poolbot.slack.desk import Desk, Request
+from poolbot.slack.modals import command_of
 from poolbot.slack.typed_text import after_mention, as_typed
 
 Payload = Mapping[str, Any]
@@ -30,6 +32,7 @@ class Listeners:
         app.command(self._settings.slack.command)(self.command)
         app.event("app_mention")(self.mention)
         app.action(re.compile(".*"))(self.click)
+        app.view("form")(self.submit)
 
     def command(self, ack: Ack, body: Payload) -> None:
         caller = self._caller(body["user_id"], body.get("user_name"), body.get("team_id"), body["channel_id"])
@@ -45,15 +48,43 @@ class Listeners:
 
     def click(self, ack: Ack, body: Payload, action: Payload) -> None:
         ack()
-        user, container = body["user"], body.get("container", {})
-        thread = container.get("thread_ts") or body.get("message", {}).get("thread_ts", "")
-        caller = self._caller(
-            user["id"], user.get("username"), user.get("team_id"), container.get("channel_id", ""), thread
-        )
         # The value is only a command line. It is authorised as the person who clicked, like any other.
-        value = json.loads(action["value"])
-        url = body.get("response_url", "")
-        self._desk.take(Request(caller, value["run"], url, value.get("share", False), value.get("skip", 0)))
+        value, view = json.loads(action["value"]), body.get("view") or {}
+        request = Request(
+            self._actor(body),
+            value["run"],
+            body.get("response_url", ""),
+            value.get("share", False),
+            value.get("skip", 0),
+        )
+        if view.get("type") == "modal":
+            request = replace(request, view=view["id"])
+        elif view or value.get("form"):
+            request = replace(request, trigger=body["trigger_id"])
+        self._desk.take(request)
+
+    def submit(self, ack: Ack, body: Payload, view: Payload) -> None:
+        caller, form = self._actor(body), self._desk.modals.form(view["id"])
+        typed = {block: inputs["value"].get("value") or "" for block, inputs in view["state"]["values"].items()}
+        problem = "poolbot has restarted since this form was opened. Open it again."
+        if form and not (
+            problem := self._desk.take(Request(caller, command_of(form, typed), view=view["id"], typed=typed))
+        ):
+            ack(response_action="update", view=self._desk.modals.waiting(caller))
+        else:
+            ack(response_action="errors", errors={next(iter(typed)): problem})
+
+    def _actor(self, body: Payload) -> Caller:
+        """Who clicked or submitted, and in which conversation. The Home tab stands for the site's channel."""
+        user, container, view = body["user"], body.get("container", {}), body.get("view")
+        channel = container.get("channel_id", "")
+        thread = container.get("thread_ts") or (body.get("message") or {}).get("thread_ts", "")
+        if view:
+            channel, thread = json.loads(view.get("private_metadata") or "null") or (
+                self._settings.slack.channel or "",
+                "",
+            )
+        return self._caller(user["id"], user.get("username"), user.get("team_id"), channel, thread)
 
     def _caller(self, user: str, name: str | None, team: str | None, channel: str, thread: str = "") -> Caller:
         if name:

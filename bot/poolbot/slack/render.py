@@ -152,7 +152,9 @@ def _chart(chart: Chart) -> Json | None:
 
 
 def _step_button(step: Step) -> Json | None:
-    button = _button(step.button, {"run": step.command}) | ({"style": step.style} if step.style else {})
+    button = _button(step.button, {"run": step.command} | ({"form": True} if step.form else {})) | (
+        {"style": step.style} if step.style else {}
+    )
     return button if step.button and len(button["value"]) <= _BUTTON_VALUE_LIMIT else None
 
 

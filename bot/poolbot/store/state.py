@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from poolbot.core.closure import Closure
+from poolbot.core.defrag.wanted import Wanted
 from poolbot.core.history.coverage import Source
 from poolbot.store.database import Database
 from poolbot.store.documents import Documents
@@ -24,4 +25,5 @@ class Store:
         self.runs = Runs(database)
         self.observations = Observations(database)
         self.sources = Documents(database, "sources", Source)
+        self.defrag = Documents(database, "defrag_wanted", Wanted)
         self.outbox = Outbox(database)

@@ -1,39 +1,191 @@
 """Show or change what condor_defrag does"""
 
+import re
+
 import click
 
+from poolbot.core.defrag import settable
 from poolbot.core.defrag.knobs import KNOBS, find_knob, safe_value
-from poolbot.core.errors import BadUsage, Refused
-from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST
+from poolbot.core.errors import BadUsage, PoolError
+from poolbot.core.knobs import SETTABLE_LIST
 from poolbot.core.people import Role
-from poolbot.core.reply import Reply, Table
-from poolbot.ops import engine
-from poolbot.ops.changes.defrag import DefragChange, find_daemon
+from poolbot.core.reply import Bullets, Field, Form, Reply, Step
+from poolbot.core.times import parse_duration
+from poolbot.core.words import agree, clip, count, span
+from poolbot.ops.changes.defrag import propose_defrag
+from poolbot.ops.defrag.daemon import Defrag, all_daemons, find_daemon
+from poolbot.ops.defrag.requests import Asking
+from poolbot.ops.defrag.status import tell_status
+from poolbot.ops.recording.recorder import record_evictions
 from poolbot_commands.verb import Call, verb
+
+_daemon = click.option("--daemon", metavar="NAME", help="Which one, if the pool has several.")
+_evict = click.option("--evict", is_flag=True, help="Accept a change that makes defrag evict more jobs.")
+_for = click.option(
+    "--for", "period", metavar="TIME", help="Go back to the config files' value after this long, such as 6h."
+)
 
 
 @verb(Role.VIEWER)
-def defrag(call: Call) -> Reply:
-    """Shows defrag's knobs."""
-    knobs = call.site.pool.knobs(find_daemon(call.site), [*KNOBS, SETTABLE_LIST, RUNTIME_CONFIG])
-    rows = [(name, knobs[name], "yes" if knobs.settable(name) else "no") for name in KNOBS]
-    data = {"knobs": {name: {"value": knobs[name], "settable": knobs.settable(name)} for name in KNOBS}}
-    return Reply("Defrag is running.", [Table(("Knob", "Value", "Settable"), rows)], data=data)
+@_daemon
+def defrag(call: Call, daemon: str | None) -> Reply:
+    """Says what defrag is doing or why it is idle, with its knobs, the demand for it and the work it has cost."""
+    site = call.site
+    daemons = all_daemons(site)
+    if not site.served and daemons:
+        record_evictions(site)
+    if daemon or len(daemons) < 2:
+        return tell_status(find_daemon(site, daemon), ("--daemon", daemon) if daemon else ())
+    replies = {each.name: _status_or_error(each) for each in daemons}
+    lines = Bullets([f"{name}: {reply.answer}" for name, reply in replies.items()])
+    steps = [Step(f"For {name}:", ("defrag", "--daemon", name), name) for name in replies]
+    data = {"knobs": {}, "daemons": {name: reply.data for name, reply in replies.items()}}
+    return Reply(f"The pool has {len(daemons)} defrag daemons.", [lines], steps, data)
+
+
+def _status_or_error(daemon: Defrag) -> Reply:
+    try:
+        return tell_status(daemon, ())
+    except PoolError as error:
+        return error.reply()
 
 
 @verb(Role.OPERATOR)
 @click.argument("settings", nargs=-1, required=True, metavar="KNOB=VALUE")
-@click.option("--evict", is_flag=True, help="Allow a change that may make defrag evict more jobs.")
-def defrag_set(call: Call, settings: tuple[str, ...], evict: bool) -> Reply:
-    """Changes knobs in the running daemon, and reads them back."""
-    if not all("=" in setting for setting in settings):
-        raise BadUsage("A setting is KNOB=VALUE.", "Write it like concurrent=10.")
-    pairs = [setting.split("=", 1) for setting in settings]
-    new = {find_knob(name).name: safe_value(find_knob(name), value) for name, value in pairs}
-    old = call.site.pool.knobs(find_daemon(call.site), new)
-    lowers = all(
-        value.isdigit() and int(value) <= (old.number(name) or 0) and "MAX" in name for name, value in new.items()
+@_for
+@_evict
+@_daemon
+def defrag_set(call: Call, settings: tuple[str, ...], period: str | None, evict: bool, daemon: str | None) -> Reply:
+    """Changes knobs in the running daemon, all or none, after a preview. KNOB is a full name, or rate, concurrent or whole."""
+    values: dict[str, str] = {}
+    for name, text in _pairs(settings):
+        knob = find_knob(name)
+        if knob.name in values:
+            raise BadUsage(f"{knob.name} is given twice.", "Give it once.")
+        values[knob.name] = safe_value(knob, text, call.site.settings.defrag.limits.get(knob.name))
+    asking = _asking(call, daemon, period)
+    summary = " ".join(f"{KNOBS[name].short}={clip(value, 60)}" for name, value in values.items())
+    return propose_defrag(
+        asking, asking.set(values), f"defrag set {summary}{_lasting(asking)}", call.words, evict=evict
     )
-    if not lowers and not evict:
-        raise Refused("That may make defrag evict more jobs.", "Add --evict to go ahead.")
-    return engine.propose(call.site, call.caller, DefragChange({name: old[name] for name in new}, new), call.words)
+
+
+def _pairs(words: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Also takes "rate = 5", as a config file has it."""
+    pairs, rest = [], list(words)
+    while rest:
+        word = rest.pop(0)
+        if rest and "=" not in word and rest[0].startswith("="):
+            word += rest.pop(0)
+        if rest and word.endswith("=") and word.count("=") == 1 and not re.match(r"\w+=[^=?!]", rest[0]):
+            word += rest.pop(0)
+        name, equals, value = word.partition("=")
+        if not equals or not re.fullmatch(r"\s*[\w.]+\s*", name):
+            raise BadUsage(
+                f'"{clip(word, 60)}" is not KNOB=VALUE.',
+                'Write it like rate=5 --for 6h, and quote a value with spaces: rank="Cpus * 2".',
+            )
+        pairs.append((name, value.rstrip(",") if value[:-1].isdigit() else value))
+    return pairs
+
+
+@verb(Role.OPERATOR)
+@_daemon
+def defrag_edit(call: Call, daemon: str | None) -> Reply:
+    """In Slack, opens a form with the settable knobs."""
+    chosen = find_daemon(call.site, daemon)
+    knobs = chosen.read()
+    fields = [
+        Field(f"{knob.short}=", f"{knob.short}: {knob.meaning}", knobs[name])
+        for name, knob in KNOBS.items()
+        if knobs.settable(name)
+    ]
+    if not fields:
+        return Reply("None of defrag's knobs is settable.", steps=[Step("See why:", ("defrag", "settable"), "See why")])
+    fields.append(Field("--for=", "For how long, such as 6h. Empty means until further notice"))
+    form = Form("Edit defrag", "Preview", ("defrag", "set", "--daemon", chosen.name), fields)
+    return Reply("Change the values that should differ. You get a preview before anything is sent.", form=form)
+
+
+@verb(Role.OPERATOR)
+@_for
+@click.option("--cancel-drains", is_flag=True, help="Also cancel this daemon's drains in flight, and nobody else's.")
+@_evict
+@_daemon
+def defrag_pause(call: Call, period: str | None, cancel_drains: bool, evict: bool, daemon: str | None) -> Reply:
+    """Stops defrag from starting drains."""
+    asking = _asking(call, daemon, period)
+    # Cancelling the drains of a daemon that is paused already leaves that pause as it is.
+    wanted = asking.present if cancel_drains and asking.present.pause and not period else asking.pause()
+    summary = f"defrag pause{_lasting(asking)}" + ", cancelling its drains" * cancel_drains
+    return propose_defrag(asking, wanted, summary, call.words, evict=evict, cancel=cancel_drains)
+
+
+@verb(Role.OPERATOR)
+@_evict
+@_daemon
+def defrag_resume(call: Call, evict: bool, daemon: str | None) -> Reply:
+    """Ends a pause. An override that lay under it returns."""
+    asking = _asking(call, daemon)
+    return propose_defrag(asking, asking.resume(), "defrag resume", call.words, evict=evict)
+
+
+@verb(Role.OPERATOR)
+@click.argument("knobs", nargs=-1, metavar="KNOB")
+@_evict
+@_daemon
+def defrag_reset(call: Call, knobs: tuple[str, ...], evict: bool, daemon: str | None) -> Reply:
+    """Returns these knobs, or all that poolbot overrides, to the config files' values."""
+    names = [find_knob(name.rstrip(",")).name for name in knobs]
+    asking = _asking(call, daemon)
+    return propose_defrag(asking, asking.reset(names), " ".join(["defrag reset", *names]), call.words, evict=evict)
+
+
+@verb(Role.VIEWER)
+@_daemon
+def defrag_settable(call: Call, daemon: str | None) -> Reply:
+    """Shows which knobs the daemon lets an administrator set, and what is wrong with that list."""
+    knobs = find_daemon(call.site, daemon).read(settable.ANY_SPELLING)
+    entries, usable = (
+        [entry.upper() for entry in knobs.items(SETTABLE_LIST)],
+        [name for name in KNOBS if knobs.settable(name)],
+    )
+    problems = settable.problems(knobs)
+    answer = f"{count(len(usable), 'knob')} of defrag's {len(KNOBS)} {agree(len(usable), 'is', 'are')} settable."
+    steps = [Step("To add one, or get the lines that would:", ("defrag", "settable", "add", "KNOB"))]
+    blocks = [Bullets(entries, "The list in force"), Bullets(problems, "Look out")]
+    return Reply(answer, blocks, steps, {"settable": entries, "problems": problems}, "warning" if problems else "plain")
+
+
+@verb(Role.ADMIN)
+@click.argument("knob")
+@_daemon
+def defrag_settable_add(call: Call, knob: str, daemon: str | None) -> Reply:
+    """Makes one DEFRAG_* knob settable, if the site has made the list itself settable. Otherwise prints the lines to add."""
+    return _change_list(call, knob, daemon, add=True)
+
+
+@verb(Role.ADMIN)
+@click.argument("knob")
+@_daemon
+def defrag_settable_remove(call: Call, knob: str, daemon: str | None) -> Reply:
+    """Takes one knob off that list, in the same way."""
+    return _change_list(call, knob, daemon, add=False)
+
+
+def _change_list(call: Call, knob: str, daemon: str | None, *, add: bool) -> Reply:
+    name, asking = find_knob(knob).name, _asking(call, daemon)
+    return propose_defrag(
+        asking, asking.list_settable(name, add=add), f"defrag settable {'add' if add else 'remove'} {name}", call.words
+    )
+
+
+def _asking(call: Call, daemon: str | None, period: str | None = None) -> Asking:
+    seconds = None if period is None else parse_duration(period)
+    if seconds:
+        call.site.require_service("--for")
+    return Asking.of(find_daemon(call.site, daemon), call.caller, seconds)
+
+
+def _lasting(asking: Asking) -> str:
+    return f" for {span(asking.seconds)}" if asking.seconds else ""

@@ -11,7 +11,7 @@ from poolbot.core.operation import Operation, Result
 from poolbot.core.people import Caller, Role
 from poolbot.core.reply import Reply, Step
 from poolbot.core.retirement import MARK, MARKED_ATTRIBUTE
-from poolbot.core.words import agree, core_hours, count, span
+from poolbot.core.words import agree, count, span
 from poolbot.ops import engine
 from poolbot.ops.changes import Change, Report, failed
 from poolbot.ops.closing import latches, view
@@ -20,6 +20,7 @@ from poolbot.ops.closing.close import Closed, Closer
 from poolbot.ops.closing.evict import Eviction, evict
 from poolbot.ops.closing.look import Look, Lookout
 from poolbot.ops.closing.plan import NodePlan, Planner
+from poolbot.ops.fates import beyond_one_operator
 from poolbot.ops.operation_view import plan_of
 from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
@@ -87,13 +88,7 @@ class Drain(Change):
         return any(plan.acts and plan.method == "evict" for plan in self.nodes)
 
     def second_operator_reason(self, site: Site) -> str:
-        jobs = [job for plan in self.nodes if plan.acts for job in plan.jobs]
-        if removed := sum(job.verdict == "removed" for job in jobs):
-            return f"it removes {count(removed, 'job')} for good"
-        lost, limit = sum(job.core_seconds_lost for job in jobs), site.settings.drain.second_operator_above
-        return (
-            f"it loses {core_hours(lost)} core-hours, and the limit for one is {limit:g}" if lost > limit * 3600 else ""
-        )
+        return beyond_one_operator(site, [job for plan in self.nodes if plan.acts for job in plan.jobs])
 
     def show(self, site: Site, operation: Operation, results: Mapping[str, Result]) -> Reply:
         if results:

@@ -173,6 +173,4 @@ def _offer_eviction(site: Site, group: Sequence[Closure]) -> None:
 def _notice(site: Site, closure: Closure, action: str, reply: Reply, others: Sequence[Closure] = ()) -> None:
     for each in (closure, *others):
         site.audit(SERVICE, action, reply.answer, operation=each.operation, target=each.node)
-    reply = replace(reply, notify=closure.owner.id if closure.owner.in_slack else None)
-    key = f"notice:{site.store.audit.last_id()}"
-    site.post(key, reply, near=closure.owner, parent=f"operation:{closure.operation}")
+    site.tell(closure.owner, closure.operation, reply)

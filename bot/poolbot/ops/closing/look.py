@@ -20,6 +20,7 @@ _SLOT_ATTRIBUTES = (
         "DynamicSlot",
         "Start",
         "Requirements",
+        "AcceptedWhileDraining",
         "GlobalJobId",
         "JobId",
         "RemoteScheddName",

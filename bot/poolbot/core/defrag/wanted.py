@@ -1,0 +1,57 @@
+"""The runtime values that poolbot keeps in a defrag daemon, which itself forgets them when it restarts."""
+
+from dataclasses import dataclass, field, replace
+
+from poolbot.core.defrag.knobs import CANCEL, WHOLE_EXPR
+from poolbot.core.knobs import Knobs
+from poolbot.core.people import Caller
+
+
+@dataclass(frozen=True)
+class Override:
+    knob: str
+    value: str
+    underneath: str  # the daemon's value before any override of ours, as last seen
+    owner: Caller
+    since: float
+    until: float | None = None
+    pause: bool = False  # lies on top of any other override of its knob, which returns when it ends
+    operation: str = ""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    daemon: str
+    overrides: tuple[Override, ...] = ()
+    process: str = ""  # of the daemon, when it last had these values
+    unsettled: dict[str, str] = field(default_factory=dict)  # values to restore after a change that failed halfway
+
+    @property
+    def pause(self) -> Override | None:
+        return next((override for override in self.overrides if override.pause), None)
+
+    @property
+    def values(self) -> dict[str, str]:
+        return {override.knob: override.value for override in sorted(self.overrides, key=lambda each: each.pause)}
+
+    @property
+    def underneath(self) -> dict[str, str]:
+        return {override.knob: override.underneath for override in self.overrides}
+
+    def at(self, moment: float) -> "Wanted":
+        return self.keeping([each for each in self.overrides if each.until is None or each.until > moment])
+
+    def keeping(self, overrides: list[Override]) -> "Wanted":
+        return replace(self, overrides=tuple(overrides))
+
+    def applied_to(self, live: Knobs, present: "Wanted") -> Knobs:
+        """The daemon's values if these overrides replaced the `present` ones."""
+        values = live.values | present.underneath | self.values
+        if live[CANCEL] == live[WHOLE_EXPR] and CANCEL not in self.values:  # by default the one is the other
+            values[CANCEL] = values.get(WHOLE_EXPR, "")
+        return Knobs(values)
+
+    def differences(self, present: "Wanted") -> dict[str, str | None]:
+        """What to send to get here from `present`. None returns a knob to the config files' value."""
+        knobs = dict.fromkeys((*present.values, *self.values))
+        return {knob: self.values.get(knob) for knob in knobs if self.values.get(knob) != present.values.get(knob)}

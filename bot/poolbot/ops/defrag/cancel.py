@@ -1,0 +1,45 @@
+"""Cancelling one defrag daemon's drains, and nobody else's."""
+
+import time
+
+from poolbot.condor.pool import ask_each
+from poolbot.core.errors import PoolError
+from poolbot.core.expr import literal
+from poolbot.core.names import fold, short
+from poolbot.core.node import Daemon, group_slots
+from poolbot.core.words import clip
+from poolbot.ops.closing.look import read_node
+from poolbot.ops.defrag.daemon import Defrag
+from poolbot.ops.roster import NODE_ATTRIBUTES
+
+
+def cancel_drains(defrag: Defrag) -> str:
+    """Returns a sentence on how it went. Each node is asked for its drain's reason first."""
+    site, reason = defrag.site, f"Defrag {defrag.name}"
+
+    def cancel(startd: Daemon) -> bool:
+        node = read_node(site, startd)
+        if node.drain_reason != reason:
+            return False
+        failure = PoolError("It is still draining.")
+        try:
+            site.pool.cancel_drain(node)
+        except PoolError as error:
+            failure = error
+        if read_node(site, startd).drain_reason == reason:
+            raise failure
+        return True
+
+    outcomes: dict[Daemon, bool | PoolError] = {}
+    for pause in (0, 2):  # a drain of its last cycle takes a moment to reach the collector
+        time.sleep(pause)
+        slots = site.pool.ads("Startd", NODE_ATTRIBUTES, f"PartitionableSlot && DrainReason == {literal(reason)}")
+        outcomes |= ask_each(
+            cancel, [node.startd for node in group_slots(slots).values() if outcomes.get(node.startd) is not True]
+        )
+    if stuck := {short(startd.name): error for startd, error in outcomes.items() if isinstance(error, PoolError)}:
+        raise PoolError(
+            f"Defrag is paused, but its drain of {fold(stuck)} could not be cancelled. {next(iter(stuck.values()))}"
+        )
+    cancelled = [short(startd.name) for startd, outcome in outcomes.items() if outcome is True]
+    return f" Its drain of {clip(fold(cancelled), 200)} is cancelled." if cancelled else " It had no drain in flight."

@@ -1,0 +1,143 @@
+"""Talking to a defrag daemon. Setting a knob only stages it; a reconfig applies it; only reading back proves it."""
+
+import contextlib
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from poolbot.core.defrag.knobs import KNOBS
+from poolbot.core.defrag.settable import DEFRAGS_LIST
+from poolbot.core.defrag.wanted import Wanted
+from poolbot.core.errors import BadUsage, DaemonDenied, NotFound, OutcomeUnknown, PoolbotError, PoolError, Refused
+from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST, Knobs
+from poolbot.core.names import spellings
+from poolbot.core.node import Daemon
+from poolbot.core.words import clip, listing
+from poolbot.ops.site import Site
+
+_READ_BACK_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class Defrag:
+    site: Site
+    daemon: Daemon
+    started: int
+
+    @property
+    def name(self) -> str:
+        return self.daemon.name
+
+    @property
+    def wanted(self) -> Wanted:
+        return self.site.store.defrag.get(self.name) or Wanted(self.name)
+
+    def keep(self, wanted: Wanted) -> None:
+        if wanted.overrides or wanted.unsettled:
+            self.site.store.defrag.put(self.name, wanted)
+        else:
+            self.site.store.defrag.delete(self.name)
+
+    def read(self, matching: str = "") -> Knobs:
+        """Also the proof that it is alive: its ad stays in the collector for 15 minutes after it dies."""
+        knobs = self.site.pool.knobs(self.daemon, (*KNOBS, SETTABLE_LIST, RUNTIME_CONFIG, "PID"), matching)
+        return Knobs(knobs.values | {DEFRAGS_LIST: knobs[SETTABLE_LIST]})
+
+    def process(self, knobs: Knobs) -> str:
+        """Changes with a restart. The pid shows it before the ad does, and the ad where a container reuses pids."""
+        return f"{knobs['PID']} {self.started}"
+
+    def restarted(self, wanted: Wanted, knobs: Knobs) -> bool:
+        return wanted.process != self.process(knobs)
+
+    def change(self, values: Mapping[str, str | None], before: Knobs) -> Knobs:
+        """All of the values, or none. None returns a knob to the config files' value."""
+        old = {name: before[name] for name in values}
+        self.keep(replace(self.wanted, unsettled=old))  # so that even a crash leaves nothing staged for long
+        try:
+            after = self._send(values, self.wanted.underneath)
+            if after["PID"] != before["PID"]:
+                raise PoolError(f"Defrag {self.name} restarted during the change.")
+            if ignored := [name for name, value in values.items() if value is not None and after[name] != value]:
+                raise Refused(
+                    f"Defrag accepted {ignored[0]}, but still uses {clip(after[ignored[0]], 100)}. A setting with a "
+                    f"prefix, such as DEFRAG.{ignored[0]}, in its config files overrides ours."
+                )
+        except BaseException as error:
+            try:
+                self.settle()
+            except PoolbotError:
+                raise OutcomeUnknown(
+                    f"The change failed halfway, and could not be undone yet. {error} poolbot undoes it when the daemon "
+                    "answers: the service by itself, or else the next defrag change."
+                ) from None
+            raise
+        self.keep(replace(self.wanted, unsettled={}))
+        return after
+
+    def settle(self) -> None:
+        """Undoes a change that did not finish. Staged values would otherwise fire at anyone's next reconfig."""
+        wanted = self.wanted
+        if not wanted.unsettled:
+            return
+        live = self.read()
+        staged = {name: wanted.values.get(name) for name in wanted.unsettled if live.settable(name)}
+        with contextlib.suppress(DaemonDenied, _SetRefused):  # what cannot be set now was not staged before
+            after = self._send(staged, wanted.unsettled)
+            # What differs still was someone else's runtime value.
+            theirs = {
+                name: old
+                for name, old in wanted.unsettled.items()
+                if name in staged and after[name] != old and "$" not in old
+            }
+            if theirs and not self.restarted(wanted, after):
+                self._send(theirs, {})
+        self.keep(replace(wanted, unsettled={}))
+
+    def _send(self, values: Mapping[str, str | None], underneath: Mapping[str, str]) -> Knobs:
+        for name, value in values.items():
+            try:
+                self.site.pool.stage_knob(self.daemon, name, value)
+            except PoolError as error:
+                if "Failed to set remote daemon parameter" not in str(error):
+                    raise
+                raise _SetRefused(
+                    f"Defrag refused to set {name}. If {RUNTIME_CONFIG} was turned on after it started, restart it."
+                ) from None
+        self.site.pool.reconfig(self.daemon)
+        expected = {name: underneath.get(name) if value is None else value for name, value in values.items()}
+        deadline = time.monotonic() + _READ_BACK_SECONDS
+        while True:
+            time.sleep(0.02)  # a reconfig sends no reply
+            after = self.read()
+            if all(value in (None, after[name]) for name, value in expected.items()) or time.monotonic() > deadline:
+                return after
+
+
+class _SetRefused(Refused):
+    pass
+
+
+def all_daemons(site: Site) -> list[Defrag]:
+    ads = site.pool.ads("Defrag", ("Name", "MyAddress", "DaemonStartTime"))
+    found = [
+        Defrag(site, Daemon("defrag", ad.text("Name"), ad.text("MyAddress")), ad.integer("DaemonStartTime"))
+        for ad in ads
+    ]
+    return sorted(found, key=lambda defrag: defrag.name)
+
+
+def find_daemon(site: Site, name: str | None) -> Defrag:
+    daemons = all_daemons(site)
+    if not daemons:
+        raise NotFound(
+            "The collector lists no defrag daemon, so nothing defragments this pool.",
+            "To run one, add DEFRAG to DAEMON_LIST on the central manager. Give the nodes a retirement time first.",
+        )
+    chosen = [each for each in daemons if not name or name.lower() in spellings(each.name)]
+    names = listing((each.name for each in chosen or daemons), joint="or")
+    if not chosen:
+        raise NotFound(f"There is no defrag daemon {clip(name or '', 60)}.", f"Use --daemon {names}.")
+    if len(chosen) > 1:
+        raise BadUsage("The pool has several defrag daemons.", f"Add --daemon {names}.")
+    return chosen[0]

@@ -1,0 +1,160 @@
+"""What defrag would do under given values, and to which jobs."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from poolbot.core.advice import Fix, why_unprotected
+from poolbot.core.defrag import knobs as names
+from poolbot.core.defrag.cycle import Config, Forecast, escalations, forecast
+from poolbot.core.expr import Ad, references
+from poolbot.core.knobs import Knobs
+from poolbot.core.names import node_of
+from poolbot.core.retirement import RETIREMENT, retirement_time, vacate_time
+from poolbot.core.words import count
+from poolbot.ops.closing.look import Look, Lookout
+from poolbot.ops.defrag.daemon import Defrag
+from poolbot.ops.fates import JobOutlook, predict_evictions
+from poolbot.ops.roster import Roster
+
+NODES_EXAMINED = 40  # beyond these, a node is judged by its retirement time alone
+_SLOT_ATTRIBUTES = (
+    "Name",
+    "PartitionableSlot",
+    "Offline",
+    "Draining",
+    "DrainReason",
+    "Cpus",
+    "NumDynamicSlots",
+    RETIREMENT,
+    "MachineMaxVacateTime",
+)
+_EXPRESSIONS = (names.REQUIREMENTS, names.WHOLE_EXPR, names.RANK)
+
+
+@dataclass(frozen=True)
+class Preview:
+    pace: str
+    idle: str
+    draining: list[str]
+    whole: list[str]
+    picks: list[str]
+    tied: list[str]
+    jobs: list[tuple[str, JobOutlook]] = field(default_factory=list)  # on the picked nodes, with each one's node
+    doomed: list[str] = field(default_factory=list)  # the GlobalJobIds of those that are evicted soon
+    exposed: list[str] = field(default_factory=list)  # candidates on which a drain would evict soon, or might
+    unprotected: int = 0  # eligible nodes that give a job no time, whether or not they run one now
+    because: str = ""
+    fix: Fix | None = None
+
+    @property
+    def doomed_jobs(self) -> list[JobOutlook]:
+        doomed = set(self.doomed)
+        return [job for _, job in self.jobs if job.global_id in doomed]
+
+
+class Previewer:
+    """Reads the pool once, for any number of previews."""
+
+    def __init__(self, defrag: Defrag, *knobs: Knobs) -> None:
+        self._defrag, self._site = defrag, defrag.site
+        self._grace = defrag.site.settings.defrag.grace
+        self._read = {
+            name.rpartition(".")[2] for each in knobs for knob in _EXPRESSIONS for name in references(each[knob])
+        }
+        self._lookout = Lookout(self._site, Roster(self._site))
+        self._looks: dict[str, Look | Exception] = {}
+        self._outlooks: dict[bool, dict[str, JobOutlook]] = {False: {}, True: {}}
+
+    @cached_property
+    def slots(self) -> list[Ad]:
+        """From the collector, because that is where the daemon looks."""
+        return self._site.pool.ads("Startd", (*_SLOT_ATTRIBUTES, *self._read), "PartitionableSlot")
+
+    def label(self, node: str) -> str:
+        return self._lookout.roster.label(node)
+
+    def forecast(self, knobs: Knobs) -> Forecast:
+        return forecast(Config(knobs), self._defrag.name, self.slots, self._site.now())
+
+    def preview(self, knobs: Knobs) -> Preview:
+        config, ahead = Config(knobs), self.forecast(knobs)
+        plain = Preview(config.pace, ahead.idle, ahead.draining, ahead.whole, ahead.picks, ahead.tied)
+        if config.off:
+            return plain
+        at_once, examined = config.schedule != "graceful", ahead.candidates[:NODES_EXAMINED]
+        jobs = self._jobs_on(examined, at_once=at_once)
+        soon = {job.global_id for _, job in jobs if job.evicted_in is None or job.evicted_in <= self._grace}
+        bare = {node_of(slot.text("Name")): slot for slot in self.slots if at_once or self._gives_no_time(slot)}
+        exposed = {node for node, job in jobs if job.global_id in soon}
+        exposed |= {node for node in examined if not isinstance(self._looks[node], Look)}
+        exposed |= {
+            node for node in ahead.candidates[NODES_EXAMINED:] if node in bare and bare[node].integer("NumDynamicSlots")
+        }
+        picked = [(self.label(node), job) for node, job in jobs if node in ahead.picks or node in ahead.tied]
+        unprotected = [bare[node] for node in (*ahead.candidates, *ahead.whole) if node in bare]
+        because, fix = self._explain(config, [node for node in examined if node in exposed], soon, unprotected)
+        doomed = [job.global_id for _, job in picked if job.global_id in soon]
+        return Preview(
+            config.pace,
+            ahead.idle,
+            ahead.draining,
+            ahead.whole,
+            ahead.picks,
+            ahead.tied,
+            picked,
+            doomed,
+            sorted(exposed),
+            len(unprotected),
+            because,
+            fix,
+        )
+
+    def more_harm(self, old: Knobs, new: Knobs) -> str:
+        """Why defrag would evict more jobs under `new`, if it would."""
+        before, after = Config(old), Config(new)
+        if after.off or old.values == new.values:
+            return ""
+        if after.backfills and old[names.START_EXPR] != new[names.START_EXPR]:
+            return "jobs that start on a draining node are evicted when its drain ends"
+        will = self.preview(new)
+        if not will.exposed:
+            return ""
+        if ways := escalations(before, after):
+            return ways[0]
+        was = self.preview(old)
+        if added := set(will.exposed) - set(was.exposed):
+            return f"it opens {count(len(added), 'more node')} to its drains"
+        return "it puts nodes with more jobs first" if len(will.doomed) > len(was.doomed) else ""
+
+    def _jobs_on(self, nodes: list[str], *, at_once: bool) -> list[tuple[str, JobOutlook]]:
+        self._looks |= self._lookout.look_at_all(node for node in nodes if node not in self._looks)
+        jobs = [(node, job) for node in nodes if isinstance(look := self._looks[node], Look) for job in look.node.jobs]
+        outlooks = self._outlooks[at_once]
+        if new := [job for _, job in jobs if job.global_id not in outlooks]:
+            schedds, reason = self._lookout.roster.schedds, f"Defrag {self._defrag.name}"
+            outlooks |= predict_evictions(self._site, schedds, new, reason, at_once=at_once)
+        return [(node, outlooks[job.global_id]) for node, job in jobs]
+
+    def _gives_no_time(self, slot: Ad) -> bool:
+        granted = retirement_time(slot, Ad({}), f"Defrag {self._defrag.name}")
+        return granted - vacate_time(slot, Ad({}), granted) <= self._grace
+
+    def _explain(
+        self, config: Config, exposed: list[str], soon: set[str], unprotected: list[Ad]
+    ) -> tuple[str, Fix | None]:
+        if config.schedule != "graceful":
+            fix = Fix("manager", "to honour retirement time", f"{names.SCHEDULE} = graceful")
+            return f"its {config.schedule} drains ignore retirement time", fix
+        looks = [look for node in exposed if isinstance(look := self._looks[node], Look)]
+        cases = [
+            (job.slot, ad, job.age)
+            for look in looks
+            for job in look.node.jobs
+            if job.global_id in soon and (ad := look.ad(job))
+        ]
+        cases = sorted(cases, key=lambda case: -case[2]) or [(slot, Ad({}), 0) for slot in unprotected]
+        if not cases:
+            return ("some nodes or jobs could not be read" if exposed else ""), None
+        slot, ad, age = cases[0]
+        found = why_unprotected(slot, ad, age + self._grace, f"Defrag {self._defrag.name}")
+        return found.because, found.fix

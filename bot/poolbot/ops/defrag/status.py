@@ -1,0 +1,97 @@
+"""What defrag is doing, and why."""
+
+from dataclasses import asdict
+
+from poolbot.core.defrag.knobs import KNOBS
+from poolbot.core.defrag.wanted import Wanted
+from poolbot.core.knobs import Knobs
+from poolbot.core.reply import Block, Facts, Reply, Step, Table
+from poolbot.core.times import DAY
+from poolbot.core.words import clip, core_hours, count
+from poolbot.ops.defrag import view
+from poolbot.ops.defrag.daemon import Defrag
+from poolbot.ops.defrag.demand import multicore_demand
+from poolbot.ops.defrag.preview import Preview, Previewer
+from poolbot.ops.recording.schedds import recorded_gaps
+from poolbot.ops.site import Site
+from poolbot.store.runs import Selection, Total
+
+
+def tell_status(defrag: Defrag, chosen: tuple[str, ...]) -> Reply:
+    """`chosen` are the words that pick this daemon, for the next steps."""
+    site, knobs, wanted = defrag.site, defrag.read(), defrag.wanted
+    previewer = Previewer(defrag, knobs)
+    preview, demand = previewer.preview(knobs), multicore_demand(site, previewer.slots)
+    now = site.now()
+    lost = site.store.runs.total(Selection(now - DAY, now, causes=["defrag"]))
+    gaps = " (the record has gaps)" if recorded_gaps(site, now - DAY, now) else ""
+    facts = [
+        ("Pace", preview.pace),
+        ("Draining", view.nodes(preview.draining)),
+        ("Whole", view.nodes(preview.whole)),
+        ("Next", view.next_drains(preview) if preview.picks else ""),
+        ("Multicore", str(demand)),
+        ("Last 24 h", f"{_losses(lost) if lost.evictions else 'no eviction on record'}{gaps}"),
+    ]
+    blocks: list[Block] = [Facts([fact for fact in facts if fact[1]]), _knob_table(site, knobs, wanted)]
+    harmful = bool(preview.exposed or (lost.evictions and preview.unprotected))
+    blocks += [preview.fix.block()] if harmful and preview.fix else []
+    steps = [Step("To change a knob:", ("defrag", "edit", *chosen), "Edit", form=True, slack_only=True)]
+    if wanted.pause:
+        steps.append(Step("To let it drain again:", ("defrag", "resume", *chosen), "Resume"))
+    elif harmful:
+        steps.append(
+            Step("To stop it until the nodes are fixed:", ("defrag", "pause", "--cancel-drains", *chosen), "Pause")
+        )
+    else:
+        steps.append(Step("To change a knob:", ("defrag", "set", "KNOB=VALUE", *chosen)))
+    data = {
+        "daemon": defrag.name,
+        "knobs": {name: {"value": knobs[name], "settable": knobs.settable(name)} for name in KNOBS},
+        "overrides": [
+            {"knob": each.knob, "value": each.value, "by": each.owner.name, "until": each.until}
+            for each in wanted.overrides
+        ],
+        "idle": preview.idle or None,
+        "draining": preview.draining,
+        "whole": preview.whole,
+        "next": preview.picks,
+        "multicore": asdict(demand),
+        "evictions": lost.evictions,
+    }
+    answer = _answer(site, preview, lost, wanted, harmful=harmful)
+    return Reply(
+        answer, blocks, steps, data, "warning" if harmful else "plain", footnote=f"{defrag.name} answered just now"
+    )
+
+
+def _answer(site: Site, preview: Preview, lost: Total, wanted: Wanted, *, harmful: bool) -> str:
+    if wanted.pause and preview.pace == "no drains":
+        return f"Defrag is idle: it was {view.describe_override(site, wanted.pause)}."
+    if harmful and (lost.evictions or preview.doomed):
+        removes = lost.removed or any(job.verdict == "removed" for job in preview.doomed_jobs)
+        how = f"in the last day, {_losses(lost)}" if lost.evictions else view.consequence(preview).partition(": ")[2]
+        return f"Defrag is {'destroying' if removes else 'evicting'} jobs, because {preview.because}: {how}."
+    if preview.idle:
+        return f"Defrag is {'waiting' if preview.draining else 'idle'}, because {preview.idle}."
+    return f"Defrag is active: it {view.consequence(preview)}."
+
+
+def _losses(lost: Total) -> str:
+    jobs = f"{count(lost.evictions, 'job')} evicted, {lost.removed:,} removed for good"
+    return f"{jobs}, {core_hours(lost.core_seconds)} core-hours lost"
+
+
+def _knob_table(site: Site, knobs: Knobs, wanted: Wanted) -> Table:
+    overrides = {each.knob: each for each in sorted(wanted.overrides, key=lambda each: each.pause)}
+
+    def note(name: str) -> str:
+        if override := overrides.get(name):
+            lost = "" if knobs[name] == override.value else f", to {override.value}, but lost"
+            return view.describe_override(site, override) + lost
+        return "yes" if knobs.settable(name) else "no"
+
+    return Table(
+        ("Knob", "Value", "Settable"),
+        [(knob.short, clip(knobs[name], 200), note(name)) for name, knob in KNOBS.items()],
+    )
