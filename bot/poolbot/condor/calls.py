@@ -23,7 +23,7 @@ SCAN_DEADLINE = 600
 PROBE_DEADLINE = 15
 
 _DENIED = re.compile(r'"DENIED"|Failed to authenticate|AUTHENTICATE:|Not authorized|PERMISSION DENIED', re.IGNORECASE)
-# Behind the shared port a dead daemon does not refuse the connection: the handshake is cut (SECMAN:2007).
+# Behind the shared port a dead daemon does not refuse the connection: the handshake is cut.
 _DEAD = re.compile(r"Connection refused|No route to host|(Failed|Unable) to connect|SECMAN:2007", re.IGNORECASE)
 
 
