@@ -264,7 +264,7 @@ def test_no_daemon_a_dead_one_and_several(lab, defrag_lab):
     admin.do("defrag pause --daemon defrag2")
     lab.pool.manager.signal("defrag", signal.SIGKILL)
     dead = admin.ask("defrag --daemon defrag")
-    assert (dead.failure, "is not running" in dead.answer) == ("unreachable", True)
+    assert (dead.failure, "is not running" in dead.answer) == ("unreachable", True), dead.answer
 
 
 @newest_only

@@ -1,5 +1,6 @@
 """The runtime values that poolbot keeps in a defrag daemon, which itself forgets them when it restarts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from poolbot.core.defrag.knobs import CANCEL, WHOLE_EXPR
@@ -25,6 +26,7 @@ class Wanted:
     overrides: tuple[Override, ...] = ()
     process: str = ""  # of the daemon, when it last had these values
     unsettled: dict[str, str] = field(default_factory=dict)  # values to restore after a change that failed halfway
+    stuck: bool = False  # its owner has been told that poolbot cannot keep this
 
     @property
     def pause(self) -> Override | None:
@@ -43,6 +45,12 @@ class Wanted:
 
     def keeping(self, overrides: list[Override]) -> "Wanted":
         return replace(self, overrides=tuple(overrides))
+
+    def over(self, files: Mapping[str, str]) -> "Wanted":
+        """The same overrides, knowing now that the config files have these values."""
+        return self.keeping(
+            [replace(each, underneath=files.get(each.knob, each.underneath)) for each in self.overrides]
+        )
 
     def applied_to(self, live: Knobs, present: "Wanted") -> Knobs:
         """The daemon's values if these overrides replaced the `present` ones."""

@@ -2,13 +2,22 @@
 
 import contextlib
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from poolbot.core.defrag.knobs import KNOBS
 from poolbot.core.defrag.settable import DEFRAGS_LIST
 from poolbot.core.defrag.wanted import Wanted
-from poolbot.core.errors import BadUsage, DaemonDenied, NotFound, OutcomeUnknown, PoolbotError, PoolError, Refused
+from poolbot.core.errors import (
+    BadUsage,
+    DaemonDead,
+    DaemonDenied,
+    NotFound,
+    OutcomeUnknown,
+    PoolbotError,
+    PoolError,
+    Refused,
+)
 from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST, Knobs
 from poolbot.core.names import spellings
 from poolbot.core.node import Daemon
@@ -40,7 +49,15 @@ class Defrag:
 
     def read(self, matching: str = "") -> Knobs:
         """Also the proof that it is alive: its ad stays in the collector for 15 minutes after it dies."""
-        knobs = self.site.pool.knobs(self.daemon, (*KNOBS, SETTABLE_LIST, RUNTIME_CONFIG, "PID"), matching)
+        try:
+            knobs = self.site.pool.knobs(self.daemon, (*KNOBS, SETTABLE_LIST, RUNTIME_CONFIG, "PID"), matching)
+        except PoolError as error:
+            if "Failed to start command" not in str(error):  # the shared port answered, and nothing behind it did
+                raise
+            raise DaemonDead(
+                f"Defrag {self.name} is not running, or cannot be reached, though the collector still lists it.",
+                "Look at DefragLog and MasterLog on its host. If it crashed, the master restarts it.",
+            ) from None
         return Knobs(knobs.values | {DEFRAGS_LIST: knobs[SETTABLE_LIST]})
 
     def process(self, knobs: Knobs) -> str:
@@ -50,12 +67,18 @@ class Defrag:
     def restarted(self, wanted: Wanted, knobs: Knobs) -> bool:
         return wanted.process != self.process(knobs)
 
-    def change(self, values: Mapping[str, str | None], before: Knobs) -> Knobs:
-        """All of the values, or none. None returns a knob to the config files' value."""
+    def change(
+        self, values: Mapping[str, str | None], before: Knobs, commit: Callable[[Knobs], None] | None = None
+    ) -> Knobs:
+        """All of the values, or none. None returns a knob to the config files' value.
+
+        `commit` gets the values read back, and stores the new wanted state or raises. Until it has, an error or a crash
+        undoes the change, so that the daemon never keeps a value that is not on record.
+        """
         old = {name: before[name] for name in values}
         self.keep(replace(self.wanted, unsettled=old))  # so that even a crash leaves nothing staged for long
         try:
-            after = self._send(values, self.wanted.underneath)
+            after = self._send(values, self.wanted.underneath, before) if values else before
             if after["PID"] != before["PID"]:
                 raise PoolError(f"Defrag {self.name} restarted during the change.")
             if ignored := [name for name, value in values.items() if value is not None and after[name] != value]:
@@ -63,6 +86,10 @@ class Defrag:
                     f"Defrag accepted {ignored[0]}, but still uses {clip(after[ignored[0]], 100)}. A setting with a "
                     f"prefix, such as DEFRAG.{ignored[0]}, in its config files overrides ours."
                 )
+            with self.site.store.transaction():
+                self.keep(replace(self.wanted, unsettled={}))
+                if commit:
+                    commit(after)
         except BaseException as error:
             try:
                 self.settle()
@@ -72,7 +99,6 @@ class Defrag:
                     "answers: the service by itself, or else the next defrag change."
                 ) from None
             raise
-        self.keep(replace(self.wanted, unsettled={}))
         return after
 
     def settle(self) -> None:
@@ -81,9 +107,12 @@ class Defrag:
         if not wanted.unsettled:
             return
         live = self.read()
-        staged = {name: wanted.values.get(name) for name in wanted.unsettled if live.settable(name)}
-        with contextlib.suppress(DaemonDenied, _SetRefused):  # what cannot be set now was not staged before
-            after = self._send(staged, wanted.unsettled)
+        ours = {name: old for name, old in wanted.unsettled.items() if old == wanted.values.get(name)}
+        staged = {name: ours.get(name) for name in wanted.unsettled if live.settable(name)}
+        # What cannot be set now was not staged before, unless it has visibly taken effect.
+        applied = any(live[name] != old for name, old in wanted.unsettled.items())
+        with contextlib.suppress(*(() if applied else (DaemonDenied, _SetRefused))):
+            after = self._send(staged, wanted.unsettled, live)
             # What differs still was someone else's runtime value.
             theirs = {
                 name: old
@@ -91,10 +120,10 @@ class Defrag:
                 if name in staged and after[name] != old and "$" not in old
             }
             if theirs and not self.restarted(wanted, after):
-                self._send(theirs, {})
+                self._send(theirs, {}, after)
         self.keep(replace(wanted, unsettled={}))
 
-    def _send(self, values: Mapping[str, str | None], underneath: Mapping[str, str]) -> Knobs:
+    def _send(self, values: Mapping[str, str | None], underneath: Mapping[str, str], before: Knobs) -> Knobs:
         for name, value in values.items():
             try:
                 self.site.pool.stage_knob(self.daemon, name, value)
@@ -110,7 +139,10 @@ class Defrag:
         while True:
             time.sleep(0.02)  # a reconfig sends no reply
             after = self.read()
-            if all(value in (None, after[name]) for name, value in expected.items()) or time.monotonic() > deadline:
+            # Any new value proves the reconfig. An unexpected one must not stay in force while we wait for another.
+            moved = any(after[name] != before[name] for name in values)
+            arrived = all(value in (None, after[name]) for name, value in expected.items())
+            if moved or arrived or time.monotonic() > deadline:
                 return after
 
 

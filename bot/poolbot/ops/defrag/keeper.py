@@ -1,18 +1,22 @@
 """Keeping overrides as they were confirmed: ending them on time, and putting them back after a restart."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from poolbot.core.defrag.cycle import Config, escalations
 from poolbot.core.defrag.settable import DEFRAGS_LIST
 from poolbot.core.defrag.wanted import Override, Wanted
-from poolbot.core.errors import PoolbotError, PoolError
+from poolbot.core.errors import PoolbotError, Refused, StorageError
 from poolbot.core.knobs import Knobs
 from poolbot.core.people import SERVICE
 from poolbot.core.reply import Reply, Step, Tone
 from poolbot.core.words import clip, listing
 from poolbot.ops import engine
-from poolbot.ops.defrag.daemon import Defrag, all_daemons
+from poolbot.ops.defrag.daemon import Defrag, all_daemons, find_daemon
 from poolbot.ops.site import Site
+
+_AD_SECONDS = 2  # for a new daemon's ad to reach the collector
 
 
 def keep_overrides(site: Site) -> None:
@@ -22,8 +26,21 @@ def keep_overrides(site: Site) -> None:
             if ours and defrag.name in kept and not engine.interrupted(site, [defrag.name]):
                 try:
                     _keep(defrag)
-                except PoolError:
-                    continue  # tried again at the next poll
+                except StorageError:
+                    raise
+                except PoolbotError as error:
+                    _report_stuck(defrag, error)  # and it is tried again at the next poll
+
+
+def _report_stuck(defrag: Defrag, error: PoolbotError) -> None:
+    """Once. A daemon that is merely silent is worth a message only when an override should have ended."""
+    site, wanted = defrag.site, defrag.wanted
+    overdue = [each for each in wanted.overrides if each not in wanted.at(site.now()).overrides]
+    about = overdue or (wanted.overrides if error.kind != "unreachable" else ())
+    if about and not wanted.stuck:
+        knobs = listing(dict.fromkeys(each.knob for each in about))
+        text = f"poolbot cannot {'end' if overdue else 'restore'} its override of {knobs}, and keeps trying. {error}"
+        _announce(defrag, replace(wanted, stuck=True), "stuck", about, text, "bad")
 
 
 def _keep(defrag: Defrag) -> None:
@@ -32,51 +49,80 @@ def _keep(defrag: Defrag) -> None:
     differing = [each for each in wanted.overrides if live[each.knob] != wanted.values[each.knob]]
     if differing and defrag.restarted(wanted, live):
         _put_back(defrag, wanted, live)
-        return
-    if differing:
-        text = f"Someone else changed {_values(differing, live)} in defrag. poolbot leaves their value, and lets go."
-        _conclude(
-            defrag,
-            wanted.keeping([each for each in wanted.overrides if each not in differing]),
-            live,
-            "lost",
-            differing,
-            text,
-            "warning",
-        )
-        return
-    remaining = wanted.at(defrag.site.now())
-    if ended := [each for each in wanted.overrides if each not in remaining.overrides]:
-        sent = remaining.differences(wanted)
-        after = defrag.change(sent, live) if sent else live
-        text = f"Defrag's {'pause' if ended[0].pause else 'override'} has ended on time. It now has {_values(ended, after)}."
-        _conclude(defrag, remaining, after, "expired", ended, text, "plain")
+    elif differing:
+        _let_go(defrag, wanted, live, differing)
+    elif wanted.at(defrag.site.now()) != wanted:
+        _expire(defrag, wanted, live)
     elif defrag.restarted(wanted, live):  # its files have our values now, so only a later change would show
         defrag.keep(replace(wanted, process=defrag.process(live)))
 
 
+def _let_go(defrag: Defrag, wanted: Wanted, live: Knobs, theirs: Sequence[Override]) -> None:
+    time.sleep(_AD_SECONDS)
+    if find_daemon(defrag.site, defrag.name).started != defrag.started:
+        return  # a restart under the same pid, which the next poll handles
+    text = f"Someone else changed {_values(theirs, live)} in defrag. poolbot leaves their value, and lets go."
+    ours = wanted.keeping([each for each in wanted.overrides if each not in theirs])
+    _conclude(defrag, ours, live, "lost", theirs, text, "warning")
+
+
+class _Unforeseen(Refused):
+    def __init__(self, files: Knobs) -> None:
+        super().__init__("The config files have a value that no plan showed.")
+        self.files = files
+
+
+def _expire(defrag: Defrag, wanted: Wanted, live: Knobs) -> None:
+    remaining = wanted.at(defrag.site.now())
+    ended = [each for each in wanted.overrides if each not in remaining.overrides]
+    what, sent = "pause" if any(each.pause for each in ended) else "override", remaining.differences(wanted)
+
+    def commit(after: Knobs) -> None:
+        if all(escalations(Config(known), Config(after)) for known in (live, remaining.applied_to(live, wanted))):
+            raise _Unforeseen(after)
+        text = f"Defrag's {what} has ended {'late' if wanted.stuck else 'on time'}. It now has {_values(ended, after)}."
+        _conclude(defrag, remaining, after, "expired", ended, text, "plain")
+
+    try:
+        defrag.change(sent, live, commit)
+    except _Unforeseen as found:
+        text = (
+            f"Defrag's {what} stays, because ending it gives {_values(ended, found.files)}, which drains more than its "
+            f"plan showed. To preview that and end it, use defrag {'resume' if what == 'pause' else 'reset'}."
+        )
+        staying = wanted.keeping([replace(each, until=None) if each in ended else each for each in wanted.overrides])
+        files = {knob: found.files[knob] for knob, value in sent.items() if value is None}
+        _conclude(defrag, staying.over(files), live, "extended", ended, text, "warning")
+
+
 def _put_back(defrag: Defrag, wanted: Wanted, live: Knobs) -> None:
     # A fresh daemon shows the files' values, which is the only time that they can be read.
-    again = wanted.keeping(
-        [replace(each, underneath=live[each.knob]) for each in wanted.at(defrag.site.now()).overrides]
-    )
-    values: dict[str, str | None] = dict(again.values)
+    files = {knob: live[knob] for knob, value in wanted.values.items() if live[knob] != value}
+    due = wanted.at(defrag.site.now()).overrides
+    # Whoever lowered a knob in the meantime is not overruled.
+    lowered = [
+        each
+        for each in due
+        if files.get(each.knob, each.underneath) != each.underneath
+        and escalations(Config(live), Config(Knobs(live.values | {each.knob: each.value})))
+    ]
+    notes = [f"It leaves {_values(lowered, live)}, which someone has lowered."] if lowered else []
+    again = wanted.keeping([each for each in due if each not in lowered]).over(files)
     try:
-        if DEFRAGS_LIST in values:  # first, since the others may be settable only through it
-            live = defrag.change({DEFRAGS_LIST: values.pop(DEFRAGS_LIST)}, live)
-        live = defrag.change(values, live) if values else live
-    except PoolError:
-        raise
-    except PoolbotError as error:
-        text = f"Defrag restarted, and poolbot could not put back {_values(wanted.overrides, live)}. {error}"
-        _conclude(defrag, Wanted(wanted.daemon), live, "lost", wanted.overrides, text, "bad")
-        return
-    restored = _values(again.overrides, live) or "none: they had run out"
+        # The list first, since the others may be settable only through it. Then the pause, which must not fail with them.
+        for group in ([DEFRAGS_LIST], [each.knob for each in again.overrides if each.pause], list(again.values)):
+            sent = {knob: value for knob, value in again.values.items() if knob in group and live[knob] != value}
+            live = defrag.change(sent, live)
+    except Refused as error:
+        lost = [each for each in again.overrides if live[each.knob] != again.values[each.knob]]
+        again = again.keeping([each for each in again.overrides if each not in lost])
+        notes.append(f"It could not put back {listing(dict.fromkeys(each.knob for each in lost))}. {error}")
     text = (
-        f"Defrag restarted and forgot its overrides. poolbot has put back {restored}. "
-        "The daemon ran one cycle before that, and may have started drains."
+        f"Defrag restarted and forgot its overrides. poolbot has put back {_values(again.overrides, live) or 'none'}. "
+        "The daemon ran at least one cycle without them, and may have started drains."
     )
-    _conclude(defrag, again, live, "restored", wanted.overrides, text, "warning")
+    action = "restored" if again.overrides else "lost"
+    _conclude(defrag, again, live, action, wanted.overrides, " ".join([text, *notes]), "bad" if notes else "warning")
 
 
 def _values(overrides: Sequence[Override], knobs: Knobs) -> str:
@@ -86,6 +132,10 @@ def _values(overrides: Sequence[Override], knobs: Knobs) -> str:
 def _conclude(
     defrag: Defrag, wanted: Wanted, live: Knobs, action: str, about: Sequence[Override], text: str, tone: Tone
 ) -> None:
+    _announce(defrag, replace(wanted, process=defrag.process(live), stuck=False), action, about, text, tone)
+
+
+def _announce(defrag: Defrag, wanted: Wanted, action: str, about: Sequence[Override], text: str, tone: Tone) -> None:
     site, first = defrag.site, about[0]
     steps = [Step("See what it is doing:", ("defrag", "--daemon", defrag.name), "Show defrag")]
     if action == "restored" and wanted.pause:
@@ -97,6 +147,6 @@ def _conclude(
             )
         )
     with site.store.transaction():
-        defrag.keep(replace(wanted, process=defrag.process(live)))
+        defrag.keep(wanted)
         site.audit(SERVICE, f"override {action}", text, operation=first.operation, target=defrag.name)
         site.tell(first.owner, first.operation, Reply(text, steps=steps, tone=tone))

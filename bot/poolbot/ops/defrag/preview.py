@@ -17,6 +17,7 @@ from poolbot.ops.fates import JobOutlook, predict_evictions
 from poolbot.ops.roster import Roster
 
 NODES_EXAMINED = 40  # beyond these, a node is judged by its retirement time alone
+_PICKS_EXAMINED = 200  # beyond these, a busy node that is about to be drained counts as at risk
 _SLOT_ATTRIBUTES = (
     "Name",
     "PartitionableSlot",
@@ -81,18 +82,20 @@ class Previewer:
         plain = Preview(config.pace, ahead.idle, ahead.draining, ahead.whole, ahead.picks, ahead.tied)
         if config.off:
             return plain
-        at_once, examined = config.schedule != "graceful", ahead.candidates[:NODES_EXAMINED]
+        at_once, asked = config.schedule != "graceful", max(NODES_EXAMINED, min(len(ahead.picks), _PICKS_EXAMINED))
+        # A draining node is a candidate again once its drain is cancelled, which the collector hears of late.
+        reachable = [*ahead.candidates, *ahead.draining]
+        examined = reachable[:asked]
         jobs = self._jobs_on(examined, at_once=at_once)
         soon = {job.global_id for _, job in jobs if job.evicted_in is None or job.evicted_in <= self._grace}
         bare = {node_of(slot.text("Name")): slot for slot in self.slots if at_once or self._gives_no_time(slot)}
         exposed = {node for node, job in jobs if job.global_id in soon}
         exposed |= {node for node in examined if not isinstance(self._looks[node], Look)}
-        exposed |= {
-            node for node in ahead.candidates[NODES_EXAMINED:] if node in bare and bare[node].integer("NumDynamicSlots")
-        }
+        busy = {node_of(slot.text("Name")) for slot in self.slots if slot.integer("NumDynamicSlots")}
+        exposed |= busy.intersection(reachable[asked:]).intersection([*bare, *ahead.picks])
         picked = [(self.label(node), job) for node, job in jobs if node in ahead.picks or node in ahead.tied]
         unprotected = [bare[node] for node in (*ahead.candidates, *ahead.whole) if node in bare]
-        because, fix = self._explain(config, [node for node in examined if node in exposed], soon, unprotected)
+        because, fix = self._explain(config, sorted(exposed), soon, unprotected)
         doomed = [job.global_id for _, job in picked if job.global_id in soon]
         return Preview(
             config.pace,
@@ -114,12 +117,13 @@ class Previewer:
         before, after = Config(old), Config(new)
         if after.off or old.values == new.values:
             return ""
-        if after.backfills and old[names.START_EXPR] != new[names.START_EXPR]:
+        ways = escalations(before, after)
+        if after.backfills and (ways or old[names.START_EXPR] != new[names.START_EXPR]):
             return "jobs that start on a draining node are evicted when its drain ends"
         will = self.preview(new)
         if not will.exposed:
             return ""
-        if ways := escalations(before, after):
+        if ways:
             return ways[0]
         was = self.preview(old)
         if added := set(will.exposed) - set(was.exposed):
@@ -145,7 +149,7 @@ class Previewer:
         if config.schedule != "graceful":
             fix = Fix("manager", "to honour retirement time", f"{names.SCHEDULE} = graceful")
             return f"its {config.schedule} drains ignore retirement time", fix
-        looks = [look for node in exposed if isinstance(look := self._looks[node], Look)]
+        looks = [look for node in exposed if isinstance(look := self._looks.get(node), Look)]
         cases = [
             (job.slot, ad, job.age)
             for look in looks

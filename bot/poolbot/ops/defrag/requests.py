@@ -99,10 +99,15 @@ class Asking:
 def still_ours(defrag: Defrag, live: Knobs) -> Wanted:
     """The overrides that the daemon has now. With no service running, a restart or a person may have undone some."""
     wanted = defrag.wanted
-    return wanted.keeping(
-        [
-            each
-            for each in wanted.overrides
-            if live[each.knob] == wanted.values[each.knob] or each.knob in wanted.unsettled
-        ]
-    )
+    ours = [
+        each
+        for each in wanted.overrides
+        if live[each.knob] == wanted.values[each.knob] or each.knob in wanted.unsettled
+    ]
+    if len(ours) < len(wanted.overrides) and defrag.restarted(wanted, live) and defrag.site.served:
+        # A change now would store a state without them, and a pause would be gone for good.
+        raise Refused(
+            "Defrag has restarted, and poolbot has yet to put its overrides back. Nothing was changed.",
+            "Try again in a few seconds.",
+        )
+    return wanted.keeping(ours)

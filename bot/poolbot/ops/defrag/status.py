@@ -37,7 +37,7 @@ def tell_status(defrag: Defrag, chosen: tuple[str, ...]) -> Reply:
     harmful = bool(preview.exposed or (lost.evictions and preview.unprotected))
     blocks += [preview.fix.block()] if harmful and preview.fix else []
     steps = [Step("To change a knob:", ("defrag", "edit", *chosen), "Edit", form=True, slack_only=True)]
-    if wanted.pause:
+    if wanted.pause and knobs[wanted.pause.knob] == wanted.pause.value:
         steps.append(Step("To let it drain again:", ("defrag", "resume", *chosen), "Resume"))
     elif harmful:
         steps.append(
@@ -67,7 +67,8 @@ def tell_status(defrag: Defrag, chosen: tuple[str, ...]) -> Reply:
 
 def _answer(site: Site, preview: Preview, lost: Total, wanted: Wanted, *, harmful: bool) -> str:
     if wanted.pause and preview.pace == "no drains":
-        return f"Defrag is idle: it was {view.describe_override(site, wanted.pause)}."
+        going = f" It is still draining {view.nodes(preview.draining)}." if preview.draining else ""
+        return f"Defrag is {view.describe_override(site, wanted.pause)}.{going}"
     if harmful and (lost.evictions or preview.doomed):
         removes = lost.removed or any(job.verdict == "removed" for job in preview.doomed_jobs)
         how = f"in the last day, {_losses(lost)}" if lost.evictions else view.consequence(preview).partition(": ")[2]

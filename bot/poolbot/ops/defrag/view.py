@@ -11,7 +11,7 @@ from poolbot.ops.site import Site
 
 
 def nodes(names: Sequence[str]) -> str:
-    return f"{len(names):,}: {clip(fold(map(short, names)), 150)}" if names else "none"
+    return f"{count(len(names), 'node')} ({clip(fold(map(short, names)), 150)})" if names else "none"
 
 
 def next_drains(preview: Preview) -> str:
@@ -25,7 +25,8 @@ def consequence(preview: Preview) -> str:
     """Completes "defrag ..."."""
     if doomed := preview.doomed_jobs:
         verb = "destroy" if any(job.verdict == "removed" for job in doomed) else "evict"
-        return f"will {verb} jobs: its next drains evict {len(doomed):,}, of which {harm(doomed)}"
+        most = "up to " if preview.tied else ""  # the jobs of every tied node are counted
+        return f"will {verb} jobs: its next drains evict {most}{count(len(doomed), 'job')}, of which {harm(doomed)}"
     if preview.exposed:
         return f"may evict jobs on {count(len(preview.exposed), 'node')}"
     if not preview.picks:
