@@ -5,6 +5,7 @@ from pathlib import Path
 
 from poolbot.core.causes import causes
 from poolbot.core.defrag.knobs import KNOBS
+from poolbot.core.rules import rules
 from poolbot.dropins import dropin, slack_manifest
 from poolbot.settings import Section, Settings
 from poolbot_commands.catalog import catalog
@@ -61,7 +62,19 @@ def knobs():
     return table(["Short name", "Knob", "Value", "Meaning"], map(row, KNOBS.values()))
 
 
-PARTS = {"knobs": knobs, "causes": causes_table, "verbs": verbs, "settings": settings}
+def rule_pages():
+    def passage(title, part):
+        return f"**{title}** {part.prose}".strip() + (f"\n\n```\n{part.config}\n```" if part.config else "")
+
+    parts = [
+        f"### {rule.name}\n\n*{rule.severity.capitalize()}.* {rule.finds} {rule.why.prose}\n\n"
+        f"{passage('Example:', rule.example)}\n\n{passage('Fix:', rule.fix)}"
+        for rule in rules().values()
+    ]
+    return "\n\n".join(parts)
+
+
+PARTS = {"rules": rule_pages, "knobs": knobs, "causes": causes_table, "verbs": verbs, "settings": settings}
 
 
 def files():

@@ -105,6 +105,12 @@ class DefragSettings(Section):
     grace: Duration = setting("30m", "A job counts as evicted by defrag if a drain would leave it no more than this.")
 
 
+class CheckSettings(Section):
+    silence: dict[str, Annotated[str, Field(min_length=3)]] = setting(
+        {}, "Rules that `check` leaves out, each with your reason."
+    )
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="POOLBOT_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
@@ -119,6 +125,7 @@ class Settings(BaseSettings):
     access: AccessSettings = AccessSettings()
     drain: DrainSettings = DrainSettings()
     defrag: DefragSettings = DefragSettings()
+    check: CheckSettings = CheckSettings()
 
     @classmethod
     def settings_customise_sources(

@@ -40,7 +40,9 @@ class Verb:
             name = (parameter.metavar or parameter.human_readable_name) + ("..." if parameter.nargs == -1 else "")
             return name if parameter.required else f"[{name}]"
 
-        return " ".join([self.name, *map(piece, self.parser.params)])
+        return " ".join(
+            [self.name, *(piece(each) for each in self.parser.params if not getattr(each, "hidden", False))]
+        )
 
 
 def verb(

@@ -20,8 +20,9 @@ def measure():
             for cycle in range(CYCLES):
                 # A stopped startd takes seconds to come back, so the stock node sits most cycles out.
                 names = [host.name for host in (*hosts, *[stock][: cycle % 5 == 0])]
+                if len(lab.pool.run("condor_q", "-af", "ProcId").split()) < 300:
+                    jobs += lab.pool.submit(count=300, seconds=1)
                 for name in names:
-                    jobs += lab.pool.submit(node=name, count=16, seconds=1)
                     _await_a_new_job(admin, name)
                     plan = admin.ask(f"drain {name} churn")
                     done = admin.confirm(plan) if plan.unconfirmed else plan

@@ -67,6 +67,11 @@ class Observations:
     def policy_stamps(self) -> dict[str, int]:
         return dict(self._query("SELECT daemon, max(stamp) FROM policies GROUP BY daemon"))
 
+    def current_policies(self) -> dict[str, tuple[int, str]]:
+        """Each daemon's latest stamp, with its knobs as JSON."""
+        rows = self._query("SELECT daemon, max(stamp), knobs FROM policies GROUP BY daemon")
+        return {daemon: (stamp, knobs) for daemon, stamp, knobs in rows}
+
     def add_policy(self, daemon: str, stamp: int, knobs: dict[str, str]) -> None:
         text = json.dumps(knobs, sort_keys=True)
         with self._database.transaction():

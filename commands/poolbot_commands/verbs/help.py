@@ -33,6 +33,10 @@ def describe(verb: Verb) -> str:
 
 
 def _describe(verb: Verb) -> list[Block]:
-    options = [(option.opts[0], option.help or "") for option in verb.parser.params if isinstance(option, click.Option)]
+    options = [
+        (option.opts[0], option.help or "")
+        for option in verb.parser.params
+        if isinstance(option, click.Option) and not option.hidden
+    ]
     role = "" if verb.role is Role.VIEWER or verb.terminal_only else f" Needs the {verb.role} role."
     return [Text(describe(verb) + role, title=verb.usage), Facts(options)]

@@ -12,13 +12,6 @@ from poolbot.core.knobs import Knobs
 
 Attributes = dict[str, Any]
 SLOT_POLICY = ("Rank", "MaxJobRetirementTime", "MachineMaxVacateTime")
-STARTD_KNOBS = (*SLOT_POLICY, "PREEMPT", "WANT_HOLD")
-NEGOTIATOR_KNOBS = (
-    "PREEMPTION_REQUIREMENTS",
-    "ALLOW_PSLOT_PREEMPTION",
-    "NEGOTIATOR_PRE_JOB_RANK",
-    "NEGOTIATOR_POST_JOB_RANK",
-)
 _STOPPED_BY = {1: "person", 3: "job", 46: "job", 47: "job", 1000: "job", 26: "system", 1001: "system"}
 _NAMES_NO_CAUSE = (0, 1004, UNSPECIFIED, 1009, 1023)
 

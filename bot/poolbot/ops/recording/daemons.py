@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from poolbot.condor.pool import ask_each
 from poolbot.core.expr import Ad
-from poolbot.core.history.evidence import NEGOTIATOR_KNOBS, STARTD_KNOBS, DrainRecord
+from poolbot.core.history.evidence import DrainRecord
 from poolbot.core.names import node_of
 from poolbot.core.node import Daemon, Node
+from poolbot.core.policy.model import KNOBS_OF
 from poolbot.ops.site import Site
 
 NEGOTIATOR = "negotiator"
@@ -51,26 +52,36 @@ def note_negotiator(site: Site) -> Daemon | None:
     if not ads:
         return None
     negotiator = Daemon("negotiator", ads[0].text("Name"), ads[0].text("MyAddress"))
-    _note_policies(site, {NEGOTIATOR: (negotiator, config_stamp(ads[0]))}, NEGOTIATOR_KNOBS)
+    _note_policies(site, {NEGOTIATOR: (negotiator, config_stamp(ads[0]))}, KNOBS_OF["NEGOTIATOR"])
     return negotiator
 
 
-def note_startds(site: Site, nodes: Iterable[Node]) -> None:
-    """Only a daemon that has read its config again is asked, so an unchanged pool costs nothing."""
-    _note_policies(site, {node.name: (node.startd, config_stamp(node.slots[0])) for node in nodes}, STARTD_KNOBS)
+def note_startds(site: Site, nodes: Iterable[Node], *, everyone: bool = False) -> dict[str, str]:
+    """Only a daemon that has read its config again is asked, so an unchanged pool costs nothing.
+
+    With `everyone`, none is left for a later poll, and the result is each node's knobs as JSON.
+    """
+    daemons = {node.name: (node.startd, config_stamp(node.slots[0])) for node in nodes}
+    _note_policies(site, daemons, KNOBS_OF["STARTD"], None if everyone else _POLICIES_PER_POLL)
+    current = site.store.observations.current_policies() if everyone else {}
+    return {
+        name: current[name][1] for name, (_, stamp) in daemons.items() if name in current and current[name][0] >= stamp
+    }
 
 
-def _note_policies(site: Site, daemons: Mapping[str, tuple[Daemon, int]], names: Sequence[str]) -> None:
-    observations = site.store.observations
+def _note_policies(
+    site: Site, daemons: Mapping[str, tuple[Daemon, int]], names: Sequence[str], most: int | None = None
+) -> None:
+    observations, now = site.store.observations, site.now()
     known, silent = observations.policy_stamps(), site.snapshots.setdefault("policy unread", {})
-    changed = [key for key, (_, stamp) in daemons.items() if stamp > known.get(key, 0) and silent.get(key) != stamp]
-    for key, knobs in ask_each(
-        lambda key: site.pool.knobs(daemons[key][0], names), changed[:_POLICIES_PER_POLL]
-    ).items():
-        if isinstance(knobs, Exception):
-            silent[key] = daemons[key][1]  # a node behind a firewall is not asked again at every poll
-        else:
-            observations.add_policy(key, daemons[key][1], knobs.values)
+    changed = [key for key, (_, stamp) in daemons.items() if stamp > known.get(key, 0) and silent.get(key, 0) < now]
+    answers = ask_each(lambda key: site.pool.knobs(daemons[key][0], names), changed[:most])
+    with site.store.transaction():
+        for key, knobs in answers.items():
+            if isinstance(knobs, Exception):  # a node behind a firewall is not asked again at every poll
+                silent[key] = now + 30 * site.settings.poll_interval
+            else:
+                observations.add_policy(key, daemons[key][1], knobs.values)
 
 
 def ask_again(site: Site, key: str) -> None:

@@ -1,0 +1,144 @@
+"""What a rule is given, and what it gives back."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from poolbot.core.advice import Fix, HostRole
+from poolbot.core.config import Assignment, Note, Place, Value
+from poolbot.core.defrag.knobs import KNOBS
+from poolbot.core.expr import Ad, canonical
+from poolbot.core.fate import Fate
+from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST, Knobs
+from poolbot.core.words import agree, count
+
+Severity = Literal["error", "warning", "info"]
+Kind = Literal["STARTD", "NEGOTIATOR", "SCHEDD", "DEFRAG"]
+HOST_OF: Mapping[Kind, HostRole] = {
+    "STARTD": "execute",
+    "NEGOTIATOR": "manager",
+    "DEFRAG": "manager",
+    "SCHEDD": "submit",
+}
+RETIREMENT, VACATE_TIME = "MAXJOBRETIREMENTTIME", "MACHINEMAXVACATETIME"
+PRIORITY, CONSIDER, EARLY = (
+    "PREEMPTION_REQUIREMENTS",
+    "NEGOTIATOR_CONSIDER_PREEMPTION",
+    "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION",
+)
+PRE_JOB_RANK = "NEGOTIATOR_PRE_JOB_RANK"
+
+# The knobs that hold policy, by the daemon that reads them. A schedd's are those that match fate.SYSTEM_RULES.
+EXPRESSIONS: Mapping[Kind, Sequence[str]] = {
+    "STARTD": (
+        "START",
+        "RANK",
+        RETIREMENT,
+        VACATE_TIME,
+        "PREEMPT",
+        "WANT_HOLD",
+        "WANT_VACATE",
+        "KILL",
+        "SUSPEND",
+        "WANT_SUSPEND",
+        "CONTINUE",
+    ),
+    "NEGOTIATOR": (PRIORITY, "PREEMPTION_RANK", PRE_JOB_RANK, "NEGOTIATOR_POST_JOB_RANK"),
+    "SCHEDD": (),
+    "DEFRAG": tuple(name for name, knob in KNOBS.items() if knob.kind == "expression"),
+}
+KNOBS_OF: Mapping[Kind, Sequence[str]] = {
+    "STARTD": (*EXPRESSIONS["STARTD"], SETTABLE_LIST, "STARTD_NOCLAIM_SHUTDOWN"),
+    "NEGOTIATOR": (*EXPRESSIONS["NEGOTIATOR"], CONSIDER, EARLY, "NEGOTIATOR_INTERVAL", "ALLOW_PSLOT_PREEMPTION"),
+    "SCHEDD": ("SYSTEM_MAX_RELEASES",),
+    "DEFRAG": (*KNOBS, "DEFRAG_SCHEDULE", RUNTIME_CONFIG, SETTABLE_LIST),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One daemon, or all the startds that share a policy."""
+
+    kind: Kind
+    knobs: Knobs
+    names: Sequence[str] = ()  # none for a file
+    values: Mapping[str, Value] = field(default_factory=dict)  # from files only
+    slot: Ad = field(default_factory=lambda: Ad({}))  # what a startd advertises
+    job_ages: Sequence[int] = ()  # of the jobs running on these startds
+    version: tuple[int, ...] = ()
+    unknown: frozenset[str] = frozenset()  # knobs whose value could not be had
+
+    def usable(self, name: str) -> str:
+        """The expression, if it is known and parses. Another rule reports one that does not."""
+        return self.knobs[name] if name not in self.unknown and canonical(self.knobs[name]) else ""
+
+    def place(self, *names: str) -> Place | None:
+        return next((value.place for name in names if (value := self.values.get(name)) and value.place), None)
+
+    def finding(
+        self,
+        message: str,
+        *knobs: str,
+        severity: Severity | None = None,
+        fix: Fix | None = None,
+        jobs: int = 0,
+        fate: str = "",
+    ) -> "Finding":
+        anywhere = min(
+            (value.place for value in self.values.values() if value.place), key=lambda place: place.line, default=None
+        )
+        return Finding(message, knobs, severity, tuple(self.names), self.place(*knobs) or anywhere, fix, jobs, fate)
+
+
+@dataclass(frozen=True)
+class Finding:
+    message: str
+    knobs: Sequence[str]
+    severity: Severity | None = None  # the rule's own, if None
+    names: tuple[str, ...] = ()
+    place: Place | None = None
+    fix: Fix | None = None
+    jobs: int = 0
+    fate: str = ""  # completes "12 running jobs ..."
+    rule: str = ""
+
+    @property
+    def text(self) -> str:
+        fate = (
+            self.fate.replace("are ", agree(self.jobs, "is ", "are "), 1) if self.fate.startswith("are ") else self.fate
+        )
+        return f"{self.message} {count(self.jobs, 'running job')} {fate}." if self.jobs else self.message
+
+
+@dataclass(frozen=True)
+class JobGroup:
+    """Running jobs that the same rules treat alike."""
+
+    schedd: str
+    size: int
+    sample: Ad
+    fate: Fate  # after an eviction
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """A kind of daemon with no subject is unknown, unless the pool is live and it was not listed as unread."""
+
+    subjects: Sequence[Subject]
+    live: bool
+    switch: str
+    jobs: Sequence[JobGroup] = ()
+    unread: Sequence[str] = ()
+    overrides: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # poolbot's, by defrag daemon
+    notes: Sequence[Note] = ()
+    assignments: Sequence[Assignment] = ()
+    misplaced: Sequence[tuple[Assignment, HostRole]] = ()  # with the role that would read each
+
+    def of(self, *kinds: Kind) -> Iterator[Subject]:
+        return (subject for subject in self.subjects if subject.kind in kinds)
+
+    def knows(self, kind: Kind) -> bool:
+        return any(self.of(kind))
+
+    def sets(self, name: str) -> bool:
+        return any(assignment.name == name for assignment in self.assignments)

@@ -1,0 +1,80 @@
+"""One file per rule. A file's name is the rule's, and its docstring is what `explain` and the manual show.
+
+Each has a `SEVERITY`, which a finding may override, and `check(policy)`. Its docstring is a line on what it finds, then
+paragraphs that begin "Why it hurts:", "Example:" and "Fix:". The indented lines of the last two are run as tests.
+"""
+
+import inspect
+import pkgutil
+import re
+import textwrap
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+
+from poolbot.core.policy.model import Finding, Policy, Severity
+
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+
+
+@dataclass(frozen=True)
+class Passage:
+    prose: str
+    config: str
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    severity: Severity
+    finds: str
+    why: Passage
+    example: Passage
+    fix: Passage
+    check: Callable[[Policy], Iterable[Finding]]
+
+
+@cache
+def rules() -> dict[str, Rule]:
+    found = {}
+    for entry in pkgutil.iter_modules(__path__):
+        module, name = import_module(f"{__name__}.{entry.name}"), entry.name.replace("_", "-")
+        finds, why, example, fix = re.split(
+            r"^(?:Why it hurts|Example|Fix):", inspect.cleandoc(module.__doc__ or ""), flags=re.MULTILINE
+        )
+        found[name] = Rule(
+            name,
+            module.SEVERITY,
+            " ".join(finds.split()),
+            _passage(why),
+            _passage(example),
+            _passage(fix),
+            module.check,
+        )
+    return found
+
+
+def _passage(text: str) -> Passage:
+    prose, _, config = text.partition("\n\n")
+    return Passage(" ".join(prose.split()), textwrap.dedent(config).strip())
+
+
+def check(policy: Policy) -> list[Finding]:
+    """Worst first. Daemons with the same fault share one finding."""
+    merged: dict[tuple[object, ...], Finding] = {}
+    for rule in rules().values():
+        for each in rule.check(policy):
+            found = replace(
+                each,
+                rule=rule.name,
+                severity=each.severity or rule.severity,
+                knobs=tuple(dict.fromkeys(map(str.upper, each.knobs))),
+            )
+            key = found.rule, found.severity, found.message, found.place
+            if same := merged.get(key):
+                found = replace(same, names=(*same.names, *found.names), jobs=same.jobs + found.jobs)
+            merged[key] = found
+    return sorted(
+        merged.values(), key=lambda found: (SEVERITIES.index(found.severity or "info"), -found.jobs, found.rule)
+    )

@@ -1,0 +1,36 @@
+"""Defrag's drains are `quick` or `fast`.
+
+Why it hurts: They evict every job on the node at once, whatever its retirement time.
+
+Example:
+
+    DEFRAG_DRAINING_MACHINES_PER_HOUR = 1
+    DEFRAG_DRAINING_SCHEDULE = fast
+
+Fix: Use the default.
+
+    DEFRAG_DRAINING_MACHINES_PER_HOUR = 1
+    DEFRAG_DRAINING_SCHEDULE = graceful
+"""
+
+from collections.abc import Iterator
+
+from poolbot.core.advice import Fix
+from poolbot.core.defrag.cycle import Config
+from poolbot.core.defrag.knobs import SCHEDULE, SCHEDULES
+from poolbot.core.policy.model import (
+    Finding,
+    Policy,
+)
+
+SEVERITY = "warning"
+
+
+def check(policy: Policy) -> Iterator[Finding]:
+    for defrag in policy.of("DEFRAG"):
+        config = Config(defrag.knobs)
+        if config.schedule in SCHEDULES[1:] and not config.off:
+            fix = Fix("manager", "to honour retirement time", f"{SCHEDULE} = graceful")
+            yield defrag.finding(
+                f"Defrag's {config.schedule} drains evict jobs whatever their retirement time.", SCHEDULE, fix=fix
+            )

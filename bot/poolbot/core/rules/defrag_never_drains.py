@@ -1,0 +1,41 @@
+"""Defrag runs, but its settings make it drain nothing. Only a warning if a cap is 0, which may be meant as a pause.
+
+Why it hurts: Multicore jobs starve while the daemon looks healthy. The rate is 0 by default, and an interval above an hour
+silently makes it so.
+
+Example:
+
+    DEFRAG_DRAINING_MACHINES_PER_HOUR = 1
+    DEFRAG_INTERVAL = 7200
+
+Fix: Set a rate, and an interval of an hour at most.
+
+    DEFRAG_DRAINING_MACHINES_PER_HOUR = 1
+    DEFRAG_INTERVAL = 3600
+"""
+
+from collections.abc import Iterator
+
+from poolbot.core.defrag.cycle import Config
+from poolbot.core.defrag.knobs import CONCURRENT, WHOLE
+from poolbot.core.policy.model import (
+    Finding,
+    Policy,
+)
+
+SEVERITY = "error"
+
+
+def check(policy: Policy) -> Iterator[Finding]:
+    for defrag in policy.of("DEFRAG"):
+        off = Config(defrag.knobs).off
+        knob = off.partition(" ")[0]
+        ours = any(knob in policy.overrides.get(name, {}) for name in defrag.names)
+        # Files that neither start the daemon nor set this knob may leave it to another.
+        said = policy.live or defrag.place(knob) or "DEFRAG" in map(str.upper, defrag.knobs.items("DAEMON_LIST"))
+        if off and said and not ours and knob not in defrag.unknown:
+            yield defrag.finding(
+                f"Defrag drains nothing, because {off}.",
+                knob,
+                severity="warning" if knob in (CONCURRENT, WHOLE) else None,
+            )

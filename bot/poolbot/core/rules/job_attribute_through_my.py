@@ -1,0 +1,83 @@
+"""A slot's policy reads an attribute through `MY.` that the slot does not have.
+
+Why it hurts: In a startd's or the negotiator's expressions `MY` is the slot. A job's attribute is undefined there, which
+silently makes a retirement time 0, and makes `MY.X =!= 0` true.
+
+Example:
+
+    MaxJobRetirementTime = ifThenElse(MY.Length == "long", 72, 25) * 3600
+
+Fix: In a startd's policy, write `TARGET.`. For the negotiator, whose `TARGET` is the waiting job, list the attribute in the
+nodes' `STARTD_JOB_ATTRS`.
+
+    MaxJobRetirementTime = ifThenElse(TARGET.Length =?= "long", 72, 25) * 3600
+"""
+
+import re
+from collections.abc import Iterator
+
+from poolbot.core.advice import (
+    Fix,
+    read_from_job,
+)
+from poolbot.core.policy import ads, meaning
+from poolbot.core.policy.model import (
+    EXPRESSIONS,
+    PRIORITY,
+    RETIREMENT,
+    VACATE_TIME,
+    Finding,
+    Policy,
+    Subject,
+)
+from poolbot.core.words import listing
+
+SEVERITY = "error"
+_ABOUT_A_JOB = (RETIREMENT, VACATE_TIME, "RANK", "START", "PREEMPT", "WANT_HOLD", PRIORITY, "PREEMPTION_RANK")
+
+
+def check(policy: Policy) -> Iterator[Finding]:
+    of_jobs = ads.JOB_NAMES | {name for group in policy.jobs for name in group.sample.values}
+    for subject in policy.of("STARTD", "NEGOTIATOR"):
+        hosts = [subject] if subject.kind == "STARTD" else [*policy.of("STARTD"), subject]
+        for knob in _ABOUT_A_JOB:
+            text = subject.usable(knob) if knob in EXPRESSIONS[subject.kind] else ""
+            missing = [
+                name for name in dict.fromkeys(re.findall(r"(?i)\bmy\.(\w+)", text)) if not _on_slots(name, hosts)
+            ]
+            jobs_have = [name for name in missing if name.lower() in of_jobs]
+            # An attribute that we have not heard of may come from a startd cron, or from a file that we were not given.
+            breaks_it = subject.kind == "STARTD" and knob != "START" and not subject.knobs["STARTD_CRON_JOBLIST"]
+            if breaks_it and missing and _hinges_on(text, subject, missing, policy):
+                jobs_have = missing
+            if subject.kind == "NEGOTIATOR" and not policy.knows("STARTD"):
+                jobs_have = [name for name in jobs_have if not re.search(rf"(?i)my\.{name}\s*\?:", text)]
+            if jobs_have:
+                yield _finding(subject, knob, jobs_have)
+
+
+def _on_slots(name: str, hosts: list[Subject]) -> bool:
+    copied = {each.lower() for host in hosts for each in host.knobs.items("STARTD_JOB_ATTRS")}
+    from_other_slot = re.match(r"(?i)slot\d+_", name)
+    return bool(name.lower() in ads.SLOT_NAMES | copied or from_other_slot or any(name in host.slot for host in hosts))
+
+
+def _hinges_on(text: str, startd: Subject, names: list[str], policy: Policy) -> bool:
+    """Whether the expression is undefined for want of them, or other policy reads them from the job."""
+    probe = meaning.on_slot(startd)
+    others = " ".join(
+        re.sub(r"(?i)\bmy\.\w+", "", each.knobs[knob]) for each in policy.subjects for knob in EXPRESSIONS[each.kind]
+    )
+    elsewhere = any(re.search(rf"(?i)\b{name}\b", others) for name in names)
+    return elsewhere or all(value is None for value in probe.values(text))
+
+
+def _finding(subject: Subject, knob: str, names: list[str]) -> Finding:
+    reads = f"{knob} reads {listing(f'MY.{name}' for name in names)} from the slot, not the job, so it is undefined."
+    if subject.kind == "NEGOTIATOR":
+        fix = Fix(
+            "execute", "to copy it from the running job", f"STARTD_JOB_ATTRS = $(STARTD_JOB_ATTRS) {' '.join(names)}"
+        )
+        return subject.finding(reads, knob, "STARTD_JOB_ATTRS", severity="warning", fix=fix)
+    fix = Fix("execute", "to read it from the job", f"{knob} = {read_from_job(subject.knobs[knob], names)}")
+    return subject.finding(reads, knob, severity=None if knob == RETIREMENT else "warning", fix=fix)

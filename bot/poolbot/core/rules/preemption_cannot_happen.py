@@ -1,0 +1,42 @@
+"""Preemption is configured, but something else rules it out. Only a note where retirement time merely delays it.
+
+Why it hurts: Users who are owed a share, or jobs that a node prefers, wait as if the policy did not exist.
+
+Example:
+
+    PREEMPTION_REQUIREMENTS = RemoteUserPrio > SubmitterUserPrio * 1.2
+    NEGOTIATOR_CONSIDER_PREEMPTION = False
+
+Fix: Decide which you mean.
+
+    PREEMPTION_REQUIREMENTS = RemoteUserPrio > SubmitterUserPrio * 1.2
+    NEGOTIATOR_CONSIDER_PREEMPTION = True
+"""
+
+from collections.abc import Iterator
+
+from poolbot.core.advice import EARLY_PREEMPTION
+from poolbot.core.policy import meaning
+from poolbot.core.policy.model import CONSIDER, EARLY, PRIORITY, RETIREMENT, Finding, Policy
+from poolbot.core.words import span
+
+SEVERITY = "warning"
+
+
+def check(policy: Policy) -> Iterator[Finding]:
+    for negotiator in policy.of("NEGOTIATOR"):
+        allowed = meaning.can_be_true(negotiator, PRIORITY)
+        if not negotiator.knobs.flag(CONSIDER):
+            if allowed:
+                yield negotiator.finding(
+                    f"{PRIORITY} is never consulted, because {CONSIDER} is false.", CONSIDER, PRIORITY
+                )
+        elif not negotiator.knobs.flag(EARLY):
+            wanted = [each for each in policy.of("STARTD") if allowed or meaning.ranks_jobs(each)]
+            if granted := max(
+                (meaning.retirement(each) or 0 for each in wanted if not meaning.unprotected(each)), default=0
+            ):
+                message = (
+                    f"The negotiator passes over a job until its retirement time, up to {span(granted)}, has run out."
+                )
+                yield negotiator.finding(message, EARLY, RETIREMENT, severity="info", fix=EARLY_PREEMPTION)

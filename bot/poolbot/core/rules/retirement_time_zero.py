@@ -1,0 +1,45 @@
+"""Nodes give jobs no retirement time. An error where something is known to evict.
+
+Why it hurts: A graceful drain, a preemption and a graceful shutdown all wait for a job's retirement time and no longer.
+It is 0 by default, so each of them evicts at once.
+
+Example:
+
+    DAEMON_LIST = MASTER STARTD
+
+Fix: Grant more than your longest job needs. The clock runs from the job's start, not from the drain.
+
+    DAEMON_LIST = MASTER STARTD
+    MaxJobRetirementTime = 72 * 3600
+"""
+
+from collections.abc import Iterator
+
+from poolbot.core.advice import grant_retirement
+from poolbot.core.defrag.cycle import Config
+from poolbot.core.defrag.knobs import RATE
+from poolbot.core.policy import meaning
+from poolbot.core.policy.model import RETIREMENT, Finding, Policy
+
+SEVERITY = "warning"
+
+
+def check(policy: Policy) -> Iterator[Finding]:
+    for startd in policy.of("STARTD"):
+        if meaning.retirement(startd) == 0:
+            evictors = meaning.evictors(policy, startd)
+            who = meaning.name_evictors({"": "any graceful drain"} | evictors)
+            yield startd.finding(
+                f"The retirement time comes to 0, so {who} will evict jobs at once.",
+                RETIREMENT,
+                *evictors,
+                severity="error" if evictors else None,
+                fix=grant_retirement(max(startd.job_ages, default=0)),
+                jobs=len(startd.job_ages),
+                fate="are exposed",
+            )
+    if not policy.knows("STARTD") and not policy.sets(RETIREMENT):
+        for defrag in policy.of("DEFRAG"):
+            if not Config(defrag.knobs).off:
+                message = "Defrag's drains evict at once unless the nodes set a retirement time, which is unknown here."
+                yield defrag.finding(message, RATE, RETIREMENT, severity="info", fix=grant_retirement())

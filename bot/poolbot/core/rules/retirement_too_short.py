@@ -1,0 +1,47 @@
+"""Jobs may run for longer than their retirement time. Only a note if no longer job or limit is known.
+
+Why it hurts: Retirement counts from a job's start. A drain evicts at once any job that is older, and those are the jobs
+with the most to lose.
+
+Example:
+
+    MaxJobRetirementTime = 48 * 3600
+    SYSTEM_PERIODIC_REMOVE = JobStatus == 2 && time() - JobCurrentStartDate > 72 * 3600
+
+Fix: Make it at least the wall-time limit.
+
+    MaxJobRetirementTime = 73 * 3600
+    SYSTEM_PERIODIC_REMOVE = JobStatus == 2 && time() - JobCurrentStartDate > 72 * 3600
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from poolbot.core.advice import grant_retirement
+from poolbot.core.policy import meaning
+from poolbot.core.policy.model import RETIREMENT, Finding, Policy
+from poolbot.core.times import DAY
+from poolbot.core.words import span
+
+SEVERITY = "warning"
+
+
+def check(policy: Policy) -> Iterator[Finding]:
+    limit, knob = max(filter(None, map(meaning.wall_limit, policy.of("SCHEDD"))), default=(0, ""))
+    for startd in policy.of("STARTD"):
+        granted = meaning.retirement(startd)
+        if not granted or meaning.unprotected(startd):
+            continue
+        older = [age for age in startd.job_ages if age >= granted - meaning.vacate_time(startd)]
+        protects = f"Retirement protects only a job's first {span(granted)}"
+        found = partial(
+            startd.finding, fix=grant_retirement(max([limit, *older]) / 1.4), jobs=len(older), fate="are past it"
+        )
+        if limit > granted + 60:
+            yield found(f"{protects}, but jobs may run for {span(limit)}.", RETIREMENT, knob)
+        elif older:
+            yield found(f"{protects}.", RETIREMENT)
+        elif (
+            granted < DAY and not limit and not startd.knobs["STARTD_NOCLAIM_SHUTDOWN"]
+        ):  # a pilot's own life is its limit
+            yield found(f"{protects}. A drain evicts an older one at once.", RETIREMENT, severity="info")

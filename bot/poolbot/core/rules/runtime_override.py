@@ -1,0 +1,31 @@
+"""A defrag daemon runs with a value from poolbot that its config files do not have.
+
+Why it hurts: A restart of the daemon forgets it, and runs one cycle before it can be put back. Other people's runtime values
+cannot be told from the files' remotely.
+
+Example: A pause that has lasted for weeks.
+
+Fix: Put the value in a config file, then run `defrag reset`.
+"""
+
+from collections.abc import Iterator
+
+from poolbot.core.advice import Fix
+from poolbot.core.policy.model import (
+    Finding,
+    Policy,
+)
+from poolbot.core.words import clip, listing
+
+SEVERITY = "warning"
+
+
+def check(policy: Policy) -> Iterator[Finding]:
+    for defrag in policy.of("DEFRAG"):
+        for name in defrag.names:
+            if values := policy.overrides.get(name):
+                lines = [f"{knob} = {clip(value, 100)}" for knob, value in values.items()]
+                fix = Fix(
+                    "manager", "to make it permanent", "\n".join(f"{knob} = {value}" for knob, value in values.items())
+                )
+                yield defrag.finding(f"{listing(lines)} is set only at run time.", *values, fix=fix)

@@ -1,0 +1,1 @@
+"""Reading a policy for the rules, and reporting what they find."""

@@ -1,0 +1,84 @@
+"""Findings in words."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from poolbot.core import rules
+from poolbot.core.errors import BadUsage
+from poolbot.core.names import fold, short
+from poolbot.core.policy.model import Finding, Policy
+from poolbot.core.reply import Block, Bullets, Reply, Step
+from poolbot.core.words import clip, count, did_you_mean, listing
+
+_NOUNS = {"error": "error", "warning": "warning", "info": "note"}
+
+
+def find_rule(name: str) -> rules.Rule:
+    known = rules.rules()
+    if rule := known.get(name.lower().replace("_", "-").strip(".:[]")):
+        return rule
+    raise BadUsage(
+        f'There is no rule "{clip(name, 60)}".{did_you_mean(name, known)}',
+        Step("See them all:", ("explain",), "List the rules"),
+    )
+
+
+def findings_of(policy: Policy, silence: Mapping[str, str]) -> tuple[list[Finding], dict[str, str]]:
+    """What the rules find, and the silenced rules that found something, with the site's reasons."""
+    reasons = {find_rule(name).name: reason for name, reason in silence.items()}
+    found = rules.check(policy)
+    return [each for each in found if each.rule not in reasons], {
+        each.rule: reasons[each.rule] for each in found if each.rule in reasons
+    }
+
+
+def describe(finding: Finding) -> str:
+    where = str(finding.place or clip(fold(map(short, finding.names)), 120))
+    return f"{where}: {finding.text}" if where else finding.text
+
+
+def tell_findings(policy: Policy, silence: Mapping[str, str]) -> Reply:
+    found, silenced = findings_of(policy, silence)
+    tally = Counter(each.severity for each in found)
+    counts = listing(count(tally[severity], _NOUNS[severity]) for severity in rules.SEVERITIES if tally[severity])
+    if found:
+        answer = f"{counts}. {'The worst' if len(found) > 1 else 'It is this'}: {found[0].text}"
+    else:
+        answer = "No hazard was found" + (" in what could be read." if policy.unread else ".")
+    blocks: list[Block] = [
+        Bullets(
+            [f"{describe(each)} [{each.rule}]" for each in found if each.severity == severity],
+            f"{_NOUNS[severity].capitalize()}s",
+        )
+        for severity in rules.SEVERITIES
+    ]
+    fixes = dict.fromkeys(
+        each.fix for each in found if each.fix and (each.severity != "info" or len(found) == tally["info"])
+    )
+    blocks += [fix.block() for fix in list(fixes)[:3]]
+    blocks += [
+        Bullets(policy.unread, "Unknown"),
+        Bullets([f"{rule}: {reason}" for rule, reason in silenced.items()], "Silenced"),
+    ]
+    steps = [
+        Step("For why it hurts, and the fix:", ("explain", rule), f"Explain {rule}")
+        for rule in dict.fromkeys(each.rule for each in found)
+    ]
+    steps = steps[:1] + [Step("", step.command, step.button, slack_only=True) for step in steps[1:3]]
+    data = {"findings": [_data(each) for each in found], "unknown": list(policy.unread), "silenced": silenced}
+    tone = "bad" if tally["error"] else "warning" if tally["warning"] or (policy.live and policy.unread) else "good"
+    return Reply(answer, blocks, steps, data, tone, "findings" if tally["error"] else None)  # type: ignore[arg-type]
+
+
+def _data(finding: Finding) -> dict[str, object]:
+    return {
+        "rule": finding.rule,
+        "severity": finding.severity,
+        "knobs": list(finding.knobs),
+        "message": describe(finding),
+        "file": finding.place.file if finding.place else None,
+        "line": finding.place.line if finding.place else None,
+        "daemons": list(finding.names),
+        "jobs": finding.jobs,
+        "fix": finding.fix.config if finding.fix else None,
+    }

@@ -1,0 +1,63 @@
+"""Find the policy that will kill jobs, in the live pool or in config files"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from poolbot.core.advice import HostRole
+from poolbot.core.errors import BadUsage
+from poolbot.core.people import Role
+from poolbot.core.policy.files import policy_of
+from poolbot.core.reply import Field, Form, Reply, Step
+from poolbot.ops.checking.files import read_host
+from poolbot.ops.checking.live import read_pool
+from poolbot.ops.checking.report import tell_findings
+from poolbot_commands.verb import Call, verb
+
+_PASTE = Form(
+    "Check config text",
+    "Check",
+    ("check",),
+    [
+        Field("--text=", "Config text, up to 3,000 characters", multiline=True),
+        Field("--more=", "The rest, if it is longer", multiline=True),
+        Field("--role=", "execute, manager or submit. Empty means that it is inferred"),
+    ],
+)
+
+
+@verb(Role.VIEWER, terminal_parameters=("files",))
+@click.argument("files", nargs=-1, metavar="FILE")
+@click.option(
+    "--role",
+    metavar="R",
+    type=click.Choice(get_args(HostRole)),
+    help="Whose config the files are: execute, manager or submit.",
+)
+@click.option("--paste", is_flag=True, help="In Slack: check text that you paste into a form.")
+@click.option("--text", "--more", multiple=True, hidden=True)
+def check(call: Call, files: tuple[str, ...], role: HostRole | None, paste: bool, text: tuple[str, ...]) -> Reply:
+    """Checks preemption, retirement, drain, defrag and periodic policy, and says what is exposed now.
+
+    In a terminal, FILE is a config file or directory, and needs no pool. Config text is never run.
+    """
+    settings = call.site.settings
+    if paste:
+        if call.caller.at_terminal:
+            raise BadUsage("--paste works only in Slack.", "Name a file, or /dev/stdin.")
+        return Reply(
+            "The text is only read: no command in it is run, and no file that it names is opened.", form=_PASTE
+        )
+    hosts = [read_host(Path(name)) for name in files] + ([[("text", "\n".join(text))]] if text else [])
+    if hosts:
+        return tell_findings(policy_of(hosts, role, settings.drain.switch), settings.check.silence)
+    if role:
+        raise BadUsage(
+            "--role says whose config some files are, and there are none.", "Give the config, or leave it out."
+        )
+    reply = tell_findings(read_pool(call.site), settings.check.silence)
+    return replace(
+        reply, steps=[*reply.steps, Step("", ("check", "--paste"), "Check pasted text", slack_only=True, form=True)]
+    )
