@@ -10,7 +10,6 @@ from poolbot.core.defrag.settable import DEFRAGS_LIST
 from poolbot.core.defrag.wanted import Wanted
 from poolbot.core.errors import (
     BadUsage,
-    DaemonDead,
     DaemonDenied,
     NotFound,
     OutcomeUnknown,
@@ -49,15 +48,7 @@ class Defrag:
 
     def read(self, matching: str = "") -> Knobs:
         """Also the proof that it is alive: its ad stays in the collector for 15 minutes after it dies."""
-        try:
-            knobs = self.site.pool.knobs(self.daemon, (*KNOBS, SETTABLE_LIST, RUNTIME_CONFIG, "PID"), matching)
-        except PoolError as error:
-            if "Failed to start command" not in str(error):  # the shared port answered, and nothing behind it did
-                raise
-            raise DaemonDead(
-                f"Defrag {self.name} is not running, or cannot be reached, though the collector still lists it.",
-                "Look at DefragLog and MasterLog on its host. If it crashed, the master restarts it.",
-            ) from None
+        knobs = self.site.pool.knobs(self.daemon, (*KNOBS, SETTABLE_LIST, RUNTIME_CONFIG, "PID"), matching)
         return Knobs(knobs.values | {DEFRAGS_LIST: knobs[SETTABLE_LIST]})
 
     def process(self, knobs: Knobs) -> str:
