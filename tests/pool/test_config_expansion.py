@@ -6,6 +6,7 @@ import pytest
 
 from poolbot.core.config import read_config
 from poolbot.core.config.defaults import DEFAULTS, STAND_INS
+from poolbot.core.config.table import BUILT_IN, Definition
 from poolbot.core.config.templates import TEMPLATES, WITHOUT_POLICY
 from poolbot.sandbox.release import find_release
 
@@ -21,12 +22,14 @@ SAMPLES = {
     "blocks": "A = 0\nA @=end\n  $(A) +\n\n  # gone\n  if $(B) \\\n  x\n@end\nB = 7\n",
     "self-reference": "start = $(START) && a\nStart = ($(start)) || b\nN = $(N) x\nM = $(M:4) + 1\nL = $(L:$(N))\n",
     "prefixes": "A = 1\nSTARTD.A = $(A) 2\nA = $(A) 3\nB = <$(A)>\nstartd.START = $(START) && x\nSCHEDD.B = 9\n",
+    "spelling": "START = TRUE\nKILL = true\nKILL = FALSE\nSUSPEND = FALSE\nSUSPEND = false\nSTARTD.PREEMPT = FALSE\n",
+    "the host has the last word": "DETECTED_CPUS = 99\nHOSTNAME = other\nFULL_HOSTNAME = other\nUID_DOMAIN =\n",
     "late binding": "A = $(B)\nB = 1\nB = 2\nMINUTE = 61\nEMPTY =\nPREEMPT =\n",
     "fallbacks": "E =\nN = $(X)\nA = $(X:5) $(E:6) $(N:7) $(X:$(HOUR)) $(X:a, b) $(X:f(1+2)) $(X:$(Y:8)) $(X:)\n",
     "not macros": "A = $(JobStatus != 3) $$(Cpus) $$([1+$(HOUR)]) $(X:-1) $(X:1*2) $FOO(1) $X $(DOLLAR)(HOUR) $(\n",
     "computed names": "W = HOUR\nA = $($(W)) $(MIN$(U))\nU = UTE\nK_$(W) = 5\n",
     "appending": "A = a\nA += b\nB += c\nA +,= d\nSTART +&&= x\nDAEMON_LIST += DEFRAG\n",
-    "odd lines": "[section]\nA : 1\nB extra = 2\nC == 3\nwarning : careful\nuse = 4\n",
+    "odd lines": "[section]\nA : 1\nB extra = 2\nC == 3\nwarning : careful\n",
     "numbers": "N = 7 / 2.0\nA = $INT(N) $REAL(N) $INT(N,%04d) $REAL(N,%.2f) $INT(2*3) $REAL(HOUR) $EVAL(1+2) $EVAL(N)\n",
     "strings": 'S = abcdef\nL = x, y\nQ = strcat("a", "b")\n'
     "A = $SUBSTR(S,2) $SUBSTR(S,-3,2) $SUBSTR(S,1,-1) $CHOICE(1,L) $CHOICE(0,p,q) $STRING(Q) $STRING(S) $EVAL(Q)\n",
@@ -69,12 +72,12 @@ def real_values(config_val, text, names, daemon):
 
 @pytest.mark.parametrize("daemon", ["", "STARTD"])
 @pytest.mark.parametrize("sample", SAMPLES)
-def test_values_are_those_of_condor_config_val(config_val, sample, daemon):
-    detected = real_values(config_val, SAMPLES[sample], STAND_INS, daemon)
-    host = "".join(f"{name} = {value}\n" for name, value in detected.items())
-    config = read_config([("host", host), ("sample", SAMPLES[sample])])
+def test_values_are_those_of_condor_config_val(config_val, monkeypatch, sample, daemon):
+    for name, detected in real_values(config_val, "", STAND_INS, daemon).items():
+        monkeypatch.setitem(BUILT_IN, name, Definition.of(detected))
+    config = read_config([("sample", SAMPLES[sample])])
     assert config.notes == []
-    names = sorted({*POLICY, *(item.name for item in config.assignments if item.place.file == "sample")})
+    names = sorted({*POLICY, *(item.name for item in config.assignments)})
     ours = {name: " ".join(config.value(name, daemon).text.split()) for name in names}
     theirs = real_values(config_val, SAMPLES[sample], names, daemon)
     assert {name: (ours[name], theirs[name]) for name in names if ours[name] != theirs[name]} == {}

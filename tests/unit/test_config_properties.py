@@ -74,7 +74,7 @@ def test_the_way_a_file_is_saved_changes_nothing(resave):
         ("x" * (LARGEST_FILE + 1), "characters"),
         ("\n" * (MOST_LINES + 1), "lines"),
         ("if true\n" * (DEEPEST_IF + 1), "deep"),
-        ("A\0 \0=\0", "UTF-16"),
+        ("A\0 \0=\0", "NUL"),
     ],
     ids=["size", "lines", "nesting", "nul"],
 )

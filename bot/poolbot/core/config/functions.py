@@ -45,10 +45,7 @@ def call(function: str, body: str, resolve: Callable[[str], str | None]) -> str:
             value = _evaluated(text := argument(first))
             return _formatted(rest or "%s", value if isinstance(value, str) else text)
         case "EVAL":
-            value = _evaluated(argument(body))
-            if isinstance(value, str | int):
-                return value if isinstance(value, str) else expr.literal(value)
-            raise Unknowable(expr.literal(value) if isinstance(value, float) else "undefined")
+            return _printed(_evaluated(argument(body)))
         case "CHOICE":
             items = (rest if "," in rest else argument(rest)).split(",")
             if not 0 <= (index := int(_number(argument(first)))) < len(items):
@@ -69,6 +66,14 @@ def _evaluated(text: str) -> Any:
     ):
         raise Unknowable("0")
     return expr.evaluate(text)
+
+
+def _printed(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.15E}" if value else "0.0"
+    if isinstance(value, str | int):
+        return value if isinstance(value, str) else expr.literal(value)
+    raise Unknowable("undefined")
 
 
 def _number(text: str) -> float:

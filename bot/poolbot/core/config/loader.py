@@ -43,6 +43,10 @@ class Loader:
                     self._carry_out(statement)
             while self._branches[1:]:
                 self._note("syntax", self._branches.pop().place, _REFUSED + "this `if` has no `endif`.")
+        # After the last file, HTCondor puts back what it detected and fills in empty domains.
+        empty = [name for name in ("UID_DOMAIN", "FILESYSTEM_DOMAIN") if not self._expand(f"$({name})").text]
+        for name in ("HOSTNAME", "FULL_HOSTNAME", "DETECTED_CPUS", *empty):
+            self.table.restore(name)
 
     def _note(self, kind: NoteKind, place: Place, text: str, knob: str = "") -> None:
         self.notes.append(Note(kind, place, text, knob))

@@ -43,7 +43,7 @@ class Definition:
         return "".join(reversed(pieces))
 
 
-_BUILT_IN = {name: Definition.of(text) for name, text in DEFAULTS.items()} | {
+BUILT_IN = {name: Definition.of(text) for name, text in DEFAULTS.items()} | {
     name: Definition.of(text, (name,)) for name, text in STAND_INS.items()
 }
 
@@ -51,7 +51,7 @@ _BUILT_IN = {name: Definition.of(text) for name, text in DEFAULTS.items()} | {
 class Table:
     def __init__(self, daemon: str) -> None:
         self._prefix = daemon + "."
-        self._defined = _BUILT_IN | {"SUBSYSTEM": Definition.of(daemon)}
+        self._defined = BUILT_IN | {"SUBSYSTEM": Definition.of(daemon)}
 
     def find(self, name: str) -> Definition | None:
         name = name.upper()
@@ -62,6 +62,9 @@ class Table:
 
     def define(self, name: str, raw: str, place: Place, unknown: tuple[str, ...]) -> None:
         name = name.upper()
+        default, earlier = DEFAULTS.get(name.rpartition(".")[2], ""), self._defined.get(name)
+        if raw.lower() == default.lower() in ("true", "false") and (not earlier or earlier.parts == (default,)):
+            raw = default  # HTCondor keeps its own spelling
         parts: list[str | Definition] = []
         undefined: tuple[str, ...] = ()
         for part in self._split(name, raw):
@@ -79,6 +82,9 @@ class Table:
         name = name.upper()
         old = self._defined.get(name) or self.find(name.removeprefix(self._prefix)) or Definition.of("")
         self._defined[name] = Definition(old.parts, old.size, old.place, old.undefined, merged(old.unknown, unknown))
+
+    def restore(self, name: str) -> None:
+        self._defined[name] = BUILT_IN[name]
 
     def _split(self, name: str, raw: str) -> Iterable[str | Definition]:
         own, done = (name, name.removeprefix(self._prefix)), 0
