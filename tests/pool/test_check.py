@@ -29,7 +29,7 @@ def test_it_says_what_is_exposed_and_nothing_once_that_is_fixed(own_lab):
         "retirement-time-zero", "retirement-within-vacate-time", "eviction-becomes-removal", "defrag-whole-unreachable",
         "cordon-ignored", "preemption-without-retirement", "busy-slots-ranked-first",
     }  # fmt: skip
-    assert found["retirement-time-zero"]["daemons"] == [host.machine for host in hosts[:3]]
+    assert set(found["retirement-time-zero"]["daemons"]) == {host.machine for host in hosts[:3]}
     assert found["retirement-time-zero"]["jobs"] == 6
     messages = " ".join(finding["message"] for finding in reply.data["findings"])
     assert "3 running jobs would be removed for good by a drain" in messages

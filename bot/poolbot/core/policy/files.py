@@ -97,4 +97,6 @@ def _subject(kind: Kind, config: Config) -> Subject:
     unknown = frozenset(
         name for name, value in values.items() if value.problem or (value.unknown and not canonical(value.intended))
     )
-    return Subject(kind, knobs, values=values, slot=slot, unknown=unknown)
+    own = (each for each in config.assignments if each.name == "DAEMON_LIST" or reader_of(each, hints=True) == kind)
+    origin = next((each.place for each in (*own, *config.assignments)), None)
+    return Subject(kind, knobs, values=values, origin=origin, slot=slot, unknown=unknown)

@@ -11,7 +11,7 @@ from poolbot.core.node import DEFAULT_VACATE_TIME
 from poolbot.core.policy import ads
 from poolbot.core.policy.model import CONSIDER, PRIORITY, RETIREMENT, VACATE_TIME, Policy, Subject
 from poolbot.core.policy.probe import CHANGING, Probe, is_true
-from poolbot.core.times import DAY
+from poolbot.core.times import DAY, HOUR
 from poolbot.core.words import listing
 
 
@@ -54,10 +54,8 @@ def can_be_true(subject: Subject, knob: str) -> bool:
 def ranks_jobs(startd: Subject) -> bool:
     """Whether RANK prefers some jobs to others. One that depends only on the slot never preempts."""
     of_jobs = {name: values for name, values in CHANGING.items() if name in ads.JOB_NAMES and name != "currenttime"}
-    probe = on_slot(startd)
-    return (
-        bool(startd.usable("RANK")) and len(set(_numbers(startd, "RANK", Probe(probe.my, probe.target, of_jobs)))) > 1
-    )
+    probes = (Probe(ads.busy_slot(age, startd.slot), ads.running_job(), of_jobs) for age in (HOUR, 0))
+    return bool(startd.usable("RANK")) and any(len(set(_numbers(startd, "RANK", probe))) > 1 for probe in probes)
 
 
 def considers_preemption(policy: Policy) -> bool:

@@ -65,6 +65,7 @@ class Subject:
     values: Mapping[str, Value] = field(default_factory=dict)  # from files only
     slot: Ad = field(default_factory=lambda: Ad({}))  # what a startd advertises
     job_ages: Sequence[int] = ()  # of the jobs running on these startds
+    origin: Place | None = None  # the first line that is for this daemon
     version: tuple[int, ...] = ()
     unknown: frozenset[str] = frozenset()  # knobs whose value could not be had
 
@@ -84,10 +85,7 @@ class Subject:
         jobs: int = 0,
         fate: str = "",
     ) -> "Finding":
-        anywhere = min(
-            (value.place for value in self.values.values() if value.place), key=lambda place: place.line, default=None
-        )
-        return Finding(message, knobs, severity, tuple(self.names), self.place(*knobs) or anywhere, fix, jobs, fate)
+        return Finding(message, knobs, severity, tuple(self.names), self.place(*knobs) or self.origin, fix, jobs, fate)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,5 @@
 """The negotiator can rank a busy slot above a free one, and preempt while cores stand idle. HTCondor's default does so on
-nodes with more than about ten free cores.
+nodes with more than about ten free cores; in files that leave the default, this is only a note.
 
 Why it hurts: A job loses its work, and the job that replaced it could have run beside it.
 
@@ -37,6 +37,7 @@ def check(policy: Policy) -> Iterator[Finding]:
         )
         if not (negotiator in preempting or by_rank or suspected) or (rank and not negotiator.usable(PRE_JOB_RANK)):
             continue
+        sure = policy.live or negotiator.place(PRE_JOB_RANK)
         sizes = range(1, max(2, largest if policy.live else 129))
         if cores := next((cores for cores in sizes if meaning.free_slots_lead(rank, cores) <= 0), None):
             loses = (
@@ -44,4 +45,10 @@ def check(policy: Policy) -> Iterator[Finding]:
                 if cores == 1
                 else f"ranks a busy slot above a node with {cores} or more cores free"
             )
-            yield negotiator.finding(f"{PRE_JOB_RANK} {loses}.", PRE_JOB_RANK, PRIORITY, fix=prefer_free_slots(rank))
+            yield negotiator.finding(
+                f"{PRE_JOB_RANK} {loses}.",
+                PRE_JOB_RANK,
+                PRIORITY,
+                severity=None if sure else "info",
+                fix=prefer_free_slots(rank),
+            )

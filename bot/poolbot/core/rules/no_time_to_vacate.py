@@ -1,4 +1,5 @@
-"""An evicted job gets no soft signal, or less than a minute to act on it.
+"""An evicted job gets no soft signal, or less than a minute to act on it. `WANT_VACATE` counts only after PREEMPT, so
+without one it is only a note.
 
 Why it hurts: A job that would write a checkpoint on the soft signal is killed before it can.
 
@@ -26,8 +27,9 @@ def check(policy: Policy) -> Iterator[Finding]:
     for startd in policy.of("STARTD"):
         probe, want, kill = meaning.on_slot(startd), startd.usable("WANT_VACATE"), startd.usable("KILL")
         if want and not meaning.can_be_true(startd, "WANT_VACATE"):
+            message = "WANT_VACATE is never true, so a job that PREEMPT evicts gets no soft signal."
             yield startd.finding(
-                "WANT_VACATE is never true, so a job that PREEMPT evicts gets no soft signal.", "WANT_VACATE"
+                message, "WANT_VACATE", severity=None if meaning.can_be_true(startd, "PREEMPT") else "info"
             )
         if (seconds := meaning.vacate_time(startd)) < _ENOUGH:
             knobs = (VACATE_TIME, "MAXVACATETIME", *(["KILL"] if meaning.can_be_true(startd, "KILL") else []))
