@@ -6,7 +6,7 @@ WORKERS ?= 6
 .PHONY: demo test quick lint soak bench docs browser
 
 demo: .venv/installed
-	@exec $(BIN)/poolbot demo
+	@exec $(BIN)/poolbot demo $(OPTIONS)
 
 test: lint browser
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not soak" tests

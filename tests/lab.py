@@ -8,6 +8,7 @@ from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.slack import SlackSimulator
 from poolbot.sandbox.stage import await_all
 from poolbot.settings import load_settings
+from poolbot_commands import grammar
 from tests.support import Person
 
 _serial = itertools.count(1)
@@ -49,7 +50,7 @@ class Lab:
         """Someone at a terminal, sharing the state folder of this test's bot."""
         config = Bot(self.folder, self.pool, **settings).config if settings else self.folder / "poolbot.toml"
         config = config if config.exists() else Bot(self.folder, self.pool).config
-        return Person(self._stack.enter_context(Site(load_settings(config))))
+        return Person(self._stack.enter_context(Site(load_settings(config), grammar)))
 
     def bot(self, *, slack=True, start=True, **settings):
         simulator = self._stack.enter_context(SlackSimulator()) if slack else None

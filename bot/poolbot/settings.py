@@ -3,11 +3,14 @@
 import contextlib
 import os
 import tomllib
+from collections.abc import Mapping
+from datetime import UTC, datetime
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
 
+from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
@@ -111,6 +114,35 @@ class CheckSettings(Section):
     )
 
 
+def _cron(text: str) -> str:
+    try:
+        CronSim(text or "* * * * *", datetime.now(UTC))
+        return text
+    except CronSimError as error:
+        raise ValueError(f'{error}. Write five fields, such as "0 8 * * 1-5"') from None
+
+
+class DigestSettings(Section):
+    cron: Annotated[str, AfterValidator(_cron)] = ""
+    channel: ChannelId | None = None
+    time_zone: Zone | None = None
+    commands: list[str] = Field([], max_length=10)
+
+
+class AlertSettings(Section):
+    channel: ChannelId | None = setting(None, "Where alerts go, if not to slack.channel.")
+    window: Duration = setting(
+        "15m", "The time over which evictions are counted, and the quiet that resolves an alert."
+    )
+    storm: int = setting(20, "Evictions in that time that make a storm, if also five times the usual.", ge=1)
+    removed: int = setting(1, "Evicted jobs removed for good in that time that raise an alert.", ge=1)
+
+
+class HookSettings(Section):
+    command: list[str] = Field(min_length=1)
+    timeout: Duration = setting("5m", "")
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="POOLBOT_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
@@ -126,6 +158,12 @@ class Settings(BaseSettings):
     drain: DrainSettings = DrainSettings()
     defrag: DefragSettings = DefragSettings()
     check: CheckSettings = CheckSettings()
+    alerts: AlertSettings = AlertSettings()
+    digests: dict[str, DigestSettings] = setting(
+        {}, "Schedules, and the site's own digests: see [On call](on-call.md)."
+    )
+    runbook_dir: Location | None = setting(None, "A folder of the site's own runbooks.")
+    hooks: dict[str, HookSettings] = setting({}, "Programs that runbooks may run: see [On call](on-call.md).")
 
     @classmethod
     def settings_customise_sources(
@@ -156,6 +194,11 @@ def load_settings(path: Path | None = None) -> Settings:
         raise BadUsage(
             f"A POOLBOT_* variable is not valid: {error}.", 'In a variable, write a list as JSON: ["U01"].'
         ) from None
+
+
+def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
+    """For a child process, which has no business with Slack's tokens."""
+    return {name: value for name, value in environment.items() if not name.upper().startswith(("POOLBOT_", "SLACK_"))}
 
 
 def read_toml(path: Path) -> dict[str, Any]:

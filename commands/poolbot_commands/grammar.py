@@ -58,6 +58,14 @@ def run(site: Site, caller: Caller, words: Sequence[str], progress: Callable[[st
     return reply
 
 
+def role_needed(words: Sequence[str]) -> Role:
+    verb, rest = find_verb(words)
+    if not verb.in_scripts or not words:
+        raise BadUsage(f"{verb.name} cannot be used in a runbook or a digest.")
+    parse(verb, rest, at_terminal=False)
+    return verb.role
+
+
 def find_verb(words: Sequence[str]) -> tuple[Verb, list[str]]:
     """The verb with the longest name that the words begin with, and the words after it."""
     before_text = list(words[: words.index("--")] if "--" in words else words)

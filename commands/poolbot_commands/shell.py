@@ -15,7 +15,7 @@ from poolbot.core.reply import EXIT_CODES, Reply
 from poolbot.core.words import printable
 from poolbot.ops.site import Site
 from poolbot.settings import load_settings
-from poolbot_commands.grammar import run
+from poolbot_commands import grammar
 from poolbot_commands.terminal import print_json, print_reply
 
 
@@ -32,7 +32,7 @@ def run_in_terminal(arguments: list[str]) -> int:
     try:
         if invocation.config == "":
             raise BadUsage("--config needs a file name.", "Write it like --config /etc/poolbot/poolbot.toml.")
-        with Site(load_settings(Path(invocation.config) if invocation.config else None)) as site:
+        with Site(load_settings(Path(invocation.config) if invocation.config else None), grammar) as site:
             reply = _converse(site, invocation)
     except PoolbotError as error:
         reply = error.reply()
@@ -66,7 +66,7 @@ def _converse(site: Site, invocation: Invocation) -> Reply:
     caller = _os_user()
 
     def ask(*words: str) -> Reply:
-        return run(site, caller, words, lambda text: click.echo(printable(text), err=True))
+        return grammar.run(site, caller, words, lambda text: click.echo(printable(text), err=True))
 
     reply = ask(*invocation.words)
     plan = reply.unconfirmed

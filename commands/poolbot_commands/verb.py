@@ -27,6 +27,7 @@ class Verb:
     handler: Callable[..., Reply]
     terminal_only: bool
     terminal_parameters: tuple[str, ...]
+    in_scripts: bool
 
     @property
     def read_only(self) -> bool:
@@ -46,11 +47,12 @@ class Verb:
 
 
 def verb(
-    role: Role, *, terminal_only: bool = False, terminal_parameters: tuple[str, ...] = ()
+    role: Role, *, terminal_only: bool = False, terminal_parameters: tuple[str, ...] = (), in_scripts: bool = True
 ) -> Callable[[Callable[..., Reply]], Verb]:
     """Makes a function into the verb of its name: `defrag_set` is "defrag set". Its docstring is its help.
 
-    `terminal_parameters` are those that Slack may not use, such as any that names a file.
+    `terminal_parameters` are those that Slack may not use, such as any that names a file. `in_scripts` is whether a
+    runbook or a digest may use it.
     """
 
     def declare(handler: Callable[..., Any]) -> Verb:
@@ -58,6 +60,6 @@ def verb(
         parser = click.command(name, add_help_option=False, context_settings={"token_normalize_func": str.lower})(
             handler
         )
-        return Verb(name, role, parser, handler, terminal_only, terminal_parameters)
+        return Verb(name, role, parser, handler, terminal_only, terminal_parameters, in_scripts)
 
     return declare

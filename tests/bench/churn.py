@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from functools import partial
 
 from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.waiting import wait_until
@@ -28,7 +29,8 @@ def measure():
                     done = admin.confirm(plan) if plan.unconfirmed else plan
                     methods[done.failure or done.data["nodes"][0]["method"]] += 1
                 time.sleep(cycle % 4 * 0.3)
-                admin.do(f"undrain {','.join(names)}")
+                for name in names:
+                    wait_until(partial(_undrained, admin, name), f"{name} to be undrained")
             events = Counter(event for job in jobs for event in _after_starting(job.events()))
             text = f"{events[Event.EVICTED]} evictions in {events[Event.STARTED]:,} job starts"
             how = ", ".join(f"{number} {method}" for method, number in methods.most_common())
@@ -39,6 +41,11 @@ def measure():
                 "0",
                 not events[Event.EVICTED],
             )
+
+
+def _undrained(admin, name):
+    plan = admin.ask(f"undrain {name}")
+    return not (admin.confirm(plan) if plan.unconfirmed else plan).failure
 
 
 def _await_a_new_job(admin, name):

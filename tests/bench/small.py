@@ -30,6 +30,9 @@ def measure():
             "nodes": "nodes are open",
             "drain wn[2-3] test": "will kill no job",
             "drain wn2 test --evict": "will evict 4 jobs",
+            "check": "retirement-time-zero",
+            "digest": "Core-hours lost",
+            "runbook run mass-eviction": "It evicts no job",
             "defrag": "Defrag is",
             "defrag set concurrent=10": "10",
         }.items():

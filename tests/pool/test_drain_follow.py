@@ -261,3 +261,17 @@ def test_undrain_does_not_override_the_sites_own_switch_unasked(lab):
     assert admin.state_of(host) == "drained"
     admin.do(f"undrain {host.name}")
     assert admin.state_of(host) == "open"
+
+
+def test_an_undrain_just_after_the_last_job_keeps_the_nodes_retirement_time(lab):
+    host, admin = (
+        lab.node("marked-drain", config="POLLING_INTERVAL = 5\nMaxJobRetirementTime = 7200", static=True),
+        lab.admin(),
+    )
+    jobs = lab.run(host)
+    admin.do(f"drain {host.name} test")
+    plan = admin.ask(f"undrain {host.name}")
+    finish_unharmed(jobs)
+    assert admin.confirm(plan).failure is None
+    jobs = lab.run(host)
+    assert admin.ask(f"drain {host.name} test --evict").data["nodes"][0]["jobs"][0]["evicted_in"] > 6000

@@ -75,7 +75,9 @@ def test_a_large_log_is_streamed(tmp_path):
     assert peak < 20 << 20
 
 
-@pytest.mark.parametrize("content", [gzip.compress(OLD.encode()), OLD.encode("utf-16"), None])
+@pytest.mark.parametrize(
+    "content", [gzip.compress(OLD.encode()), OLD.encode("utf-16"), None], ids=["gzip", "utf-16", "absent"]
+)
 def test_what_is_not_a_log_is_refused(tmp_path, content):
     if content:
         (tmp_path / "log").write_bytes(content)

@@ -13,7 +13,7 @@ from poolbot.core.reply import Reply
 from poolbot.ops.access import authorise, role_of
 from poolbot.ops.site import Site
 from poolbot.settings import AccessSettings, Settings, load_settings
-from poolbot_commands import grammar, shell
+from poolbot_commands import grammar
 from poolbot_commands.catalog import catalog
 from poolbot_commands.main import main
 from poolbot_commands.verb import verb
@@ -117,7 +117,7 @@ def test_a_plan_is_applied_only_when_confirmed(poolbot, monkeypatch, options, an
         asked.append(words)
         return Reply("Text.", unconfirmed="p1" if words[0] == "drain" else "")
 
-    monkeypatch.setattr(shell, "run", run)
+    monkeypatch.setattr(grammar, "run", run)
     monkeypatch.setattr(sys.stdin, "isatty", lambda: answer is not None)
     monkeypatch.setattr(click, "confirm", lambda _: answer)
     code, out, _ = poolbot("drain", *options)
@@ -148,7 +148,7 @@ def test_slack_cannot_tell_which_files_exist(path):
     ],
 )
 def test_by_default_members_read_and_nobody_changes(tmp_path, caller, text, failure):
-    with Site(Settings(state_dir=tmp_path)) as site:
+    with Site(Settings(state_dir=tmp_path), grammar) as site:
         assert Person(site, caller).ask(text).failure == failure
 
 

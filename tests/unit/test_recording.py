@@ -13,6 +13,7 @@ from poolbot.ops.recording import daemons, schedds
 from poolbot.ops.recording.witness import plain_values
 from poolbot.ops.site import Site
 from poolbot.settings import load_settings
+from poolbot_commands import grammar
 from tests.support import Person, words_of
 
 START = 1_800_000_000
@@ -65,7 +66,7 @@ def site(schedd, tmp_path, monkeypatch):
     monkeypatch.setenv("POOLBOT_STATE_DIR", str(tmp_path / "state"))
     monkeypatch.setattr(schedds, "GLANCE", 3)
     monkeypatch.setattr(schedds, "PAGE", 5)
-    with Site(load_settings(None), lambda: schedd.now) as opened:
+    with Site(load_settings(None), grammar, lambda: schedd.now) as opened:
         opened.pool = schedd
         yield opened
 

@@ -15,7 +15,7 @@ from poolbot.condor.workers import CallFailed, CallTimedOut, Workers
 from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOff, PoolError
 from poolbot.core.node import Daemon
 from poolbot.core.words import clip, one_line, span
-from poolbot.settings import PoolSettings
+from poolbot.settings import PoolSettings, without_secrets
 
 CALLS_PER_DAEMON = 3
 CALLS_IN_ALL = 48
@@ -139,8 +139,7 @@ def _explain(daemon: Daemon, output: str) -> PoolError:
 
 
 def _environment(settings: PoolSettings) -> dict[str, str]:
-    # Slack's tokens stay out of reach of $ENV() in the client config.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("POOLBOT_", "SLACK_"))}
+    environment = without_secrets(os.environ)  # out of reach of $ENV() in the client config
     if settings.condor_config:
         environment["CONDOR_CONFIG"] = str(settings.condor_config)
     if settings.collector:

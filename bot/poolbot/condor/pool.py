@@ -91,13 +91,7 @@ class Pool:
         self._calls.write(startd, "drain", check, reason)
 
     def cancel_drain(self, node: Node) -> None:
-        """Cancels the drain that `node` shows. Without its id, this would cancel anybody's."""
-        if any(job.slot.flag("AcceptedWhileDraining") for job in node.leaving):
-            # Cancelling now would leave those slots' retirement time stuck at 0 until the startd restarts.
-            raise PoolError(
-                f"Startd {node.name} is evicting the jobs that it took while draining.",
-                "Try again when they have gone.",
-            )
+        """Cancels the drain that `node` shows. Without its id, this would cancel anybody's. Use it through `latches`."""
         if node.drain:
             self._calls.write(node.startd, "cancel_drain", node.drain.text("DrainingRequestId"))
 

@@ -36,6 +36,7 @@ class Closure:
     checked: float = 0
     deadline: float | None = None
     told: tuple[str, ...] = ()  # the notices that its owner has had
+    rebooting: bool = False  # a runbook expects it to come back open
     reopening: bool = False  # undrained, and not yet seen open
 
     @property

@@ -109,6 +109,18 @@ class Node:
         return is_defrag_reason(self.drain_reason)
 
     @property
+    def finishing_drain(self) -> bool:
+        """From its last job's exit until its next poll, a draining startd overrides the retirement time with 0."""
+        claimed = [slot for slot in self.slots if slot.text("State") in ("Claimed", "Preempting")]
+        complete = any((slot.text("State"), slot.text("Activity")) == ("Drained", "Idle") for slot in self.slots)
+        only_backfill = all(slot.flag("AcceptedWhileDraining") for slot in claimed)
+        return bool(self.drain) and self.retirement_is_zero and only_backfill and not complete
+
+    @property
+    def retirement_is_zero(self) -> bool:
+        return all(slot.source("MaxJobRetirementTime") == "0" for slot in self.slots)
+
+    @property
     def retiring(self) -> bool:
         """Whether any job is on notice. A partitionable slot lists the activities of its children."""
         return any("Retiring" in (slot.value("ChildActivity") or [slot.text("Activity")]) for slot in self.slots)

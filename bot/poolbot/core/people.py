@@ -20,6 +20,7 @@ class Caller:
     channel: str = ""
     thread: str = ""
     outsider: bool = False  # from another Slack organisation
+    within: str = ""  # the runbook run that acts for them, or PREVIEW
 
     @property
     def in_slack(self) -> bool:
@@ -30,4 +31,5 @@ class Caller:
         return self.id.startswith("os:")
 
 
+PREVIEW = "preview"  # a change is planned, to be shown in a runbook's plan, but not stored
 SERVICE = Caller("service:", "poolbot")

@@ -105,6 +105,7 @@ class Reply:
     tone: Tone = "plain"
     failure: Failure | None = None
     form: Form | None = None
+    plan: tuple[str, str] | None = None  # of a preview: the kind of change, and its JSON
     footnote: str = ""
     posted_in: str = ""  # the channel that already has this as a message of its own
     unconfirmed: str = ""  # the id of the plan that this shows

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from poolbot.core.errors import NotFound, PoolbotError, Refused, StorageError
 from poolbot.core.operation import Operation, Result, State
-from poolbot.core.people import SERVICE, Caller
+from poolbot.core.people import PREVIEW, SERVICE, Caller
 from poolbot.core.reply import Reply, Step
 from poolbot.core.words import clip
 from poolbot.ops.access import authorise
@@ -33,6 +33,8 @@ def propose(site: Site, caller: Caller, change: Change, command: Sequence[str]) 
         created=now,
         expires=now + site.settings.access.plan_lifetime,
     )
+    if caller.within == PREVIEW:
+        return replace(change.show(site, operation, {}), plan=(operation.kind, to_json(change)))
     with site.store.transaction():
         site.store.operations.add(operation, to_json(change))
         site.audit(caller, "planned", change.summary, operation=operation.id)

@@ -20,10 +20,38 @@ def plan_again(operation: Operation) -> Step:
     return Step("Make a fresh plan:", operation.command, "Plan again")
 
 
+def open_operations(site: Site, *, closures: bool = True) -> list[tuple[Operation, str]]:
+    """Newest first, each with what it is doing. A runbook stands for its steps."""
+    store = site.store
+    states: dict[str, str] = {each.operation: "keeping nodes closed" for each in store.closures.all() if closures}
+    states |= {
+        each.id: each.state
+        for each in store.operations.in_state("planned", "applying")
+        if each.state != "planned" or each.expires > site.now()
+    }
+    states |= {
+        run.id: "asking" if run.having("asking") else run.state
+        for run in store.runbook_runs.in_state("running", "paused")
+    }
+    operations = [
+        operation
+        for key in states
+        if (operation := store.operations.get(key)) and operation.requester.within not in states
+    ]
+    return [(operation, states[operation.id]) for operation in sorted(operations, key=lambda each: -each.created)]
+
+
 def announce(site: Site, operation: Operation, change: Change | None = None) -> Reply:
     """Posts or updates the operation's message. A terminal's plan is posted only once it has been confirmed."""
     reply = view(site, operation, change or plan_of(site, operation))
-    if operation.requester.at_terminal and not operation.confirmers:
+    requester = operation.requester
+    # A runbook's steps have no messages of their own, unless one had to ask.
+    quiet = (
+        not site.store.outbox.has(operation.message_key)
+        if requester.within
+        else requester.at_terminal and not operation.confirmers
+    )
+    if quiet:
         return reply
     return replace(reply, posted_in=site.post(operation.message_key, reply, near=operation.requester))
 

@@ -34,7 +34,13 @@ class Roster:
     @cached_property
     def masters(self) -> dict[str, Ad]:
         subsystems = {"STARTD"} | {closure.subsystem for closure in self.closures.values()}
-        attributes = ("Name", "Machine", "MyAddress", *(f"{subsystem}_StartTime" for subsystem in subsystems))
+        attributes = (
+            "Name",
+            "Machine",
+            "MyAddress",
+            "DaemonStartTime",
+            *(f"{subsystem}_StartTime" for subsystem in subsystems),
+        )
         return {ad.text("Name").lower(): ad for ad in self._site.pool.ads("Master", attributes, self._scope)}
 
     @cached_property
@@ -60,6 +66,9 @@ class Roster:
         if name in self.nodes:
             return self.nodes[name].startd
         return Daemon("startd", name, self.closures[name].address) if name in self.closures else None
+
+    def machine(self, name: str) -> str:
+        return self.nodes[name].machine if name in self.nodes else name.rpartition("@")[2]
 
     def label(self, name: str) -> str:
         """The short name, unless two nodes share it."""
@@ -94,7 +103,7 @@ class Roster:
 
     def _index(self, nodes: Iterable[str]) -> None:
         for node in nodes:
-            host = self.nodes[node].machine if node in self.nodes else node.rpartition("@")[2]
+            host = self.machine(node)
             for alias in (node, short(node), host, short(host)):
                 self._aliases[alias].add(node)
 

@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from poolbot.condor.pool import Pool
 from poolbot.core.errors import Refused
-from poolbot.core.people import Caller
+from poolbot.core.people import Caller, Role
 from poolbot.core.reply import Reply, Step
 from poolbot.core.words import clock
 from poolbot.settings import Settings
@@ -17,9 +17,19 @@ from poolbot.store.state import Store
 SERVICE_LOCK = "service"
 
 
+class Grammar(Protocol):
+    """The verbs, for runbook steps and digest sections. They live a layer above, so they are handed down."""
+
+    def run(self, site: "Site", caller: Caller, words: Sequence[str]) -> Reply: ...
+
+    def role_needed(self, words: Sequence[str]) -> Role:
+        """Raises BadUsage if the words are not a command that a runbook or digest may give."""
+
+
 class Site:
-    def __init__(self, settings: Settings, now: Callable[[], float] = time.time) -> None:
+    def __init__(self, settings: Settings, grammar: Grammar, now: Callable[[], float] = time.time) -> None:
         self.settings = settings
+        self.grammar = grammar
         self.now = now
         self.pool = Pool(settings.pool)
         self.snapshots: dict[str, Any] = {}  # what the service last saw, for answers that show their age
@@ -61,7 +71,9 @@ class Site:
     def tell(self, owner: Caller, operation: str, reply: Reply) -> None:
         """Pings the owner of an operation in its thread. Called after the audit entry, whose number is its key."""
         reply = replace(reply, notify=owner.id if owner.in_slack else None)
-        self.post(f"notice:{self.store.audit.last_id()}", reply, near=owner, parent=f"operation:{operation}")
+        self.post(
+            f"notice:{self.store.audit.last_id()}", reply, near=owner, parent=f"operation:{owner.within or operation}"
+        )
 
     def post(self, key: str, reply: Reply, *, near: Caller | None = None, parent: str = "") -> str:
         """Queues a message where `near` spoke, else for the site's channel. Returns the channel, if there is one."""

@@ -1,13 +1,16 @@
 """The state of every node: the collector's view, corrected by asking the startds that it may be wrong about."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from poolbot.condor.pool import ask_each
 from poolbot.core.closure import Closure, NodeStatus
 from poolbot.core.errors import PoolError
-from poolbot.core.names import natural
+from poolbot.core.names import fold, natural
 from poolbot.core.node import Node
+from poolbot.core.reply import Table
+from poolbot.core.words import clip, span
 from poolbot.ops.closing import latches
 from poolbot.ops.closing.look import read_node
 from poolbot.ops.closing.observe import observe
@@ -76,6 +79,7 @@ def survey_nodes(site: Site, roster: Roster, names: Iterable[str], ask: Iterable
 
 def _of_closure(closure: Closure) -> NodeStatus:
     remark = {"open": " (open now, and should be closed)", "missing": " (it does not answer)"}.get(closure.state, "")
+    remark = " (rebooting)" if closure.rebooting else remark
     reason = closure.reason + (" (undrained: reopens when its jobs end)" if closure.reopening else remark)
     size = closure.cores, closure.jobs_left
     return NodeStatus(
@@ -93,3 +97,27 @@ def _of_node(site: Site, node: Node, label: str) -> NodeStatus:
     return NodeStatus(
         node.name, label, "draining" if node.jobs_left else "drained", node.cores, node.jobs_left, reason, by, since
     )
+
+
+def status_table(site: Site, statuses: Sequence[NodeStatus], title: str = "") -> Table:
+    """Nodes that were closed together share a row."""
+    groups = defaultdict(list)
+    for status in statuses:
+        groups[status.state, status.by, status.reason].append(status)
+    rows = []
+    for (state, by, reason), group in sorted(
+        groups.items(), key=lambda item: ("missing", "drained", "draining", "open").index(item[0][0])
+    ):
+        since = min((status.since for status in group if status.since), default=None)
+        age = span(site.now() - since) if since else ""
+        rows.append(
+            (
+                clip(fold(each.label for each in group), 200),
+                state,
+                str(sum(each.jobs for each in group)),
+                by,
+                age,
+                reason,
+            )
+        )
+    return Table(("Nodes", "State", "Jobs", "Closed by", "For", "Reason"), rows, title)

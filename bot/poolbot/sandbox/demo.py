@@ -18,7 +18,7 @@ from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.pool import SandboxPool
 from poolbot.sandbox.release import Progress, find_release
 from poolbot.sandbox.slack import OPERATOR, SlackSimulator
-from poolbot.sandbox.stage import DEMO_MANAGER, Stage, set_stage
+from poolbot.sandbox.stage import DEMO_MANAGER, Stage, set_stage, start_incident
 from poolbot.sandbox.waiting import wait_until
 
 
@@ -30,13 +30,15 @@ class Demo:
     stage: Stage
 
 
-def run_demo(progress: Progress, *, check: bool, port: int) -> Reply:
+def run_demo(progress: Progress, *, check: bool, incident: bool, port: int) -> Reply:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
         with start_demo(progress, port) as demo:
             if check:
                 return _check(demo, progress)
+            if incident:
+                start_incident(demo.pool, progress)
             program = shlex.quote(str(Path(sys.executable).with_name("poolbot")))
             progress(f"\nReady. Open the Slack simulator at {demo.slack.page_url}")
             progress(
@@ -59,7 +61,8 @@ def start_demo(progress: Progress, port: int = 0) -> Iterator[Demo]:
         tempfile.TemporaryDirectory(prefix="poolbot-demo-") as folder,
     ):
         progress("Starting the bot")
-        with Bot(Path(folder), pool, slack) as bot:
+        # The stage's own four losses are not to raise an alert.
+        with Bot(Path(folder), pool, slack, alerts={"removed": 5}) as bot:
             stage = set_stage(pool, progress)
             slack.suggestions += [
                 f"why {stage.destroyed[0].id}",
@@ -72,6 +75,9 @@ def start_demo(progress: Progress, port: int = 0) -> Iterator[Demo]:
                 "defrag",
                 "defrag set rate=60",
                 "defrag pause --for 2h",
+                "check",
+                "digest",
+                "runbook list",
                 "help",
             ]
             yield Demo(pool, slack, bot, stage)

@@ -62,6 +62,16 @@ def set_stage(pool: SandboxPool, progress: Progress) -> Stage:
     return Stage(destroyed, preempted, running)
 
 
+def start_incident(pool: SandboxPool, progress: Progress) -> tuple[list[Job], list[Job]]:
+    """Defrag speeds up. Returns the jobs that it sets about destroying, and those that it leaves retiring."""
+    progress("Letting defrag loose on wn1, where jobs have no retirement time, and on wn5, where they have an hour")
+    pool.add_node("wn5", config=f"{ONLINE}\nMaxJobRetirementTime = 3600")
+    retiring = await_all(fill(pool, "wn5"), Event.STARTED)
+    doomed = pool.submit(node="wn1", count=200, seconds=_DAY, user="grid", lines=REMOVE_IF_EVICTED)
+    pool.manager.configure("DEFRAG_INTERVAL = 6\nDEFRAG_DRAINING_MACHINES_PER_HOUR = 1200")
+    return doomed, retiring
+
+
 def make_worst(pool: SandboxPool, user: str) -> None:
     pool.run("condor_userprio", "-setfactor", f"{user}@{DOMAIN}", "1000000")
 

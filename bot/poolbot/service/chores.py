@@ -11,7 +11,10 @@ from poolbot.core.times import DAY
 from poolbot.ops import engine
 from poolbot.ops.closing.follow import follow_closures
 from poolbot.ops.defrag.keeper import keep_overrides
+from poolbot.ops.oncall.alerts import raise_alerts
+from poolbot.ops.oncall.digests import send_due_digests
 from poolbot.ops.recording.recorder import record_evictions, watch_pool
+from poolbot.ops.runbooks.runs import advance_all
 from poolbot.ops.site import Site
 
 log = logging.getLogger(__name__)
@@ -43,6 +46,9 @@ def chores(site: Site) -> list[Chore]:
         Chore("overrides", min(poll, 5), keep_overrides),
         Chore("pool", poll, watch_pool),
         Chore("evictions", poll, record_evictions),
+        Chore("alerts", min(poll / 2, 5), raise_alerts),
+        Chore("runbooks", 1, advance_all),
+        Chore("digests", min(poll, 10), send_due_digests),
         Chore("pruning", DAY, _prune),
     ]
 

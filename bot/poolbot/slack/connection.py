@@ -18,7 +18,7 @@ from poolbot.core.words import span
 from poolbot.ops.site import Site
 from poolbot.settings import SlackSettings
 from poolbot.slack.courier import NETWORK_ERRORS, Courier, error_code
-from poolbot.slack.desk import Desk, Run
+from poolbot.slack.desk import Desk
 from poolbot.slack.listeners import Listeners
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def web_client(settings: SlackSettings) -> WebClient:
     return WebClient(token, base_url=settings.api_url, timeout=10, ssl=context, retry_handlers=[])
 
 
-def serve_slack(site: Site, run: Run, stop: threading.Event) -> None:
+def serve_slack(site: Site, stop: threading.Event) -> None:
     """Returns when `stop` is set. Raises if Slack refuses a token or stays out of reach."""
     client = web_client(site.settings.slack)
     try:
@@ -48,7 +48,7 @@ def serve_slack(site: Site, run: Run, stop: threading.Event) -> None:
     except NETWORK_ERRORS as error:
         raise PoolError(f"Slack cannot be reached: {error}.", "Check the network and any proxy.") from None
     courier = Courier(site, client)
-    desk = Desk(site, run, client, courier)
+    desk = Desk(site, client, courier)
     # Listeners run inline. On Bolt's five threads a burst would miss Slack's three seconds.
     app = App(client=client, process_before_response=True, request_verification_enabled=False)
     Listeners(site.settings, desk, {key: identity[key] for key in ("team_id", "user_id")}).register(app)

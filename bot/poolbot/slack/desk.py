@@ -4,9 +4,10 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
@@ -19,11 +20,11 @@ from poolbot.core.people import Caller
 from poolbot.core.reply import Reply, Step
 from poolbot.ops.site import Site
 from poolbot.slack.courier import BLOCK_ERRORS, NETWORK_ERRORS, Courier, error_code
+from poolbot.slack.home import home_view
 from poolbot.slack.modals import Modals
 from poolbot.slack.render import Json, Layout, render
 
 log = logging.getLogger(__name__)
-Run = Callable[[Site, Caller, Sequence[str]], Reply]
 THREADS = 64  # most of them wait on daemons
 MOST_WAITING = 200
 
@@ -35,14 +36,15 @@ class Request:
     response_url: str = ""
     share: bool = False
     skip: int = 0
+    home: bool = False
     trigger: str = ""  # opens a modal for the answer
     view: str = ""  # the modal that is open for it
     typed: Mapping[str, str] | None = None  # in that modal's form
 
 
 class Desk:
-    def __init__(self, site: Site, run: Run, client: WebClient, courier: Courier) -> None:
-        self._site, self._run, self._client, self._courier = site, run, client, courier
+    def __init__(self, site: Site, client: WebClient, courier: Courier) -> None:
+        self._site, self._client, self._courier = site, client, courier
         self.modals = Modals(client, site.settings.slack.command)
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="command")
         self._places = threading.Semaphore(MOST_WAITING)
@@ -59,6 +61,12 @@ class Desk:
 
     def _handle(self, request: Request) -> None:
         try:
+            if request.home:
+                home = home_view(
+                    partial(self._site.grammar.run, self._site, request.caller), self._site.settings.slack.command
+                )
+                self._client.views_publish(user_id=request.caller.id, view=home)
+                return
             view = self.modals.open(request.caller, request.trigger) if request.trigger else request.view
             reply = self._answer(request)
             if request.typed is not None:
@@ -80,7 +88,7 @@ class Desk:
         """None if the channel has the answer already."""
         caller = request.caller
         try:
-            reply = self._run(self._site, caller, _words(request))
+            reply = self._site.grammar.run(self._site, caller, _words(request))
             if request.share and reply.source and caller.channel:
                 shared = replace(reply, footnote=f"Shared by {caller.name}")
                 reply = replace(reply, posted_in=self._site.post(f"shared:{secrets.token_hex(8)}", shared, near=caller))

@@ -31,6 +31,7 @@ class Listeners:
     def register(self, app: App) -> None:
         app.command(self._settings.slack.command)(self.command)
         app.event("app_mention")(self.mention)
+        app.event("app_home_opened")(self.home)
         app.action(re.compile(".*"))(self.click)
         app.view("form")(self.submit)
 
@@ -45,6 +46,10 @@ class Listeners:
         team = event.get("user_team") or event.get("team")
         caller = self._caller(event["user"], None, team, event["channel"], event.get("thread_ts", ""))
         self._desk.take(Request(caller, as_typed(after_mention(event.get("text", ""), self._bot_user))))
+
+    def home(self, body: Payload, event: Payload) -> None:
+        if event.get("tab") == "home":
+            self._desk.take(Request(self._caller(event["user"], None, body.get("team_id"), ""), (), home=True))
 
     def click(self, ack: Ack, body: Payload, action: Payload) -> None:
         ack()

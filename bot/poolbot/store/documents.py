@@ -1,5 +1,6 @@
 """A table of dataclasses stored as JSON under a key."""
 
+import json
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -45,3 +46,12 @@ class Documents(Generic[Item]):
     def _select(self, clause: str, *values: Any) -> list[Item]:
         rows = self._database.query(f"SELECT body FROM {self._table} {clause}", *values)  # noqa: S608
         return [from_json(self._kind, body) for (body,) in rows]
+
+
+class WithState(Documents[Item]):
+    """For a table that has a `state` column."""
+
+    def in_state(self, *states: str, limit: int = -1) -> list[Item]:
+        """Newest first."""
+        clause = "WHERE state IN (SELECT value FROM json_each(?)) ORDER BY rowid DESC LIMIT ?"
+        return self._select(clause, json.dumps(states), limit)

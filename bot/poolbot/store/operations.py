@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterable
 
-from poolbot.core.operation import AuditEntry, Operation, Result, State
+from poolbot.core.operation import AuditEntry, Operation, Result
 from poolbot.core.people import Caller
 from poolbot.store.database import Database
-from poolbot.store.documents import Documents
+from poolbot.store.documents import WithState
 
 
-class Operations(Documents[Operation]):
+class Operations(WithState[Operation]):
     def __init__(self, database: Database) -> None:
         super().__init__(database, "operations", Operation)
 
@@ -20,11 +20,6 @@ class Operations(Documents[Operation]):
 
     def plan(self, operation: Operation) -> str:
         return str(self._database.query("SELECT body FROM plans WHERE operation = ?", operation.id)[0][0])
-
-    def in_state(self, *states: State, limit: int = -1) -> list[Operation]:
-        """Newest first."""
-        clause = "WHERE state IN (SELECT value FROM json_each(?)) ORDER BY created DESC LIMIT ?"
-        return self._select(clause, json.dumps(states), limit)
 
     def results(self, operation: Operation) -> dict[str, Result]:
         rows = self._database.query("SELECT target, status, text FROM results WHERE operation = ?", operation.id)
@@ -49,14 +44,18 @@ class Audit:
         self._database.query(sql, at, actor.id, actor.name, operation, target, action, text)
 
     def latest(self, limit: int, targets: Iterable[str] | None = None) -> list[AuditEntry]:
-        """Newest first."""
-        columns = "SELECT at, actor_id, actor, operation, target, action, text FROM audit"
         if targets is None:
-            rows = self._database.query(f"{columns} ORDER BY id DESC LIMIT ?", limit)
-        else:
-            sql = f"{columns} WHERE target IN (SELECT value FROM json_each(?)) ORDER BY id DESC LIMIT ?"  # noqa: S608
-            rows = self._database.query(sql, json.dumps(list(targets)), limit)
-        return [AuditEntry(*row) for row in rows]
+            return self._newest_first("true", limit)
+        return self._newest_first("target IN (SELECT value FROM json_each(?))", limit, json.dumps(list(targets)))
+
+    def of_actions(self, actions: Iterable[str], since: float) -> list[AuditEntry]:
+        return self._newest_first(
+            "at >= ? AND action IN (SELECT value FROM json_each(?))", -1, since, json.dumps(list(actions))
+        )
+
+    def _newest_first(self, condition: str, limit: int, *values: object) -> list[AuditEntry]:
+        sql = f"SELECT at, actor_id, actor, operation, target, action, text FROM audit WHERE {condition} ORDER BY id DESC LIMIT ?"  # noqa: S608
+        return [AuditEntry(*row) for row in self._database.query(sql, *values, limit)]
 
     def targets(self, since: float = 0) -> set[str]:
         return {target for (target,) in self._database.query("SELECT DISTINCT target FROM audit WHERE at >= ?", since)}

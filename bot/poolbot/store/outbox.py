@@ -45,6 +45,16 @@ class Outbox:
         )
         return [Letter(*row[:-1], reply=from_json(Reply, row[-1])) for row in rows]  # type: ignore[misc]
 
+    def has(self, key: str) -> bool:
+        return bool(self._database.query("SELECT 1 FROM outbox WHERE key = ?", key))
+
+    def waiting(self, key: str) -> bool:
+        return bool(self._database.query("SELECT 1 FROM outbox WHERE key = ? AND sent_version = 0", key))
+
+    def withdraw(self, key: str) -> bool:
+        """Takes back a message that has not been posted, and says whether there was one."""
+        return bool(self._database.query("DELETE FROM outbox WHERE key = ? AND sent_version = 0 RETURNING 1", key))
+
     def mark_in_doubt(self, letter: Letter, since: float) -> None:
         self._database.query("UPDATE outbox SET in_doubt_since = ? WHERE key = ?", since, letter.key)
 

@@ -12,8 +12,9 @@ from poolbot_commands.verb import Call, verb
 @click.option(
     "--port", metavar="N", type=click.IntRange(0, 65535), default=0, help="The chat page's port (default: a free one)."
 )
-def demo(call: Call, check: bool, port: int) -> Reply:
+@click.option("--incident", is_flag=True, help="Also let defrag start destroying jobs, so that an alert arrives.")
+def demo(call: Call, check: bool, incident: bool, port: int) -> Reply:
     """Starts real HTCondor daemons and a Slack simulator on loopback, with the bot between them, until Ctrl-C."""
     from poolbot.sandbox.demo import run_demo  # here, so that the service never loads the sandbox
 
-    return run_demo(call.progress, check=check, port=port)
+    return run_demo(call.progress, check=check, incident=incident, port=port)

@@ -25,9 +25,18 @@ from poolbot_commands.verb import Call, verb
 @click.option("--user", metavar="U", help="Only this user's or accounting group's jobs.")
 @click.option("--node", metavar="N", help="Only on these nodes.")
 @click.option("--cause", metavar="C", help="Only this cause. preemption includes both its kinds.")
+@click.option(
+    "--explain", is_flag=True, help="Add the story of the costliest eviction, and the config that would prevent it."
+)
 @click.option("--log", metavar="FILE", help="In a terminal: read a NegotiatorLog instead, from any release.")
 def evictions(
-    call: Call, period: str | None, user: str | None, node: str | None, cause: str | None, log: str | None
+    call: Call,
+    period: str | None,
+    user: str | None,
+    node: str | None,
+    cause: str | None,
+    explain: bool,
+    log: str | None,
 ) -> Reply:
     """Sums up the evictions of the last PERIOD (default 24h) by cause, user and node, and says what was not recorded."""
     site, chosen = call.site, _causes(cause) if cause else None
@@ -59,7 +68,7 @@ def evictions(
     scope = "".join(
         f" {word} {clip(value, 60)}" for word, value in (("of", user), ("on", node), ("by", cause)) if value
     )
-    reply = tell_evictions(site, Selection(start, now, users, on, chosen), scope)
+    reply = tell_evictions(site, Selection(start, now, users, on, chosen), scope, explain=explain)
     polled = min(
         (source.polled for source in site.store.sources.all() if source.polled and not source.error), default=0
     )

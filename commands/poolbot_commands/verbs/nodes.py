@@ -1,19 +1,16 @@
 """Show the pool and every node that is not open"""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import replace
 
 import click
 
-from poolbot.core.closure import NodeStatus
-from poolbot.core.names import fold
 from poolbot.core.people import Role
 from poolbot.core.reply import Block, Facts, Reply, Step, Table
-from poolbot.core.words import agree, clip, count, listing, span
+from poolbot.core.words import agree, count, listing, span
 from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
-from poolbot.ops.survey import Survey, recent_survey, survey_nodes
+from poolbot.ops.survey import Survey, recent_survey, status_table, survey_nodes
 from poolbot_commands.verb import Call, verb
 
 
@@ -60,30 +57,6 @@ def _many_nodes(site: Site, survey: Survey, show_open: bool) -> Reply:
     shown = [status for status in statuses if show_open or status.state != "open"]
     steps = [Step("For one node in detail:", ("nodes", (shown or statuses)[0].label))]
     return Reply(answer, [facts, status_table(site, shown)], steps, tone="warning" if tally["missing"] else "plain")
-
-
-def status_table(site: Site, statuses: Sequence[NodeStatus], title: str = "") -> Table:
-    """Nodes that were closed together share a row."""
-    groups = defaultdict(list)
-    for status in statuses:
-        groups[status.state, status.by, status.reason].append(status)
-    rows = []
-    for (state, by, reason), group in sorted(
-        groups.items(), key=lambda item: ("missing", "drained", "draining", "open").index(item[0][0])
-    ):
-        since = min((status.since for status in group if status.since), default=None)
-        age = span(site.now() - since) if since else ""
-        rows.append(
-            (
-                clip(fold(each.label for each in group), 200),
-                state,
-                str(sum(each.jobs for each in group)),
-                by,
-                age,
-                reason,
-            )
-        )
-    return Table(("Nodes", "State", "Jobs", "Closed by", "For", "Reason"), rows, title)
 
 
 def _one_node(site: Site, survey: Survey) -> Reply:

@@ -1,4 +1,4 @@
-"""Show, confirm or cancel operations"""
+"""Show, confirm, pause or cancel operations"""
 
 import time
 from dataclasses import replace
@@ -12,7 +12,8 @@ from poolbot.core.reply import Code, Reply, Step, Table
 from poolbot.core.words import agree, count, span
 from poolbot.ops import engine
 from poolbot.ops.closing.observe import observe
-from poolbot.ops.operation_view import plan_of, view
+from poolbot.ops.operation_view import open_operations, plan_of, view
+from poolbot.ops.runbooks import runs
 from poolbot_commands.verb import Call, verb
 
 _RECENT = 5
@@ -37,52 +38,62 @@ def ops(call: Call, operation_id: str | None, commands: bool) -> Reply:
 
 
 def _open_operations(call: Call) -> Reply:
-    site, store = call.site, call.site.store
-    engine.expire_plans(site)
-    states = {operation.id: operation.state for operation in store.operations.in_state("planned", "applying")}
-    following: dict[str, str] = {closure.operation: "keeping nodes closed" for closure in store.closures.all()} | states
-    open_ones = [engine.find(site, operation_id) for operation_id in following]
-    ended = [
-        each
-        for each in store.operations.in_state("done", "failed", "unknown", limit=_RECENT)
-        if each.id not in following
-    ]
-    operations = [*sorted(open_ones, key=lambda each: -each.created), *ended]
+    site = call.site
+    open_ones = open_operations(site)
+    ids = {operation.id for operation, _ in open_ones}
+    ended = site.store.operations.in_state("done", "failed", "unknown", limit=_RECENT)
+    listed = [*open_ones, *((each, each.state) for each in ended if each.id not in ids and not each.requester.within)]
     rows = [
-        (
-            each.id,
-            following.get(each.id, each.state),
-            each.requester.name,
-            span(site.now() - each.created),
-            each.summary,
-        )
-        for each in operations
+        (each.id, state, each.requester.name, span(site.now() - each.created), each.summary) for each, state in listed
     ]
-    answer = (
-        f"{count(len(open_ones), 'operation')} {agree(len(open_ones), 'is', 'are')} open."
-        if open_ones
-        else "No operation is open."
-    )
-    steps = [Step("For one in detail:", ("ops", operations[0].id))] if operations else []
+    answer = f"{count(len(ids), 'operation')} {agree(len(ids), 'is', 'are')} open." if ids else "No operation is open."
+    steps = [Step("For one in detail:", ("ops", each.id), f"Show {each.id}") for each, _ in listed[:1]]
     data = [
-        {"operation": each.id, "state": each.state, "open": each.id in following, "summary": each.summary}
-        for each in operations
+        {"operation": each.id, "state": each.state, "open": each.id in ids, "summary": each.summary}
+        for each, _ in listed
     ]
     return Reply(answer, [Table(("Id", "State", "Asked by", "Age", "What"), rows)], steps, {"operations": data})
 
 
-@verb(Role.OPERATOR)
+@verb(Role.OPERATOR, in_scripts=False)
 @click.argument("operation_id", metavar="ID")
 def ops_confirm(call: Call, operation_id: str) -> Reply:
-    """Applies a plan, after checking that it would do no harm that it did not show."""
-    return engine.confirm(call.site, call.caller, operation_id)
+    """Applies a plan, after checking that it would do no harm that it did not show. Also finishes one that was interrupted."""
+    return _driven(call, operation_id, engine.confirm(call.site, call.caller, operation_id))
 
 
-@verb(Role.OPERATOR)
+@verb(Role.OPERATOR, in_scripts=False)
 @click.argument("operation_id", metavar="ID")
 def ops_cancel(call: Call, operation_id: str) -> Reply:
-    """Withdraws a plan."""
+    """Withdraws a plan, or stops a runbook for good."""
+    operation = engine.find(call.site, operation_id)
+    if call.site.store.runbook_runs.get(operation.id):
+        return runs.steer(call.site, call.caller, operation, "cancelled")
     return engine.cancel(call.site, call.caller, operation_id)
+
+
+@verb(Role.OPERATOR, in_scripts=False)
+@click.argument("operation_id", metavar="ID")
+def ops_pause(call: Call, operation_id: str) -> Reply:
+    """Holds a runbook before its next step."""
+    return runs.steer(call.site, call.caller, engine.find(call.site, operation_id), "paused")
+
+
+@verb(Role.OPERATOR, in_scripts=False)
+@click.argument("operation_id", metavar="ID")
+def ops_resume(call: Call, operation_id: str) -> Reply:
+    """Lets a runbook go on, after a pause or a question."""
+    return _driven(
+        call, operation_id, runs.steer(call.site, call.caller, engine.find(call.site, operation_id), "running")
+    )
+
+
+def _driven(call: Call, operation_id: str, reply: Reply) -> Reply:
+    """In Slack, the service takes a runbook forward."""
+    operation = engine.find(call.site, operation_id)
+    if call.caller.at_terminal and call.site.store.runbook_runs.get(operation.id):
+        return runs.drive(call.site, operation, call.progress)
+    return reply
 
 
 @verb(Role.VIEWER, terminal_only=True)

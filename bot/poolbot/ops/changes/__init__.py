@@ -6,7 +6,7 @@ from importlib import import_module
 
 from poolbot.core.errors import PoolbotError
 from poolbot.core.operation import Operation, Result, Status
-from poolbot.core.people import Role
+from poolbot.core.people import Caller, Role
 from poolbot.core.reply import Reply
 from poolbot.ops.site import Site
 
@@ -48,6 +48,10 @@ class Change(ABC):
     @property
     def evicts(self) -> bool:
         return False
+
+    def beyond(self, shown: "Change | None", caller: Caller) -> str:
+        """For a runbook's step: what this would do that the run's plan did not show, if a person must see that."""
+        return "it would evict jobs" if self.evicts else ""
 
     def second_operator_reason(self, site: Site) -> str:
         """Why one operator's word is not enough in Slack, if it is not."""

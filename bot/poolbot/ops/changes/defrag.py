@@ -10,7 +10,7 @@ from poolbot.core.defrag.wanted import Wanted
 from poolbot.core.errors import Refused
 from poolbot.core.knobs import Knobs
 from poolbot.core.operation import Operation, Result
-from poolbot.core.people import Role
+from poolbot.core.people import Caller, Role
 from poolbot.core.reply import Reply, Step
 from poolbot.core.words import clip, listing
 from poolbot.ops import engine
@@ -90,6 +90,11 @@ class DefragChange(Plan, Change):
     @property
     def evicts(self) -> bool:
         return bool(self.harm)
+
+    def beyond(self, shown: Change | None, caller: Caller) -> str:
+        seen = set(shown.at_worst.exposed) if isinstance(shown, DefragChange) and shown.at_worst else None
+        unseen = self.at_worst and (seen is None or not seen.issuperset(self.at_worst.exposed))
+        return "defrag would evict jobs that the plan did not show" if unseen else ""
 
     def second_operator_reason(self, site: Site) -> str:
         return beyond_one_operator(site, self.at_worst.doomed_jobs) if self.at_worst else ""

@@ -8,10 +8,10 @@ from poolbot.condor.pool import ask_each
 from poolbot.core.closure import EVICTING, Closure, Method, signed_reason
 from poolbot.core.errors import BadUsage, OutcomeUnknown, PoolbotError, PoolError, StorageError
 from poolbot.core.operation import Operation, Result
-from poolbot.core.people import Caller, Role
+from poolbot.core.people import PREVIEW, Caller, Role
 from poolbot.core.reply import Reply, Step
 from poolbot.core.retirement import MARK, MARKED_ATTRIBUTE
-from poolbot.core.words import agree, count, span
+from poolbot.core.words import agree, count, listing, span
 from poolbot.ops import engine
 from poolbot.ops.changes import Change, Report, failed
 from poolbot.ops.closing import latches, view
@@ -39,7 +39,8 @@ class DrainRequest:
 
 
 def propose_drain(site: Site, caller: Caller, request: DrainRequest, command: Sequence[str]) -> Reply:
-    change = plan_drain(site, request)
+    # A runbook may show many nodes that it then closes a few at a time. Each real step meets the budget.
+    change = plan_drain(site, request, budgeted=caller.within != PREVIEW)
     if any(plan.failure for plan in change.nodes):
         return view.show_refusal(change.nodes, request.reason, request.method)
     if not change.targets:
@@ -51,7 +52,7 @@ def propose_drain(site: Site, caller: Caller, request: DrainRequest, command: Se
     return engine.propose(site, caller, change, command)
 
 
-def plan_drain(site: Site, request: DrainRequest) -> "Drain":
+def plan_drain(site: Site, request: DrainRequest, *, budgeted: bool) -> "Drain":
     roster = Roster(site)
     names = roster.resolve(request.nodes)
     if roster.matches(first_word := request.reason.split()[0].rstrip(",")):
@@ -59,7 +60,7 @@ def plan_drain(site: Site, request: DrainRequest) -> "Drain":
             f"{first_word} is a node, but stands where the reason begins.",
             f"Join nodes with commas and no spaces, as in {request.nodes},{first_word}, or reword the reason.",
         )
-    if not request.over_budget:
+    if budgeted and not request.over_budget:
         require_budget(site, roster, [name for name in names if name in roster.nodes])
     plans = Planner(Lookout(site, roster), request.method, request.now).plan(names)
     return Drain(request, tuple(plans), tuple(name for name in names if request.deadline and name in roster.closures))
@@ -86,6 +87,16 @@ class Drain(Change):
     @property
     def evicts(self) -> bool:
         return any(plan.acts and plan.method == "evict" for plan in self.nodes)
+
+    def beyond(self, shown: Change | None, caller: Caller) -> str:
+        seen = (
+            {job.global_id: job.verdict for plan in shown.nodes for job in plan.jobs}
+            if isinstance(shown, Drain)
+            else {}
+        )
+        evicted = [job for plan in self.nodes if plan.acts and plan.method == "evict" for job in plan.jobs]
+        unseen = [job.job for job in evicted if seen.get(job.global_id) != job.verdict]
+        return f"it would evict {listing(unseen)}, which the plan did not show" if unseen else ""
 
     def second_operator_reason(self, site: Site) -> str:
         return beyond_one_operator(site, [job for plan in self.nodes if plan.acts for job in plan.jobs])

@@ -118,6 +118,15 @@ class Undrain(Change):
             f"Skipped {_labels([each for each in self.nodes if each.skip == reason])}: {reason}." for reason in reasons
         ]
 
+    def beyond(self, shown: Change | None, caller: Caller) -> str:
+        """A switch that is off with nobody's name on it is how some nodes boot."""
+        others = [
+            each
+            for each in self._acting
+            if each.closed_by != caller.name and (each.closure or each.undo != ("cordon",))
+        ]
+        return f"{others[0].closed_by} closed {_labels(others)} ({others[0].reason})" if others else ""
+
     def data(self, results: Mapping[str, Result]) -> dict[str, object]:
         def outcome(opening: Opening) -> dict[str, str]:
             result = results.get(opening.node) or Result(opening.node, "skipped", opening.skip)

@@ -67,7 +67,7 @@ class Closer:
             try:
                 written = True
                 if look.node.drained_by_defrag:  # cancelling returns its retiring jobs to Busy, unharmed
-                    self.site.pool.cancel_drain(look.node)
+                    latches.cancel_drain(self.site, look.node)
                 elif closed := self._set_latch(look, closure):
                     return closed
             except PoolError as error:

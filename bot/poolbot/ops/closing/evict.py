@@ -77,7 +77,7 @@ def _start_drain(closer: Closer, closure: Closure, node: Node, reason: str) -> t
     closure = site.store.closures.put(closure.node, replace(closure, method="evict", latches=(*kept, "drain")))
     failure: PoolError | None = None
     try:
-        site.pool.cancel_drain(node)  # a drain cannot be amended, only replaced
+        latches.cancel_drain(site, node)  # a drain cannot be amended, only replaced
         latches.guarded_drain(site, node, reason)
     except PoolError as error:
         failure = error

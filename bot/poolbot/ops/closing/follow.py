@@ -26,7 +26,7 @@ from poolbot.ops.site import Site
 
 def follow_closures(site: Site) -> None:
     """Nodes that an operation is changing right now are left for the next round."""
-    before = set(site.store.closures.all())
+    before = {closure for closure in site.store.closures.all() if not closure.rebooting}
     for sighting in observe(site, before):
         with site.store.locks.hold(sighting.closure.node) as ours:
             if ours and site.store.closures.get(sighting.closure.node) in before:
@@ -37,7 +37,7 @@ def follow_closures(site: Site) -> None:
     for operation_id, closures in by_operation.items():
         operation = engine.find(site, operation_id)
         if operation.state != "applying":
-            _tell_owner(site, [closure for closure in closures if not closure.reopening])
+            _tell_owner(site, [closure for closure in closures if not closure.reopening and not closure.owner.within])
             announce(site, operation)
 
 
@@ -70,7 +70,7 @@ def _finish_reopening(site: Site, closure: Closure, node: Node | None) -> None:
             state = "undrained, but something else keeps it closed" if latches_on(site, node) else "open again"
             with site.store.transaction():
                 site.store.closures.delete(closure.node)
-                _notice(site, closure, "reopened", Reply(f"{closure.label} is {state}."))
+                _notice(site, closure, "opened", Reply(f"{closure.label} is {state}."))
     except PoolbotError:
         pass  # tried again at the next poll; `nodes` shows it as reopening meanwhile
 

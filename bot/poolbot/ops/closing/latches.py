@@ -2,15 +2,21 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from poolbot.condor.pool import ask_each
 from poolbot.core.closure import Closure, Latch, operation_of
 from poolbot.core.errors import DaemonDead, DaemonDenied, PoolError
+from poolbot.core.names import fold, short
 from poolbot.core.node import ENDLESS, Daemon, Node
 from poolbot.core.retirement import MARKED_ATTRIBUTE
+from poolbot.core.words import clip
 from poolbot.ops.closing.look import read_node
 from poolbot.ops.closing.methods import start_obeys
 from poolbot.ops.site import Site
+
+# True, spelt so that it shows later that the node's own files have the switch off.
+_OVER_THE_FILES = "(True)"
 
 
 def latches_on(site: Site, node: Node) -> set[Latch]:
@@ -45,6 +51,28 @@ def guarded_drain(site: Site, node: Node, reason: str, *, marked: bool = False) 
     site.pool.drain(node.startd, f"{MARKED_ATTRIBUTE} =?= true && ({check})" if marked else check, reason)
 
 
+def cancel_drain(site: Site, node: Node) -> None:
+    """A drain that is cancelled while it is finishing leaves the node's retirement time stuck at 0."""
+    for _ in range(2):
+        seen = (
+            await_node(site, node.startd, lambda seen: not seen.finishing_drain, 12) if node.finishing_drain else node
+        )
+        if seen.finishing_drain:
+            raise PoolError(
+                f"Startd {node.name} is just finishing its drain, which cannot be cancelled safely.",
+                "Try again in a minute.",
+            )
+        if not seen.drain or seen.drain_reason != node.drain_reason:
+            return
+        site.pool.cancel_drain(seen)
+        after = read_node(site, node.startd)
+        if seen.retirement_is_zero or not after.retirement_is_zero or after.jobs:
+            return
+        # Its last job ended in the instant before. Only a drain that runs to its end undoes that.
+        guarded_drain(site, after, seen.drain_reason)
+        node = read_node(site, node.startd)
+
+
 def cordon(site: Site, node: Node) -> None:
     switch = site.settings.drain.switch
     try:
@@ -64,7 +92,25 @@ def uncordon(site: Site, node: Node, *, override_files: bool) -> None:
     site.pool.reconfig(node.startd)
     node = await_node(site, node.startd, lambda seen: not seen.switched_off(switch), 3)
     if node.switched_off(switch) and override_files:
-        _set_switch(site, node, "True")
+        _set_switch(site, node, _OVER_THE_FILES)
+
+
+def how_nodes_boot(site: Site, nodes: Sequence[Node]) -> list[str]:
+    """Sentences for a plan. A startd forgets its drain, so after a reboot only its own files can keep it closed."""
+    switch = site.settings.drain.switch
+
+    def boots(startd: Daemon) -> str:
+        if not start_obeys(read_node(site, startd), switch):
+            return "takes jobs as soon as it is back, and is closed again only if its health check fails"
+        if site.pool.knobs(startd, [switch])[switch] == _OVER_THE_FILES:
+            return f"boots with {switch} off, and is opened after its health check"
+        return f"takes jobs as soon as it is back, unless its files have {switch} off; then it opens after its health check"
+
+    ways = {short(startd.name): str(way) for startd, way in ask_each(boots, (node.startd for node in nodes)).items()}
+    return [
+        f"{clip(fold(name for name in ways if ways[name] == way), 150)}: {way.rstrip('.')}."
+        for way in dict.fromkeys(ways.values())
+    ]
 
 
 def _set_switch(site: Site, node: Node, value: str) -> Node:

@@ -29,7 +29,7 @@ def release(site: Site, node: Node, undo: Collection[Latch], drain_reason: str, 
             latches.uncordon(site, node, override_files=not ours)
             held -= {"cordon"} if ours else set()
         if "drain" in held:
-            site.pool.cancel_drain(node)
+            latches.cancel_drain(site, node)
     except PoolError as error:
         failure = error
     try:

@@ -8,6 +8,7 @@ from poolbot.core.expr import literal
 from poolbot.core.names import fold, short
 from poolbot.core.node import Daemon, group_slots
 from poolbot.core.words import clip
+from poolbot.ops.closing import latches
 from poolbot.ops.closing.look import read_node
 from poolbot.ops.defrag.daemon import Defrag
 from poolbot.ops.roster import NODE_ATTRIBUTES
@@ -23,7 +24,7 @@ def cancel_drains(defrag: Defrag) -> str:
             return False
         failure = PoolError("It is still draining.")
         try:
-            site.pool.cancel_drain(node)
+            latches.cancel_drain(site, node)
         except PoolError as error:
             failure = error
         if read_node(site, startd).drain_reason == reason:

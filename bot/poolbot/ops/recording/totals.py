@@ -1,15 +1,18 @@
 """Evictions over a period, in words."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 
+from poolbot.core.causes import diagnose
 from poolbot.core.history.coverage import Gap
 from poolbot.core.names import short
-from poolbot.core.reply import Block, Bullets, Chart, Facts, Reply, Step, Table
+from poolbot.core.reply import Block, Bullets, Chart, Facts, Reply, Step, Table, Text
 from poolbot.core.times import DAY
 from poolbot.core.words import core_hours, count, listing, span
+from poolbot.ops.recording.recorder import case_of
 from poolbot.ops.recording.schedds import recorded_gaps
+from poolbot.ops.recording.story import Episode
 from poolbot.ops.site import Site
 from poolbot.store.runs import Selection, Total
 
@@ -17,7 +20,7 @@ _BUCKETS = 12
 _TOP = 5
 
 
-def tell_evictions(site: Site, selection: Selection, scope: str = "") -> Reply:
+def tell_evictions(site: Site, selection: Selection, scope: str = "", *, explain: bool = False) -> Reply:
     """`scope` words the selection's filters, such as " on wn1"."""
     runs = site.store.runs
     by_cause = runs.totals(selection, "cause")
@@ -57,8 +60,22 @@ def tell_evictions(site: Site, selection: Selection, scope: str = "") -> Reply:
             ("Nodes", _leaders({short(node): each for node, each in by_node.items()})),
         ]
     )
-    blocks: list[Block] = [cause_table(by_cause), leaders, chart(site, selection), missing]
+    detail = (
+        _explanation(site, replace(selection, causes=list(by_cause)[:1]))
+        if explain
+        else [leaders, chart(site, selection)]
+    )
+    blocks: list[Block] = [cause_table(by_cause), *detail, missing]
     return Reply(answer, blocks, why_steps(site, selection, 3), data)
+
+
+def _explanation(site: Site, selection: Selection) -> list[Block]:
+    case = case_of(site, site.store.runs.costliest(selection, 1)[0])
+    episode = Episode(case, diagnose(case))
+    return [
+        Text(f"Job {case.run.job} was {episode}.", "For example"),
+        *(fix.block() for fix in episode.diagnosis.fixes),
+    ]
 
 
 def cause_table(by_cause: dict[str, Total]) -> Table:

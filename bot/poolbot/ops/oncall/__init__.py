@@ -1,0 +1,1 @@
+"""What poolbot says without being asked: digests and alerts."""

@@ -1,0 +1,111 @@
+"""Alerts. Each kind has one message while it lasts, kept up to date and then marked resolved. None changes the pool."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from poolbot.core.causes import causes
+from poolbot.core.names import fold, short
+from poolbot.core.oncall import Incident
+from poolbot.core.reply import Bullets, Reply, Step
+from poolbot.core.times import DAY
+from poolbot.core.words import agree, clip, core_hours, count, span
+from poolbot.ops.recording.totals import cause_table, why_steps
+from poolbot.ops.site import Site
+from poolbot.store.runs import Selection
+
+# A job that breaks a limit is stopped on purpose, all day long.
+_BY_DESIGN = ("job-policy", "system-policy", "resource-limit", "want-hold", "user-action")
+_TIMES_USUAL = 5
+
+
+def _evictions(site: Site, recent: float, since: float) -> Reply | None:
+    runs, now, limits = site.store.runs, site.now(), site.settings.alerts
+    inflicted = [cause for cause in causes() if cause not in _BY_DESIGN]
+    lately = runs.total(Selection(recent, now, causes=inflicted))
+    if lately.removed < limits.removed and (
+        lately.evictions < limits.storm
+        or lately.evictions
+        < _TIMES_USUAL
+        * runs.total(Selection(since - 7 * DAY, since, causes=inflicted)).evictions
+        * limits.window
+        / (7 * DAY)
+    ):
+        return None
+    selection = Selection(since, now, causes=inflicted)
+    total, by_cause = runs.total(selection), runs.totals(selection, "cause")
+    worst = max(by_cause, key=lambda cause: (by_cause[cause].removed, by_cause[cause].evictions))
+    what = f"Jobs are being destroyed: {total.removed:,} removed for good" if total.removed else "Eviction storm"
+    answer = f"{what}, {count(total.evictions, 'eviction')}, {core_hours(total.core_seconds)} core-hours lost."
+    answer += f" The main cause is {worst}."
+    # Whose drain it was can take minutes to show, so every drain gets the remedy for defrag's.
+    remedy = Step("To stop it:", ("runbook", "run", "mass-eviction"), "Plan mass-eviction runbook", "primary")
+    if worst not in ("defrag", "drain", "unknown"):
+        remedy = Step("For the fix:", ("evictions", "1h", "--cause", worst, "--explain"), "Show the fix", "primary")
+    return Reply(answer, [cause_table(by_cause)], [*why_steps(site, replace(selection, causes=[worst]), 1), remedy])
+
+
+def _lost_overrides(site: Site, recent: float, since: float) -> Reply | None:
+    entries = site.store.audit.of_actions(("override lost", "override restored"), since)
+    if not entries or entries[0].at < recent:
+        return None
+    step = Step("See what it is doing:", ("defrag",), "Show defrag", "primary")
+    return Reply(entries[0].text, [Bullets([f"Earlier: {entry.text}" for entry in entries[1:4]])], [step])
+
+
+def _reopened_nodes(site: Site, recent: float, since: float) -> Reply | None:
+    entries = site.store.audit.of_actions(("reopened", "closed again"), since)
+    still = [
+        each.label
+        for each in site.store.closures.all()
+        if "reopened" in each.told and each.state == "open" and not each.reopening
+    ]
+    if not still and (not entries or entries[0].at < recent):
+        return None
+    names = {short(entry.target) for entry in entries} | set(still)
+    now = (
+        f"{clip(fold(still), 150)} could not be closed again"
+        if still
+        else f"poolbot closed {agree(len(names), 'it', 'them')} again"
+    )
+    answer = f"{clip(fold(names), 150)} reopened while drained; {now}."
+    return Reply(
+        answer,
+        [Bullets([entry.text for entry in entries[:3]])],
+        [Step("See their state:", ("nodes",), "Show nodes", "primary")],
+    )
+
+
+# Each is given the start of the window and of the incident, and answers with the alert while it lasts.
+_WATCHES: dict[str, Callable[[Site, float, float], Reply | None]] = {
+    "evictions": _evictions,
+    "override": _lost_overrides,
+    "reopened": _reopened_nodes,
+}
+
+
+def raise_alerts(site: Site) -> None:
+    store, now, settings = site.store, site.now(), site.settings.alerts
+    channel = settings.channel or site.settings.slack.channel
+    for kind, watch in _WATCHES.items():
+        known = store.incidents.get(kind)
+        incident = known or Incident(kind, now)
+        alert = watch(site, now - settings.window, incident.started - settings.window)
+        if not alert and not known:
+            continue
+        opened = f"Alert opened {site.clock(incident.started)}"
+        with store.transaction():
+            if alert:
+                store.incidents.put(kind, replace(incident, answer=alert.answer))
+                letters = {incident.message_key: replace(alert, tone="bad", footnote=opened)}
+            else:
+                store.incidents.delete(kind)
+                letters = {
+                    incident.message_key: Reply(f"Resolved. It was: {incident.answer}", tone="good", footnote=opened),
+                    f"{incident.message_key}:end": Reply(
+                        f"Resolved: nothing more for {span(settings.window)}.", tone="good"
+                    ),
+                }
+            for key, reply in letters.items() if channel else ():
+                store.outbox.put(
+                    now, key, channel or "", reply, parent=incident.message_key * (key != incident.message_key)
+                )

@@ -1,0 +1,159 @@
+"""The daily digest: what needs attention, most urgent first, and one line if nothing does."""
+
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from poolbot.core.closure import NodeStatus
+from poolbot.core.errors import PoolError
+from poolbot.core.names import fold
+from poolbot.core.reply import Block, Bullets, Reply, Step
+from poolbot.core.times import DAY, HOUR
+from poolbot.core.words import agree, clip, core_hours, count, listing, span
+from poolbot.ops.checking.live import read_pool
+from poolbot.ops.checking.report import describe, findings_of
+from poolbot.ops.defrag.daemon import all_daemons
+from poolbot.ops.defrag.demand import multicore_demand
+from poolbot.ops.defrag.preview import Previewer
+from poolbot.ops.recording.schedds import recorded_gaps
+from poolbot.ops.recording.totals import chart, describe_gaps
+from poolbot.ops.site import Site
+from poolbot.ops.survey import recent_survey
+from poolbot.store.runs import Selection
+
+_LONG_CLOSED = 3 * DAY
+_PAST_PERIODS = 7
+
+
+@dataclass
+class Daily:
+    site: Site
+    since: float
+    known: Sequence[str]  # the findings that the last digest knew
+    findings: Sequence[str] = ()
+    unread: list[str] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+
+    def write(self) -> Reply:
+        site, now = self.site, self.site.now()
+        lines: list[str] = []
+        self.findings = self.known
+        period = Selection(self.since, now)
+        sections: dict[str, Callable[[], Iterator[str]]] = {
+            "evictions": lambda: self._losses(period),
+            "the nodes": self._nodes,
+            "defrag": self._defrag,
+            "overrides": self._endings,
+            "the pool's policy": self._new_findings,
+        }
+        for name, section in sections.items():
+            try:
+                lines += section()
+            except PoolError as error:
+                self.unread.append(f"{name.capitalize()}: {error}")
+        unread = list(dict.fromkeys([*self.unread, *describe_gaps(site, recorded_gaps(site, self.since, now))]))
+        data = {"attention": lines, "unknown": unread}
+        if not lines and not unread:
+            return Reply(
+                f"All clear: in the last {span(now - self.since)} nothing needed attention.", data=data, tone="good"
+            )
+        blocks: list[Block] = [
+            Bullets(lines[1:]),
+            *([chart(site, period)] if site.store.runs.total(period).evictions else []),
+        ]
+        blocks.append(Bullets([*unread[:4], *([f"{len(unread) - 4} more."] * (len(unread) > 4))], "Could not be read"))
+        answer = lines[0] if lines else "Nothing that could be read needs attention, but not everything could be read."
+        return Reply(
+            answer, blocks, self.steps, data, "warning", footnote=f"Digest of the last {span(now - self.since)}"
+        )
+
+    def _losses(self, period: Selection) -> Iterator[str]:
+        runs, length = self.site.store.runs, period.end - period.start
+        total = runs.total(period)
+        if not total.evictions:
+            return
+        earlier = [
+            Selection(period.start - length * (back + 1), period.start - length * back) for back in range(_PAST_PERIODS)
+        ]
+        past = [runs.total(each).core_seconds for each in earlier if not recorded_gaps(self.site, each.start, each.end)]
+        usual = f"usually {core_hours(statistics.median(past))}" if past else "too early to say what is usual"
+        causes = listing(
+            (f"{each.evictions:,} by {cause}" for cause, each in runs.totals(period, "cause").items()), most=4
+        )
+        removed = f"; {count(total.removed, 'job')} removed for good" if total.removed else ""
+        self.steps.append(
+            Step(
+                "For the cause and the fix:",
+                ("evictions", f"{max(1, round(length / HOUR))}h", "--explain"),
+                "Evictions",
+            )
+        )
+        lost = f"Core-hours lost: {core_hours(total.core_seconds)} ({usual})"
+        yield f"{lost}, in {count(total.evictions, 'eviction')}: {causes}{removed}."
+
+    def _nodes(self) -> Iterator[str]:
+        now, statuses = self.site.now(), recent_survey(self.site).statuses
+        closed = [each for each in statuses if each.state in ("draining", "drained") and each.by != "defrag"]
+        old = [each for each in closed if each.since and now - each.since > _LONG_CLOSED]
+        empty = [each for each in closed if each.state == "drained" and each not in old]
+        missing = [each for each in statuses if each.state == "missing"]
+        late = [
+            each
+            for each in closed
+            if each.jobs and each.closure and each.closure.deadline and each.closure.deadline < now + DAY
+        ]
+        if empty:
+            yield f"Empty and waiting: {_nodes(empty)}, with {count(sum(each.cores for each in empty), 'core')} idle."
+        if old:
+            yield f"Closed for over {span(_LONG_CLOSED)}: {_nodes(old)}."
+        if missing:
+            yield f"Not back, or not answering: {clip(fold(each.label for each in missing), 150)}."
+        if late:
+            yield f"Deadline within a day: {_nodes(late)}, with {count(sum(each.jobs for each in late), 'job')} still running."
+        if empty or old or missing or late:
+            self.steps.append(Step("For the nodes:", ("nodes",), "Nodes"))
+
+    def _defrag(self) -> Iterator[str]:
+        idle = ["the pool has no defrag daemon"]
+        for defrag in all_daemons(self.site):
+            knobs = defrag.read()
+            ahead = Previewer(defrag, knobs).forecast(knobs)
+            idle = [
+                f"defrag is idle, because {ahead.idle}"
+                if ahead.idle
+                else f"defrag has {count(len(ahead.draining), 'node')} draining"
+            ]
+        demand = multicore_demand(self.site, self.site.pool.ads("Startd", ("Cpus", "Draining"), "PartitionableSlot"))
+        if demand.jobs and demand.longest_wait > HOUR:
+            boost = Step("To speed defrag up:", ("runbook", "run", "multicore-boost"), "Plan a multicore boost")
+            self.steps += [boost] * demand.fragmented
+            yield f"Multicore: {demand}; {idle[0]}."
+
+    def _endings(self) -> Iterator[str]:
+        for wanted in self.site.store.defrag.all():
+            for each in wanted.overrides:
+                if each.until and each.until < self.site.now() + DAY:
+                    what = "pause" if each.pause else f"override {each.knob} = {clip(each.value, 60)}"
+                    yield f"Defrag's {what}, by {each.owner.name}, ends {self.site.clock(each.until)}."
+                elif each.pause:
+                    yield f"Defrag has been paused for {span(self.site.now() - each.since)}, by {each.owner.name}."
+
+    def _new_findings(self) -> Iterator[str]:
+        policy = read_pool(self.site)
+        self.unread += policy.unread
+        found = {
+            f"{each.rule} {each.message}": each
+            for each in findings_of(policy, self.site.settings.check.silence)[0]
+            if each.severity != "info"
+        }
+        # What could not be read today is not new tomorrow.
+        self.findings = list(dict.fromkeys([*found, *(self.known if policy.unread else ())]))
+        if new := [each for key, each in found.items() if key not in self.known]:
+            self.steps.append(Step("For the policy:", ("check",), "Check"))
+            more = f" {len(new) - 1} more {agree(len(new) - 1, 'is', 'are')} new." if len(new) > 1 else ""
+            yield f"New from check: {clip(describe(new[0]), 250)}{more}"
+
+
+def _nodes(statuses: Sequence[NodeStatus]) -> str:
+    whose = listing(dict.fromkeys(f"{each.by}: {clip(each.reason, 40)}" for each in statuses), most=3)
+    return f"{clip(fold(each.label for each in statuses), 120)} ({whose})"

@@ -1,0 +1,48 @@
+"""Everything that is not in its normal state, for the next person on call."""
+
+from poolbot.core.errors import PoolError
+from poolbot.core.reply import Block, Bullets, Reply, Step
+from poolbot.core.words import clip, count, listing, span
+from poolbot.ops.defrag.view import describe_override
+from poolbot.ops.operation_view import open_operations
+from poolbot.ops.site import Site
+from poolbot.ops.survey import recent_survey, status_table
+
+
+def handover(site: Site) -> Reply:
+    now, store = site.now(), site.store
+    unread = [source.error for source in store.sources.all() if source.error]
+    try:
+        nodes = [status for status in recent_survey(site).statuses if status.state != "open"]
+    except PoolError as error:
+        nodes, unread = [], [*unread, f"The nodes: {error}"]
+    lists = {
+        "defrag override": [
+            f"{each.knob} = {clip(each.value, 80)}, {describe_override(site, each)}, {span(now - each.since)} ago"
+            for wanted in store.defrag.all()
+            for each in wanted.overrides
+        ],
+        "open operation": [
+            f"{each.id} ({state}): {each.summary}; by {each.requester.name}, {span(now - each.created)} ago"
+            for each, state in open_operations(site, closures=False)
+        ],
+        "alert": [f"{each.answer} Open for {span(now - each.started)}." for each in store.incidents.all()],
+    }
+    counts = [f"{count(len(nodes), 'node')} not open"] * bool(nodes) + [
+        count(len(lines), noun) for noun, lines in lists.items() if lines
+    ]
+    answer = (
+        f"To hand over: {listing(counts)}." if counts else "Nothing to hand over: everything is in its normal state."
+    )
+    if unread and not counts:
+        answer = "Nothing that could be read needs handing over, but not everything could be read."
+    blocks: list[Block] = [
+        status_table(site, nodes),
+        *(Bullets(lines, f"{noun.capitalize()}s") for noun, lines in lists.items()),
+    ]
+    steps = [Step("For who did what:", ("log",))] if counts else []
+    data = {
+        "nodes": [{"node": each.node, "state": each.state, "by": each.by, "reason": each.reason} for each in nodes],
+        "unknown": unread,
+    }
+    return Reply(answer, [*blocks, Bullets(unread, "Could not be read")], steps, data, "warning" if unread else "plain")

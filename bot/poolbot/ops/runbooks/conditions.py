@@ -1,0 +1,64 @@
+"""What a runbook can wait for or require. Each returns why it does not hold yet, or nothing."""
+
+from poolbot.core.errors import PoolbotError, PoolError
+from poolbot.core.names import fold
+from poolbot.core.words import agree, count
+from poolbot.ops.closing.look import read_node
+from poolbot.ops.defrag.demand import multicore_demand
+from poolbot.ops.roster import Roster
+from poolbot.ops.runbooks.model import Condition
+from poolbot.ops.site import Site
+from poolbot.ops.survey import survey_nodes
+
+
+def unmet(site: Site, roster: Roster, condition: Condition, nodes: str, boot: int = 0) -> str:
+    """Asks the daemons themselves. What cannot be read does not hold."""
+    try:
+        if condition == "fragmented":
+            return _not_fragmented(site)
+        if condition == "rebooted":
+            return _not_back(site, roster, nodes, boot)
+        names = roster.resolve(nodes)
+        statuses = survey_nodes(site, roster, names, ask=names).statuses
+    except PoolbotError as error:
+        return str(error)
+    if condition == "empty":
+        late = [status for status in statuses if status.state != "drained"]
+        jobs = sum(status.jobs for status in late)
+        state = (
+            f"{agree(len(late), 'has', 'have')} {count(jobs, 'job')} left"
+            if jobs
+            else f"{agree(len(late), 'is', 'are')} not closed and empty"
+        )
+    else:
+        late = [status for status in statuses if status.state != "open" and status.by != "defrag"]
+        state = f"{agree(len(late), 'is', 'are')} not open ({late[0].reason})" if late else ""
+    return f"{fold(status.label for status in late)} {state}." if late else ""
+
+
+def boot_of(roster: Roster, machine: str) -> int:
+    master = roster.master_of(machine, machine)
+    if master is None:
+        raise PoolError(
+            f"The collector has no ad from the master of {machine}, so a new boot could not be told from the old."
+        )
+    return master.integer("DaemonStartTime")
+
+
+def _not_back(site: Site, roster: Roster, machine: str, boot: int) -> str:
+    if (booted := boot_of(roster, machine)) <= boot:
+        return "It has not booted again."
+    nodes = [node for node in roster.nodes.values() if node.machine == machine]
+    if not nodes or any(node.started < booted for node in nodes):
+        return "It has booted, but its startd has not reported."
+    for node in nodes:
+        read_node(site, node.startd)
+    return ""
+
+
+def _not_fragmented(site: Site) -> str:
+    demand = multicore_demand(site, site.pool.ads("Startd", ("Cpus", "Draining"), "PartitionableSlot"))
+    if demand.fragmented:
+        return ""
+    advice = " Look at their quota, priority and Requirements." if demand.jobs else ""
+    return f"Fragmentation is not what holds multicore jobs back: {demand}.{advice}"

@@ -1,0 +1,64 @@
+"""A site's hooks. Each runs under a small process of its own, which outlives a crash of the bot and records the outcome."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from poolbot.core.errors import Refused
+from poolbot.core.words import clip, one_line
+from poolbot.ops.site import Site
+from poolbot.settings import without_secrets
+
+
+class Hook:
+    """One run of a hook. However often it is started, it runs once."""
+
+    def __init__(self, site: Site, name: str, attempt: str) -> None:
+        self._site, self._name = site, name
+        self._record = site.settings.state_dir / "hooks" / attempt
+
+    @property
+    def begun(self) -> bool:
+        return self._record.exists()
+
+    def start(self, machines: list[str]) -> None:
+        hook = self._site.settings.hooks.get(self._name)
+        if hook is None:
+            raise Refused(f"The settings have no hook {self._name}.", f"Add [hooks.{self._name}] with its command.")
+        # The names come from the collector, not from chat. Still, a node chooses its own.
+        if not all(re.fullmatch(r"[a-z0-9][a-z0-9._-]*", machine) for machine in machines):
+            raise Refused("A node's name is not a plain host name, so it is not given to a hook.")
+        command = [word.replace("{node}", ",".join(machines)) for word in hook.command]
+        self._record.parent.mkdir(mode=0o700, exist_ok=True)
+        runner = [
+            sys.executable,
+            "-P",
+            "-m",
+            f"{__package__}._hook_runner",
+            str(self._record),
+            str(hook.timeout),
+            *command,
+        ]
+        quiet = subprocess.DEVNULL
+        process = subprocess.Popen(
+            runner, stdin=quiet, stdout=quiet, stderr=quiet, env=without_secrets(os.environ), start_new_session=True
+        )
+        threading.Thread(target=process.wait, daemon=True).start()
+
+    def outcome(self) -> tuple[bool | None, str] | None:
+        """None while it runs. Then whether it succeeded, or None again if nobody saw it end, and a sentence."""
+        if not self.begun or self._site.store.locks.held(self._record.name):
+            return None
+        if not (text := self._record.read_text()):
+            return None, f"The {self._name} hook was interrupted, so its outcome is unknown."
+        problem, output = json.loads(text)
+        return not problem, f"The {self._name} hook {problem or 'succeeded'}. {clip(one_line(output), 200)}".strip()
+
+
+def forget_hooks(folder: Path, run_id: str) -> None:
+    for record in (folder / "hooks").glob(f"{run_id}-*"):
+        record.unlink(missing_ok=True)

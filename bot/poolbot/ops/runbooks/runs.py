@@ -1,0 +1,153 @@
+"""Driving runs, and pausing, resuming and cancelling them. The service and a terminal use the same code."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from poolbot.condor.pool import ask_each
+from poolbot.core.errors import Refused
+from poolbot.core.names import short
+from poolbot.core.oncall import Lane, RunbookRun, RunState
+from poolbot.core.operation import Operation
+from poolbot.core.people import SERVICE, Caller
+from poolbot.core.reply import Reply, Step
+from poolbot.core.words import count
+from poolbot.ops import engine
+from poolbot.ops.access import authorise
+from poolbot.ops.changes.runbook import RunbookPlan
+from poolbot.ops.operation_view import announce, plan_of, view
+from poolbot.ops.runbooks.hooks import forget_hooks
+from poolbot.ops.runbooks.model import fill
+from poolbot.ops.runbooks.steps import Stepper
+from poolbot.ops.site import Site
+from poolbot.store.documents import from_json
+
+
+def advance_all(site: Site) -> None:
+    ask_each(lambda run_id: advance(site, run_id), [run.id for run in site.store.runbook_runs.in_state("running")])
+
+
+def advance(site: Site, run_id: str) -> None:
+    """Takes every step that can be taken now. A pause takes hold between two steps."""
+    with site.store.locks.hold(f"run {run_id}") as ours:
+        stepper = _stepper(site, engine.find(site, run_id))
+        while ours and (run := _update(stepper, _direct)).state == "running":
+            lanes = run.having("active") + [lane for lane in run.having("asking") if lane.operation]
+            if not any(ask_each(lambda lane: _take(stepper, lane), lanes).values()):
+                return
+
+
+def drive(site: Site, operation: Operation, progress: Callable[[str], None]) -> Reply:
+    """For a terminal: until the run ends or needs a person."""
+    last = ""
+    while True:
+        advance(site, operation.id)
+        run, reply = _run_of(site, operation), view(site, operation, plan_of(site, operation))
+        if run.state != "running" or (run.having("asking") and not run.having("active")):
+            return reply
+        if reply.answer != last:
+            progress(last := reply.answer)
+        time.sleep(0.5)
+
+
+def _stepper(site: Site, operation: Operation) -> Stepper:
+    return Stepper(site, operation, from_json(RunbookPlan, site.store.operations.plan(operation)))
+
+
+def _run_of(site: Site, operation: Operation) -> RunbookRun:
+    run = site.store.runbook_runs.get(operation.id)
+    if run is None:
+        raise Refused(
+            f"Operation {operation.id} is not a runbook that has started.", Step("See it:", ("ops", operation.id))
+        )
+    return run
+
+
+def _update(stepper: Stepper, change: Callable[[Stepper, RunbookRun], RunbookRun]) -> RunbookRun:
+    site = stepper.site
+    with site.store.transaction():
+        before = _run_of(site, stepper.operation)
+        if (run := change(stepper, before)) != before:
+            site.store.runbook_runs.put(run.id, run)
+            announce(site, stepper.operation, stepper.plan)
+        return run
+
+
+def _take(stepper: Stepper, lane: Lane) -> bool:
+    after = stepper.take(lane)
+
+    def store(_: Stepper, run: RunbookRun) -> RunbookRun:
+        if lane not in run.lanes:  # a person has moved it on meanwhile
+            return run
+        if after.state in ("asking", "failed") and after.state != lane.state and (lane.node or after.state == "asking"):
+            _tell(stepper, f"{short(lane.node)}: {after.note}" if lane.node else after.note, after.state, lane.node)
+        reports, stepper.reports = (*run.reports, *stepper.reports)[-4:], []
+        return replace(run, lanes=tuple(after if each == lane else each for each in run.lanes), reports=reports)
+
+    if after != lane:
+        _update(stepper, store)
+    return after != lane
+
+
+def _direct(stepper: Stepper, run: RunbookRun) -> RunbookRun:
+    """Tops up the lanes that are under way, pauses after too many failures, and ends the run."""
+    if run.state != "running":
+        return run
+    each, failures = stepper.plan.runbook.each, len(run.having("failed"))
+    if not run.having("queued", "active", "asking"):
+        forget_hooks(stepper.site.settings.state_dir, run.id)
+        _tell(
+            stepper,
+            f"{stepper.plan.name} {'has ended, with ' + count(failures, 'failure') if failures else 'is done'}.",
+            "ended",
+        )
+        return replace(run, state="failed" if failures else "done")
+    if each and failures - run.forgiven >= each.pause_after and run.having("queued"):
+        if run.having("active"):  # a node halfway through its reboot is seen through first
+            return run
+        _tell(stepper, f"{stepper.plan.name} has paused after {count(failures, 'failure')}.", "paused")
+        return replace(run, state="paused", note="Look at the failed nodes before you resume.", forgiven=failures)
+    room = (int(fill(each.at_once, stepper.plan.values)) if each else 1) - len(run.having("active", "asking"))
+    starting = run.having("queued")[: max(0, room)]
+    now = stepper.site.now()
+    return replace(
+        run, lanes=tuple(replace(lane, state="active", since=now) if lane in starting else lane for lane in run.lanes)
+    )
+
+
+def _tell(stepper: Stepper, text: str, action: str, target: str = "") -> None:
+    site, operation = stepper.site, stepper.operation
+    site.audit(SERVICE, f"runbook {action}", text, operation=operation.id, target=target)
+    site.tell(operation.requester, operation.id, Reply(text))
+
+
+def steer(site: Site, caller: Caller, operation: Operation, state: RunState) -> Reply:
+    """To "running" also answers the question that the run is waiting on."""
+    authorise(caller, operation.role, site.settings.access)
+    _run_of(site, operation)
+    stepper, now = _stepper(site, operation), site.now()
+
+    def answered(lane: Lane) -> Lane:
+        if not lane.operation:
+            return lane.next(now)
+        if engine.find(site, lane.operation).state == "planned":
+            raise Refused(
+                "It is waiting for a plan to be confirmed or cancelled.",
+                Step("See that:", ("ops", lane.operation), "Show the plan"),
+            )
+        return replace(lane, state="active", note="")
+
+    def turn(_: Stepper, run: RunbookRun) -> RunbookRun:
+        if run.state not in ("running", "paused"):
+            raise Refused(f"That run has ended: it is {run.state}.", Step("See it:", ("ops", run.id)))
+        answering = state == run.state == "running"
+        lanes = tuple(answered(lane) if answering and lane.state == "asking" else lane for lane in run.lanes)
+        site.audit(
+            caller, "runbook " + {"running": "resumed"}.get(state, state), operation.summary, operation=operation.id
+        )
+        return replace(run, state=state, lanes=lanes, note="" if state == "running" else f"{caller.name} {state} it.")
+
+    run = _update(stepper, turn)
+    for lane in run.having("active") if state == "cancelled" else ():
+        stepper.expect_reboot(lane, expected=False)
+    return announce(site, operation, stepper.plan)

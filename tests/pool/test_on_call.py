@@ -1,0 +1,219 @@
+"""Alerts and runbooks, through Slack, on real daemons."""
+
+import json
+import re
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+from poolbot.sandbox.jobs import Event
+from poolbot.sandbox.slack import OPERATOR, OUTSIDER, SECOND_OPERATOR, VIEWER
+from poolbot.sandbox.stage import GRID_SITE_DEFRAG, ONLINE, start_incident
+from poolbot.sandbox.waiting import wait_until
+from tests.generated import ROOT
+from tests.pool.conftest import newest_only
+from tests.support import finish_unharmed, press, words_of
+
+
+def test_defrag_destroys_jobs_and_one_click_and_one_confirmation_stop_it(own_lab):
+    lab = own_lab(manager_config=GRID_SITE_DEFRAG, defrag=True)
+    lab.node(name="wn1", config=ONLINE)
+    theirs = lab.node(name="theirs", config="MaxJobRetirementTime = 3600")
+    lab.run(theirs)
+    lab.pool.run("condor_drain", "-reason", "not defrag's", f"slot1@{theirs.machine}")
+    slack = lab.bot(alerts={"window": "15s"}).slack
+    mark = slack.mark()
+    doomed, retiring = start_incident(lab.pool, lambda _: None)
+
+    alert = slack.wait_for(OPERATOR, "Jobs are being destroyed", after=mark, timeout=60)
+    wait_until(
+        lambda: "true" in lab.pool.run("condor_status", "-const", 'Machine == "wn5.pool.test"', "-af", "Draining"),
+        "wn5's drain",
+    )
+    plan = press(slack, alert, "Plan mass-eviction runbook", "It evicts no job")
+    done = press(slack, plan, "Confirm", "mass-eviction is done:")
+
+    assert done.ts == plan.ts
+    assert all(words in done.text for words in ("is cancelled", "defrag", "MaxJobRetirementTime = 72 * 3600"))
+    assert slack.wait_for(OPERATOR, "Resolved. It was", after=mark, timeout=60).ts == alert.ts
+    assert sum("being destroyed" in message.text for message in slack.messages(VIEWER)) == 1
+    assert set(lab.slots(theirs, "DrainReason")) == {"not defrag's"}
+    finish_unharmed(retiring)
+    destroyed = sum(Event.ABORTED in job.events() for job in doomed)
+    digest = slack.ask(VIEWER, "digest").text
+    assert f"in {destroyed} evictions: {destroyed} by defrag; {destroyed} jobs removed for good" in digest
+    assert "Defrag has been paused" in digest
+    assert "paused by operator" in slack.ask(VIEWER, "digest handover").text
+
+
+@contextmanager
+def power_switch(lab, dead=()):
+    """A reboot hook that leaves a note, and a thread that restarts the master of the node that it names."""
+    requests, stop, reboots = lab.folder / "reboots", threading.Event(), []
+    requests.touch()
+
+    def serve():
+        while not stop.wait(0.1):
+            for machine in requests.read_text().split()[len(reboots) :]:
+                reboots.append(machine)
+                host = next(host for host in lab.hosts if host.machine == machine)
+                host.stop() if host in dead else host.restart()
+
+    thread = threading.Thread(target=serve)
+    thread.start()
+    try:
+        yield (
+            {
+                "command": [
+                    sys.executable,
+                    "-c",
+                    "import sys; print(sys.argv[2], file=open(sys.argv[1], 'a'))",
+                    str(requests),
+                    "{node}",
+                ]
+            },
+            reboots,
+        )
+    finally:
+        stop.set()
+        thread.join()
+
+
+def test_a_rolling_reboot_kills_no_job_though_the_service_is_killed_twice(lab):
+    hosts = [
+        *lab.nodes(2),
+        *lab.nodes(2, "marked-drain"),
+        lab.node("cordon"),
+        lab.node("cordon", after="StartJobs = False"),
+    ]
+    names = ",".join(host.name for host in hosts)
+    with power_switch(lab) as (hook, reboots):
+        bot = lab.bot(hooks={"reboot": hook})
+        slack, admin = bot.slack, lab.admin()
+        admin.do(f"undrain {hosts[5].name}")
+        jobs = {host.machine: lab.run(host, 2) for host in hosts}
+        plan = slack.ask(OPERATOR, f"runbook run rolling-reboot nodes={names} at_once=2 reason=new kernel")
+        assert f"{hosts[5].name}: boots with StartJobs off" in plan.text
+        mark = slack.mark()
+        slack.click(OPERATOR, plan, "Confirm")
+
+        def closed():
+            nodes = [closure.node for closure in admin.site.store.closures.all() if closure.latches]
+            assert len(nodes) <= 2
+            return [node for node in nodes if node in jobs]
+
+        while jobs:
+            finish_unharmed(jobs.pop(wait_until(closed, "the next node to be closed")[0]))
+            if len(jobs) in (4, 2):
+                wait_until(lambda: len(reboots) >= 5 - len(jobs), "a reboot to begin")
+                bot.kill()
+                bot.start()
+
+        assert slack.wait_for(OPERATOR, "is done: 6 of 6 nodes done", after=mark, timeout=90).ts == plan.ts
+    assert sorted(reboots) == sorted(host.machine for host in hosts)
+    assert {admin.state_of(host) for host in hosts} == {"open"}
+    assert (
+        len([message for message in slack.messages(VIEWER) if not message.thread_ts]) == 2
+    )  # the undrain, and the run
+
+
+@newest_only
+def test_nodes_that_do_not_return_or_are_sick_are_reported_and_three_pause_the_run(lab):
+    hosts = lab.nodes(4)
+    with power_switch(lab, dead=hosts[:1]) as (hook, _):
+        health = {"command": [sys.executable, "-c", "raise SystemExit('disk is read-only')"]}
+        bot = lab.bot(slack=False, start=False, hooks={"reboot": hook, "health": health})
+        names = ",".join(host.name for host in hosts)
+        done = bot.terminal(
+            "runbook", "run", "rolling-reboot", f"nodes={names}", "at_once=3", "back_within=12s", "--yes", "--json"
+        )
+    run = json.loads(done.stdout)
+    states = [lane["state"] for lane in run["lanes"]]
+    assert (run["run"], states) in [("paused", ["failed"] * 3 + ["queued"]), ("failed", ["failed"] * 4)]
+    assert "Not back after 12 s" in run["lanes"][0]["note"]
+    assert "disk is read-only" in run["lanes"][1]["note"]
+    assert [lab.admin().state_of(host) for host in hosts[:3]] == ["missing", "drained", "drained"]
+
+
+@newest_only
+def test_a_run_pauses_after_three_failures_and_can_be_resumed(lab):
+    names = ",".join(host.name for host in lab.nodes(4))
+    admin = lab.admin(hooks={"reboot": {"command": ["false"]}})
+    paused = admin.confirm(admin.ask(f"runbook run rolling-reboot nodes={names}"))
+    assert (paused.data["run"], [lane["state"] for lane in paused.data["lanes"]]) == (
+        "paused",
+        ["failed"] * 3 + ["queued"],
+    )
+    assert admin.ask(f"ops resume {paused.data['operation']}").data["run"] == "failed"
+
+
+@newest_only
+def test_maintenance_from_the_home_tab(lab):
+    host, slack = lab.node("marked-drain"), lab.bot().slack
+    jobs = lab.run(host)
+    home = slack.open_home(OPERATOR)
+    assert "The one node is open" in home.text
+    slack.click(OPERATOR, home, "maintenance")
+    slack.view(OPERATOR, "such as wn[101-120]")
+    mark = slack.mark()
+    slack.submit(OPERATOR, {"nodes=": host.name, "reason=": "new fan"})
+    running = press(slack, slack.wait_for(OPERATOR, "It evicts no job", after=mark), "Confirm", "has 1 job left")
+
+    press(slack, running, "Pause", "needs the operator role", VIEWER)
+    press(slack, running, "Pause", "only members", OUTSIDER)
+    paused = press(slack, running, "Pause", "maintenance is paused")
+    finish_unharmed(jobs)
+    asking = press(slack, paused, "Resume", "is waiting for a person")
+    assert "empty, and yours for new fan" in asking.text
+    assert "asking" in slack.ask(VIEWER, "digest handover").text
+    press(slack, asking, "Continue", "maintenance is done", SECOND_OPERATOR)
+    assert lab.admin().state_of(host) == "open"
+
+
+@newest_only
+def test_the_manuals_runbook_and_a_step_that_would_do_unplanned_harm(lab):
+    books = lab.folder / "runbooks"
+    books.mkdir()
+    example = re.search(r"example: runbook -->\n```toml\n(.*?)```", (ROOT / "docs/on-call.md").read_text(), re.DOTALL)[
+        1
+    ]
+    (books / "scratch.toml").write_text(example)
+    host = lab.node()
+    (books / "later.toml").write_text(
+        f'description = "x"\n[[steps]]\nask = "Ready?"\n[[steps]]\nrun = "drain {host.name} now --evict"'
+    )
+    admin = lab.admin(runbook_dir=str(books), hooks={"clean": {"command": ["touch", f"{lab.folder}/{{node}}"]}})
+
+    assert admin.do(f"runbook run scratch nodes={host.name}").data["run"] == "done"
+    assert (lab.folder / host.machine).exists()
+
+    run = admin.do("runbook run later").data["operation"]
+    (job,) = lab.run(host)
+    stopped = admin.ask(f"ops resume {run}")
+    assert f"it would evict {job.id}, which the plan did not show" in stopped.answer
+    assert admin.ask(f"ops resume {run}").failure == "refused"
+    time.sleep(1)
+    assert Event.EVICTED not in job.events()
+    admin.ask(f"ops confirm {re.search(r'plan (.{7})[.]', stopped.answer)[1]}")
+    assert admin.ask(f"ops resume {run}").data["run"] == "done"
+    job.wait_for(Event.EVICTED)
+
+
+@newest_only
+def test_a_boost_needs_fragmentation_and_a_reopened_node_is_an_alert(own_lab):
+    lab = own_lab(defrag=True, manager_config="DEFRAG_INTERVAL = 3600")
+    host, slack = lab.node(config="MaxJobRetirementTime = 86400"), lab.bot(alerts={"window": "5s"}).slack
+    admin = lab.admin()
+    assert "Fragmentation is not what holds" in admin.ask("runbook run multicore-boost").answer
+    jobs = lab.run(host)
+    lab.pool.submit(cpus=4)
+    wait_until(lambda: lab.slots(host, "Cpus")[0] == "3", "the collector")
+    assert "Defrag is using the new values until" in words_of(admin.do("runbook run multicore-boost duration=1h"))
+    finish_unharmed(jobs)
+
+    spare, mark = lab.node(), slack.mark()
+    admin.do(f"drain {spare.name} broken")
+    lab.pool.run("condor_drain", "-cancel", f"slot1@{spare.machine}")
+    alert = slack.wait_for(OPERATOR, "reopened while drained", after=mark)
+    assert slack.wait_for(OPERATOR, "Resolved: nothing more", after=mark).thread_ts == alert.ts

@@ -1,0 +1,169 @@
+"""Digests are sent once, whatever the clock, the bot or Slack does. The pool here cannot be reached."""
+
+import re
+import tomllib
+from contextlib import ExitStack
+from datetime import datetime
+from types import SimpleNamespace
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from poolbot.core.closure import NodeStatus
+from poolbot.core.errors import BadUsage
+from poolbot.core.expr import Ad
+from poolbot.core.history.coverage import Source
+from poolbot.core.history.run import Run
+from poolbot.core.names import JobId
+from poolbot.core.policy.model import Policy
+from poolbot.core.reply import Reply
+from poolbot.core.times import DAY, HOUR
+from poolbot.ops.oncall import daily, digests
+from poolbot.ops.site import Site
+from poolbot.sandbox.slack import OPS, VIEWER, SlackSimulator
+from poolbot.settings import Settings
+from poolbot.slack.connection import web_client
+from poolbot.slack.courier import Courier
+from poolbot_commands import grammar
+from tests.generated import ROOT
+
+PARIS = ZoneInfo("Europe/Paris")
+
+
+def paris(text):
+    return datetime.fromisoformat(text).replace(tzinfo=PARIS).timestamp()
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    """A clock, a Slack, and a bot that is started anew for every tick."""
+    monkeypatch.setattr("poolbot.slack.courier._RETRY_SECONDS", 0)
+    with ExitStack() as stack:
+        slack = stack.enter_context(SlackSimulator())
+        desk = SimpleNamespace(
+            now=paris("2027-01-04 07:00"), slack=slack, digests={"mine": {"cron": "0 8 * * *", "commands": ["ops"]}}
+        )
+
+        def site():
+            chat = {
+                "bot_token": slack.bot_token,
+                "app_token": slack.app_token,
+                "api_url": slack.api_url,
+                "channel": OPS.id,
+            }
+            settings = Settings(state_dir=tmp_path, time_zone=PARIS, slack=chat, digests={"daily": {}} | desk.digests)
+            return Site(settings, grammar, lambda: desk.now)
+
+        def tick(moment, *, deliver=True):
+            desk.now = paris(moment) if isinstance(moment, str) else moment
+            with site() as bot:
+                digests.send_due_digests(bot)
+                if deliver:
+                    courier(bot).deliver()
+            return len(slack.messages(VIEWER))
+
+        clients = []
+
+        def courier(bot):
+            clients.append(clients[0] if clients else web_client(bot.settings.slack))
+            return Courier(bot, clients[0])
+
+        desk.site, desk.tick, desk.courier = site, tick, courier
+        yield desk
+
+
+@pytest.mark.parametrize("day", ["2027-03-28", "2027-10-31"])
+def test_once_on_the_day_that_the_clocks_change(desk, day):
+    desk.digests["mine"]["cron"] = "30 2 * * *"
+    start = paris(f"{day} 00:00")
+    counts = [desk.tick(start + quarter * 900) for quarter in range(24)]
+    assert counts[-1] == 1
+    assert desk.tick(start + DAY + 6 * HOUR) == 2
+
+
+def test_a_restart_at_the_due_minute_a_clock_set_back_and_missed_days(desk):
+    assert desk.tick("2027-01-04 07:59") == 0
+    desk.tick("2027-01-04 08:00", deliver=False)  # it dies with the digest queued
+    assert [desk.tick(f"2027-01-04 {time}") for time in ("08:00", "08:01", "07:30", "08:00")] == [1] * 4
+    assert desk.tick("2027-01-09 12:00") == 2
+
+
+@pytest.mark.parametrize("fault", ["429", "dropped reply", "outage"])
+def test_slacks_faults_neither_lose_nor_double_it(desk, fault, monkeypatch):
+    desk.tick("2027-01-04 07:59")
+    desk.tick("2027-01-04 08:00", deliver=False)
+    if fault == "outage":
+        desk.slack.faults.outage(True)
+        assert [desk.tick(f"2027-01-0{day} 08:00") for day in (4, 5, 6)] == [0] * 3
+        desk.slack.faults.outage(False)
+    elif fault == "429":
+        desk.slack.faults.rate_limit("chat.postMessage", retry_after=30)
+    else:
+        desk.slack.faults.drop_reply("chat.postMessage")
+    with desk.site() as bot:
+        monkeypatch.setattr(bot, "now", lambda: 200)  # the simulator's messages bear the real time, which is later
+        courier = desk.courier(bot)
+        courier.deliver()
+        courier.deliver()
+        assert len(desk.slack.messages(VIEWER)) == (fault != "429")  # it waits for as long as Slack asked
+    assert desk.tick(desk.now + 60) == desk.tick(desk.now + 60) == 1
+    assert desk.slack.faults.fired
+
+
+def test_the_manuals_example_and_what_a_digest_may_not_do(desk):
+    example = re.search(r"example: digest -->\n```toml\n(.*?)```", (ROOT / "docs/on-call.md").read_text(), re.DOTALL)[1]
+    desk.digests = {"weekly": tomllib.loads(example.replace("C012AB3CD", OPS.id))["digests"]["weekly"]}
+    assert [desk.tick(moment) for moment in ("2027-01-04 08:00", "2027-01-04 09:00", "2027-01-05 09:00")] == [0, 1, 1]
+    for command in ("drain wn1 x", "digest mine", "check /etc/passwd", "serve", "nodes --all"):
+        desk.digests = {"mine": {"commands": [command]}}
+        with desk.site() as bot, pytest.raises(BadUsage, match=r"digests\.mine"):
+            digests.schedules(bot)
+
+
+@pytest.fixture
+def healthy(desk, monkeypatch):
+    """A site whose pool reads as given in `site.statuses`, and has been recorded all along."""
+    with desk.site() as site:
+        site.statuses = [NodeStatus("wn1", "wn1", "open")]
+        monkeypatch.setattr(daily, "recent_survey", lambda _: site)
+        monkeypatch.setattr(daily, "read_pool", lambda _: Policy([], True, "StartJobs"))
+        monkeypatch.setattr(site.pool, "ads", lambda kind, *_: [Ad({})][:0])
+        site.store.sources.put("ap", Source("ap", polled=desk.now))
+        yield site
+
+
+def test_a_quiet_day_is_one_line_unless_a_source_is_missing(healthy):
+    quiet = daily.Daily(healthy, healthy.now() - DAY, ()).write()
+    assert quiet == Reply("All clear: in the last 24 h nothing needed attention.", data=quiet.data, tone="good")
+    healthy.store.sources.put("ce02", Source("ce02", polled=healthy.now() - HOUR, error="It did not answer."))
+    reply = daily.Daily(healthy, healthy.now() - DAY, ()).write()
+    assert ("All clear" in reply.answer, "ce02" in str(reply.blocks)) == (False, True)
+
+
+@pytest.mark.parametrize("refused", [(), ("table", "data_visualization")])
+def test_a_large_pools_digest_fits_and_is_short(desk, healthy, refused):
+    now = int(desk.now)
+    states = ["open"] * 7 + ["draining", "drained", "missing"]
+    healthy.statuses = [
+        NodeStatus(f"wn{n}", f"wn{n}", states[n % 10], 64, 3, f"fault {n}", f"admin{n % 7}", now - n * 300)
+        for n in range(2000)
+    ]
+    runs = [
+        Run(JobId(n + 1, 0, "ap"), 1, f"slot1@wn{n % 2000}", f"u{n % 200}", now - n * 4 - HOUR, now - n * 4, 1, 1014)
+        for n in range(20_000)
+    ]
+    healthy.store.runs.add(runs)
+    healthy.store.runs.put_diagnoses(
+        (99, ["defrag", "drain", "user-priority", "node-lost", "other"][n % 5], True, n % 9 == 0, n + 1)
+        for n in range(20_000)
+    )
+    desk.slack.faults.refuse_blocks(*refused)
+
+    healthy.post("big", daily.Daily(healthy, now - DAY, ()).write())
+    desk.courier(healthy).deliver()
+
+    (message,) = desk.slack.messages(VIEWER)
+    assert "Core-hours lost: 20,000 (usually 0), in 20,000 evictions" in message.text.splitlines()[0]
+    prose = message.text.partition("Evictions per")[0]
+    assert len(prose.split()) < 125  # half a minute's reading
+    assert not desk.slack.rejections
