@@ -230,3 +230,90 @@ def test_other_roles_are_unknown_and_a_rule_can_be_silenced():
     silenced = tell_findings(policy("MaxJobRetirementTime = 60"), {"Retirement-Within-Vacate-Time": "test nodes"})
     assert (silenced.failure, silenced.data["silenced"]) == (None, {"retirement-within-vacate-time": "test nodes"})
     assert tell_findings(policy("MaxJobRetirementTime = 60"), {}).failure == "findings"
+
+
+HOLD, WHOLE = "SYSTEM_PERIODIC_HOLD = ", "DEFRAG_WHOLE_MACHINE_EXPR = "
+EVICTED = "JobStatus == 1 && NumJobStarts > 0"
+SWITCH = "StartJobs = True\nSTARTD_ATTRS = StartJobs\nSTARTD.SETTABLE_ATTRS_ADMINISTRATOR = StartJobs\n" + PATIENT
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'MaxJobRetirementTime = ifThenElse(regexp("^group_(a|b)[.]", AcctGroup), 86400, 0)',
+        'MaxJobRetirementTime = stringListMember(Owner, "a,b") * 86400',
+        "MaxJobRetirementTime = ifThenElse(Cpus >= 8, 86400, 0)",
+        "MaxJobRetirementTime = $ENV(RETIREMENT)",
+        'MaxJobRetirementTime = real("INF")',
+        "SLOT_TYPE_1_" + PATIENT,
+        PATIENT + "MachineMaxVacateTime = TARGET.JobMaxVacateTime ?: 600",
+        PATIENT + "use POLICY : Hold_If_Memory_Exceeded",
+        PATIENT + 'START = TARGET.Site != "my.owner"',
+        HOLD + "RequestMemory > 2000 * RequestCpus",
+        HOLD + '!stringListMember(Owner, "a,b")',
+        HOLD + "ifThenElse(AcctGroup is undefined, 1, 0)",
+        REMOVE + "NumJobStarts > (JobMaxRetries ?: 10)",
+        REMOVE + "JobStatus == 1 && time() - EnteredCurrentStatus > 1800",
+        "SYSTEM_PERIODIC_RELEASE = HoldReasonCode == 13\nSYSTEM_MAX_RELEASES = 0",
+        f'DEFRAG_REQUIREMENTS = regexp("^wn[0-9]+", Machine)\n{WHOLE}Cpus >= 8',
+        f"DEFRAG_REQUIREMENTS = TotalCpus == 48 && TotalMemory > 500000\n{WHOLE}Cpus >= 8 && Memory >= 16000",
+        f"DEFRAG_REQUIREMENTS = GPUs < TotalGPUs\n{WHOLE}GPUs == TotalGPUs",
+        WHOLE + "member(8, ChildCpus)",
+        SWITCH + "START = $(StartJobs)",
+        SWITCH + 'START = StartJobs || Owner == "ops"',
+        "NEGOTIATOR_PRE_JOB_RANK = 1000000 * (RemoteOwner =?= UNDEFINED) + Mips\nPREEMPTION_REQUIREMENTS = True",
+        "NEGOTIATOR_PRE_JOB_RANK = -Cpus",
+    ],
+)
+def test_sound_policy_gets_notes_at_most(text):
+    assert set(found(text).values()) <= {"info"}
+
+
+@pytest.mark.parametrize(
+    ("rule", "severity", "text"),
+    [
+        ("retirement-time-zero", "warning", "use POLICY : Hold_If_Memory_Exceeded"),
+        ("retirement-time-zero", "error", "use POLICY : Desktop"),
+        ("retirement-time-zero", "warning", "include : more.conf\nPREEMPT = KeyboardIdle < 60"),
+        ("expression-does-not-parse", "warning", f"{HOLD}$(SYSTEM_PERIODIC_HOLD) || NumJobStarts > 9"),
+        ("expression-does-not-parse", "error", f"TOO_OFTEN = NumJobStarts > 9\n{HOLD}$(TO_OFTEN) || False"),
+        ("expression-does-not-parse", "error", f"{HOLD}RemoteWallClockTime > 2 * $(DAY)"),
+        ("eviction-becomes-removal", "warning", f"{REMOVE}{EVICTED} && time() - EnteredCurrentStatus > 300"),
+        ("eviction-becomes-removal", "warning", f'{REMOVE}{EVICTED} && regexp("^pilot[0-9]+$", Owner)'),
+        ("eviction-becomes-removal", "warning", HOLD + EVICTED),
+        ("eviction-becomes-removal", "warning", "APPEND_REQUIREMENTS = NumJobStarts == 0"),
+        (
+            "eviction-becomes-removal",
+            "warning",
+            f"JOB_TRANSFORM_NAMES = a\nJOB_TRANSFORM_a = [set_PeriodicRemove = {EVICTED};]",
+        ),
+        (
+            "eviction-becomes-removal",
+            "warning",
+            f"JOB_TRANSFORM_NAMES = a\nJOB_TRANSFORM_a @=x\nSET PeriodicRemove {EVICTED}\n@x",
+        ),
+        (
+            "stops-healthy-jobs",
+            "error",
+            f"{REMOVE}JobStatus == 2 && (RemoteWallClockTime > Most is undefined ? 86400 : Most)",
+        ),
+        ("clause-is-undefined", "warning", "Long = 86400\nMaxJobRetirementTime = Long"),
+        ("defrag-whole-unreachable", "error", f"DEFRAG_REQUIREMENTS = TotalCpus < 8\n{WHOLE}Cpus >= 8"),
+        (
+            "preemption-without-retirement",
+            "warning",
+            "START = True\nPREEMPTION_REQUIREMENTS = MY.RemoteUserPrio > TARGET.SubmitterUserPrio",
+        ),
+    ],
+)
+def test_a_finding_is_as_grave_as_the_files_prove(rule, severity, text):
+    assert found(text)[rule] == severity
+
+
+def test_huge_expressions_are_judged_or_said_not_to_be():
+    def owners(number):
+        return " || ".join(f'Owner == "u{each}"' for each in range(number))
+
+    assert found(f"{REMOVE}{owners(1000)} || NumJobStarts > 1") == {"eviction-becomes-removal": "warning"}
+    assert "first 2,000 clauses" in " ".join(policy(REMOVE + owners(2001)).unread)
+    assert found(REMOVE + owners(4000)) == {"expression-does-not-parse": "info"}

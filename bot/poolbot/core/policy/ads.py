@@ -31,7 +31,8 @@ _RARE_IN_SLOTS = """
     SlotWeight Start SubmitterAutoregroup SubmitterGroup SubmitterGroupQuota SubmitterGroupResourcesInUse
     SubmitterNegotiatingGroup SubmitterUserFloor SubmitterUserResourcesInUse TimeToLive TotalClaimRunTime TotalDisk TotalGPUs
     TotalJobSuspendTime TotalSlotMemory TotalSlots VirtualMemory Suspend Continue Preempt Kill Want_Suspend Want_Vacate
-    Want_Hold MyCurrentTime DaemonStartTime TotalTimeUnclaimedIdle LastHeardFrom
+    Want_Hold MyCurrentTime DaemonStartTime TotalTimeUnclaimedIdle LastHeardFrom JobState
+    SubmittorPrio
 """
 
 

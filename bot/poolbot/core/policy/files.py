@@ -1,7 +1,8 @@
 """A policy from config files, and the roles that they are for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from poolbot.core.advice import HOSTS, HostRole
 from poolbot.core.config import Assignment, Config, read_config
@@ -9,7 +10,8 @@ from poolbot.core.defrag.settable import ANY_SPELLING
 from poolbot.core.expr import Ad, canonical, expression
 from poolbot.core.fate import SYSTEM_RULES
 from poolbot.core.knobs import Knobs
-from poolbot.core.policy.model import HOST_OF, KNOBS_OF, Kind, Policy, Subject
+from poolbot.core.policy.meaning import MOST_CLAUSES, all_clauses
+from poolbot.core.policy.model import HOST_OF, KNOBS_OF, RETIREMENT, Kind, Policy, Subject
 
 Files = Sequence[tuple[str, str]]
 _READ_BY: dict[Kind, str] = {
@@ -18,10 +20,12 @@ _READ_BY: dict[Kind, str] = {
     "SCHEDD": r"SYSTEM_PERIODIC_\w+|SYSTEM_MAX_RELEASES",
     "DEFRAG": r"DEFRAG_\w+",
 }
+_PUT_IN_JOBS = r"JOB_TRANSFORM_\w+|APPEND_REQUIREMENTS|APPEND_REQ_VANILLA"
 # These show whom a file is for, but are harmless elsewhere.
 _HINTS: dict[Kind, str] = {
     "STARTD": r"STARTD_\w+|CLAIM_WORKLIFE|SLOT_TYPE_\w+|NUM_SLOTS\w*",
     "NEGOTIATOR": r"NEGOTIATOR_\w+",
+    "SCHEDD": _PUT_IN_JOBS,
 }
 _ALSO = (r"STARTD_(JOB_|SLOT_)?(ATTRS|EXPRS)|STARTD_CRON_JOBLIST|SUBMIT_(ATTRS|EXPRS)|DAEMON_LIST", ANY_SPELLING)
 
@@ -35,45 +39,64 @@ def reader_of(assignment: Assignment, *, hints: bool = False) -> Kind | None:
 
 def policy_of(hosts: Sequence[Files], role: HostRole | None, switch: str) -> Policy:
     """Each of `hosts` is one file, or the files of one directory. One that names no daemon may be for any host."""
-    alone = [read_config(files) for files in hosts]
-    declared = [{role} if role else {HOST_OF[kind] for kind in _daemons(config)} for config in alone]
-    mentioned = [{kind for each in config.assignments if (kind := reader_of(each, hints=True))} for config in alone]
-    roles = {
-        host_role
-        for own, kinds in zip(declared, mentioned, strict=True)
-        for host_role in own or map(HOST_OF.__getitem__, kinds)
-    }
+    given = [_Host(files, role) for files in hosts]
+    roles = {each for host in given for each in host.declared or map(HOST_OF.__getitem__, host.mentioned)}
+
+    @cache
+    def merged(*chosen: _Host) -> Config:
+        return chosen[0].config if len(chosen) == 1 else read_config([file for host in chosen for file in host.files])
+
     subjects = []
-    read: dict[tuple[int, ...], Config] = {(index,): config for index, config in enumerate(alone)}
     for kind, host_role in HOST_OF.items():
-        chosen = tuple(index for index, own in enumerate(declared) if host_role in own or not own)
-        runs = any(kind in _daemons(alone[index]) or kind in mentioned[index] for index in chosen)
+        chosen = [host for host in given if host_role in host.declared or not host.declared]
         # A file that only adds DEFRAG says nothing about the negotiator.
-        if host_role in roles and (runs or (role and kind != "DEFRAG")):
-            if chosen not in read:
-                read[chosen] = read_config([file for index in chosen for file in hosts[index]])
-            subjects.append(_subject(kind, read[chosen]))
-    misplaced = [
-        (each, HOST_OF[kind])
-        for config, own in zip(alone, declared, strict=True)
-        for each in config.assignments
-        if own and (kind := reader_of(each)) and HOST_OF[kind] not in own and not each.from_template
+        runs = any(kind in host.daemons | host.mentioned for host in chosen) or (role and kind != "DEFRAG")
+        if host_role in roles and runs:
+            subjects.append(_subject(kind, merged(*chosen)))
+    notes = [note for host in given for note in host.config.notes]
+    unevaluated = [note for note in notes if note.kind == "not-evaluated"]
+    unread = [
+        *(f"{note.place}: {note.text}" for note in unevaluated),
+        *(line for subject in subjects for line in _unjudged(subject)),
+        *(
+            f"The policy of {HOSTS[each]} is unknown: these files are not for that role."
+            for each in HOSTS
+            if each not in roles
+        ),
     ]
-    notes = [note for config in alone for note in config.notes]
-    unread = [f"{note.place}: {note.text}" for note in notes if note.kind == "not-evaluated"]
-    unread += [
-        f"{value.place}: {name} depends on {', '.join(value.unknown)}, which is known only on the host."
-        for subject in subjects
-        for name, value in subject.values.items()
-        if name in subject.unknown and value.place
-    ]
-    unread += [
-        f"The policy of {HOSTS[each]} is unknown: these files are not for that role."
-        for each in HOSTS
-        if each not in roles
-    ]
-    assignments = [each for config in alone for each in config.assignments]
-    return Policy(subjects, False, switch, unread=unread, notes=notes, assignments=assignments, misplaced=misplaced)
+    return Policy(
+        subjects,
+        False,
+        switch,
+        unread=unread,
+        notes=notes,
+        assignments=[each for host in given for each in host.config.assignments],
+        misplaced=[each for host in given for each in host.misplaced()],
+        partial=any("is unknown" in note.text or note.knob.startswith("LOCAL_CONFIG") for note in unevaluated),
+    )
+
+
+class _Host:
+    def __init__(self, files: Files, role: HostRole | None) -> None:
+        self.files, self.config = files, read_config(files)
+        self.daemons = _daemons(self.config)
+        self.declared = {role} if role else {HOST_OF[kind] for kind in self.daemons}
+        self.mentioned = {kind for each in self.config.assignments if (kind := reader_of(each, hints=True))}
+
+    def misplaced(self) -> Iterator[tuple[Assignment, HostRole]]:
+        for each in self.config.assignments:
+            kind = reader_of(each)
+            if kind and self.declared and HOST_OF[kind] not in self.declared and not each.from_template:
+                yield each, HOST_OF[kind]
+
+
+def _unjudged(subject: Subject) -> Iterator[str]:
+    for name, value in subject.values.items():
+        if name in subject.unknown and value.unknown and value.place:
+            yield f"{value.place}: {name} depends on {', '.join(value.unknown)}, which is known only on the host."
+    for action in ("HOLD", "RELEASE", "REMOVE"):
+        if len(all_clauses(subject, action)) > MOST_CLAUSES:
+            yield f"Only the first {MOST_CLAUSES:,} clauses of SYSTEM_PERIODIC_{action} were judged."
 
 
 def _daemons(config: Config) -> set[Kind]:
@@ -83,9 +106,12 @@ def _daemons(config: Config) -> set[Kind]:
 
 
 def _subject(kind: Kind, config: Config) -> Subject:
-    wanted = re.compile("|".join((*_ALSO, SYSTEM_RULES) if kind == "SCHEDD" else _ALSO))
+    wanted = re.compile("|".join((*_ALSO, SYSTEM_RULES, _PUT_IN_JOBS) if kind == "SCHEDD" else _ALSO))
     names = {*KNOBS_OF[kind], *(each.name for each in config.assignments if wanted.fullmatch(each.name))}
     values = {name: config.value(name, kind) for name in sorted(names)}
+    by_type = [each.name for each in config.assignments if re.fullmatch(rf"SLOT_TYPE_\d+_{RETIREMENT}", each.name)]
+    if kind == "STARTD" and by_type and not values[RETIREMENT].place:
+        values[RETIREMENT] = config.value(by_type[0], kind)
     knobs = Knobs({name: value.intended for name, value in values.items()})
     advertised = {
         name: config.value(name, kind).intended

@@ -1,28 +1,35 @@
 """What a policy comes to: whether it preempts, how long it protects a job, and when it removes one."""
 
 import bisect
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache, partial
 
 from poolbot.core.defrag.cycle import Config
+from poolbot.core.defrag.knobs import RATE
 from poolbot.core.expr import Ad, terms
 from poolbot.core.fate import system_rules
 from poolbot.core.node import DEFAULT_VACATE_TIME
 from poolbot.core.policy import ads
 from poolbot.core.policy.model import CONSIDER, PRIORITY, RETIREMENT, VACATE_TIME, Policy, Subject
-from poolbot.core.policy.probe import CHANGING, Probe, is_true
+from poolbot.core.policy.probe import CHANGING, Choice, Probe, is_true, names_in
 from poolbot.core.times import DAY, HOUR
-from poolbot.core.words import listing
+
+MOST_CLAUSES = 2000  # of one schedd, for each of hold, release and remove
+_LONGEST_TIME = 2**31 - 1  # daemons keep times in 32 bits
+_SETTLED = 60  # a rule that stops a younger job is a fault, and no limit
+_OF_THE_JOB = ("memoryusage", "residentsetsize", "imagesize", "diskusage", "cpususage")
 
 
 def on_slot(startd: Subject | None = None) -> Probe:
     """A claimed slot and any job, at any time in its run."""
-    return Probe(ads.busy_slot(advertised=startd.slot if startd else None), ads.running_job(), CHANGING)
+    job = ads.running_job().updated({"SubmitterUserPrio": 500.0})  # the negotiator adds that to the waiting job
+    return Probe(ads.busy_slot(advertised=startd.slot if startd else None), job, CHANGING)
 
 
-def _numbers(startd: Subject, knob: str, probe: Probe) -> list[float]:
-    """The startd takes undefined for zero."""
-    return [float(value) if isinstance(value, int | float) else 0 for value in probe.values(startd.knobs[knob] or "0")]
+def seconds(value: object) -> float:
+    """A daemon takes undefined for zero."""
+    return min(value, _LONGEST_TIME) if isinstance(value, int | float) and value > 0 else 0
 
 
 @lru_cache(maxsize=256)
@@ -32,11 +39,17 @@ def retirement(startd: Subject) -> float | None:
         return None
     probe = on_slot(startd)
     slot = probe.my.updated({"Draining": True, "DrainReason": "any"})
-    return max(0, *_numbers(startd, RETIREMENT, Probe(slot, probe.target, CHANGING)))
+    any_size = dict.fromkeys(("cpus", "memory", "totalcpus", "totalmemory"), ())
+    values = Probe(slot, probe.target, {**CHANGING, **any_size}).values(startd.knobs[RETIREMENT] or "0")
+    granted = max(map(seconds, values))
+    is_a_guess = RETIREMENT in startd.values and startd.values[RETIREMENT].unknown
+    return None if is_a_guess and granted <= vacate_time(startd) else granted
 
 
 def vacate_time(startd: Subject) -> float:
-    return max(_numbers(startd, VACATE_TIME, on_slot(startd))) if startd.usable(VACATE_TIME) else DEFAULT_VACATE_TIME
+    """For an ordinary job."""
+    value = on_slot(startd).value(startd.usable(VACATE_TIME))
+    return DEFAULT_VACATE_TIME if value is None else seconds(value)
 
 
 def unprotected(startd: Subject) -> bool:
@@ -55,7 +68,19 @@ def ranks_jobs(startd: Subject) -> bool:
     """Whether RANK prefers some jobs to others. One that depends only on the slot never preempts."""
     of_jobs = {name: values for name, values in CHANGING.items() if name in ads.JOB_NAMES and name != "currenttime"}
     probes = (Probe(ads.busy_slot(age, startd.slot), ads.running_job(), of_jobs) for age in (HOUR, 0))
-    return bool(startd.usable("RANK")) and any(len(set(_numbers(startd, "RANK", probe))) > 1 for probe in probes)
+    rank = startd.usable("RANK")
+    return any(len({value if is_true(value) else 0 for value in probe.values(rank)}) > 1 for probe in probes)
+
+
+@lru_cache(maxsize=256)
+def evicting_clause(startd: Subject) -> str:
+    """A clause of PREEMPT that evicts a well-behaved job. Stopping one that overruns a limit is what PREEMPT is for."""
+    probe = replace(on_slot(startd), varied={name: each for name, each in CHANGING.items() if name not in _OF_THE_JOB})
+    for clause in terms(startd.usable("PREEMPT"), "||")[:200]:
+        choice = probe.find(clause)
+        if choice is not None and not is_true(probe.value(startd.usable("WANT_HOLD"), choice)):
+            return clause
+    return ""
 
 
 def considers_preemption(policy: Policy) -> bool:
@@ -75,29 +100,32 @@ def preempting_negotiators(policy: Policy) -> list[Subject]:
 def evictors(policy: Policy, startd: Subject | None = None) -> dict[str, str]:
     """What is known to evict jobs, on one kind of node or on any, by the knob that makes it so."""
     startds = [startd] if startd else list(policy.of("STARTD"))
-    found = {
-        "DEFRAG_DRAINING_MACHINES_PER_HOUR": any(not Config(each.knobs).off for each in policy.of("DEFRAG"))
-        and "defrag",
-        PRIORITY: bool(preempting_negotiators(policy)) and "priority preemption",
-        "RANK": considers_preemption(policy) and any(map(ranks_jobs, startds)) and "preemption by RANK",
-        "PREEMPT": any(can_be_true(each, "PREEMPT") for each in startds) and "PREEMPT",
-    }
-    return {knob: what for knob, what in found.items() if what}
+    candidates = (
+        (RATE, "defrag", any(not Config(each.knobs).off for each in policy.of("DEFRAG"))),
+        (PRIORITY, "priority preemption", preempting_negotiators(policy)),
+        ("RANK", "preemption by RANK", considers_preemption(policy) and any(map(ranks_jobs, startds))),
+        ("PREEMPT", "PREEMPT", any(map(evicting_clause, startds))),
+    )
+    return {knob: what for knob, what, evicts in candidates if evicts}
 
 
-def name_evictors(found: dict[str, str]) -> str:
-    return listing(found.values())
+@lru_cache(maxsize=256)
+def all_clauses(schedd: Subject, action: str) -> list[tuple[str, str]]:
+    rules = system_rules(schedd.knobs, action)
+    return [(knob, clause) for knob in rules for clause in terms(schedd.usable(knob), "||") if clause]
 
 
-def clauses(schedd: Subject, *actions: str) -> Iterator[tuple[str, str]]:
+def clauses(schedd: Subject, *actions: str) -> list[tuple[str, str]]:
     """Each top-level clause of the schedd's rules for HOLD, RELEASE or REMOVE, with its knob."""
-    for action in actions:
-        for knob in system_rules(schedd.knobs, action):
-            yield from ((knob, clause) for clause in terms(schedd.usable(knob), "||")[:200] if clause)
+    return [each for action in actions for each in all_clauses(schedd, action)[:MOST_CLAUSES]]
 
 
-def fires(clause: str, job: Ad) -> bool:
-    return is_true(Probe(job).value(clause))
+def fires(clause: str, job: Ad, choice: Choice | None = None) -> bool:
+    return is_true(Probe(job).value(clause, choice))
+
+
+def any_fires(schedd: Subject, action: str, *jobs: Ad) -> bool:
+    return any(fires(clause, job) for _, clause in clauses(schedd, action) for job in jobs)
 
 
 def first_moment(is_met: Callable[[int], bool], latest: int = 366 * DAY) -> int | None:
@@ -111,15 +139,24 @@ def first_moment(is_met: Callable[[int], bool], latest: int = 366 * DAY) -> int 
 def wall_limit(schedd: Subject) -> tuple[int, str] | None:
     """How long a healthy job may run, and the knob that says so."""
     limits = [
-        (limit, knob)
+        (limit + _SETTLED - 1, knob)
         for knob, clause in clauses(schedd, "HOLD", "REMOVE")
-        if (limit := first_moment(lambda age, clause=clause: fires(clause, ads.running_job(age + 60))))  # type: ignore[misc]
+        if (limit := first_moment(partial(_fires_once_settled, clause)))
     ]
-    return (min(limits)[0] + 59, min(limits)[1]) if limits else None
+    return min(limits, default=None)
+
+
+def _fires_once_settled(clause: str, age: int) -> bool:
+    return fires(clause, ads.running_job(_SETTLED + age))
 
 
 def free_slots_lead(pre_job_rank: str, free_cores: int) -> float:
-    """How far a slot with that many cores free is ranked above a busy one-core slot."""
-    slots = (ads.free_slot(free_cores), ads.busy_slot())
-    free, busy = (Probe(slot.updated({"Rank": 0.0}), ads.new_job()).value(pre_job_rank) or 0 for slot in slots)
-    return float(free - busy) if isinstance(free, int | float) and isinstance(busy, int | float) else 0
+    """How far a slot with that many cores free is ranked above a busy one-core slot that is otherwise like it."""
+    busy, job = ads.busy_slot().updated({"Rank": 0.0}), ads.new_job()
+    alike = {name: 1 for name in names_in(pre_job_rank) if name not in busy and name not in job and name != "offline"}
+    slots = ads.free_slot(free_cores).updated({"Rank": 0.0}), busy
+    ranks = [Probe(slot, job).value(pre_job_rank) for slot in slots]
+    if None in ranks:
+        ranks = [Probe(slot.updated(alike), job.updated(alike)).value(pre_job_rank) for slot in slots]
+    of_free, of_busy = (rank if is_true(rank) else 0 for rank in ranks)
+    return float(of_free - of_busy)

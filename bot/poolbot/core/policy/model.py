@@ -1,5 +1,6 @@
 """What a rule is given, and what it gives back."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -102,9 +103,7 @@ class Finding:
 
     @property
     def text(self) -> str:
-        fate = (
-            self.fate.replace("are ", agree(self.jobs, "is ", "are "), 1) if self.fate.startswith("are ") else self.fate
-        )
+        fate = re.sub("^are ", agree(self.jobs, "is ", "are "), self.fate)
         return f"{self.message} {count(self.jobs, 'running job')} {fate}." if self.jobs else self.message
 
 
@@ -131,6 +130,8 @@ class Policy:
     notes: Sequence[Note] = ()
     assignments: Sequence[Assignment] = ()
     misplaced: Sequence[tuple[Assignment, HostRole]] = ()  # with the role that would read each
+
+    partial: bool = False  # the files include others that were not read
 
     def of(self, *kinds: Kind) -> Iterator[Subject]:
         return (subject for subject in self.subjects if subject.kind in kinds)

@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,11 @@ from poolbot.core.history.clauses import at_the_time
 from poolbot.core.policy.ads import NOW
 
 Choice = dict[str, Any]
-_TRIES = 400  # per search, so a pathological expression costs no more than an ordinary one
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+# No search would hit on a name that matches a pattern, so such a test of a free attribute is itself free.
+_TEST = re.compile(
+    rf'(?i)\b(?:regexp\w*|stringList\w*(?:Member|Intersect|Match)|member)\s*\((?:{_STRING}|[^()"]|\([^()]*+\))*+\)'
+)
 _LONG_AGO = [NOW - 10**7, NOW]
 # What changes on a claimed slot while its job runs, and differs between jobs.
 CHANGING: Mapping[str, Sequence[Any]] = {
@@ -34,6 +39,25 @@ def name_of(reference: str) -> str:
     return reference.lower().rpartition(".")[2]
 
 
+def names_in(text: str) -> set[str]:
+    return set(map(name_of, references(text)))
+
+
+def numbers_in(text: str) -> list[float]:
+    found = re.findall(r"(?<![\w.])\d{1,12}(?:\.\d+)?", without_strings(text))
+    return [float(number) if "." in number else int(number) for number in found]
+
+
+def without_strings(text: str) -> str:
+    return re.sub(_STRING, '""', text)
+
+
+def leaves(text: str) -> list[str]:
+    """What is left when every && and || is taken apart."""
+    parts = [part for clause in terms(text, "||") for part in terms(clause, "&&")]
+    return parts if len(parts) == 1 else [leaf for part in parts for leaf in leaves(part)]
+
+
 def is_true(value: Any) -> bool:
     return isinstance(value, int | float) and value != 0
 
@@ -48,26 +72,28 @@ class Probe:
     absent: frozenset[str] = frozenset()  # known to be undefined, so not free
 
     def value(self, text: str, choice: Choice | None = None) -> Any:
-        choice = choice or {}
-        my = self.my.updated(choice) if choice else self.my
-        target = self.target.updated(choice) if choice else self.target
-        if any(name not in self.my and name not in self.varied for name in choice) and self.target.values:
-            # A free attribute belongs to the job, so that MY.X stays undefined as it would be on a real slot.
-            my = self.my.updated(
-                {name: value for name, value in choice.items() if name in self.my or not self._is_jobs(name)}
-            )
-        return evaluate(at_the_time(text), my, target)
+        if not choice:
+            return evaluate(at_the_time(text), self.my, self.target)
+        # A free attribute belongs to the job, so that MY.X stays undefined as it would be on a real slot.
+        mine = {name: value for name, value in choice.items() if not self.target.values or self._is_mine(name)}
+        return evaluate(
+            _with_tests_named(at_the_time(text), choice), self.my.updated(mine), self.target.updated(choice)
+        )
 
-    def _is_jobs(self, name: str) -> bool:
-        return not name.startswith(("remote", "submitter", "preempting", "total", "slot", "drain"))
+    def _is_mine(self, name: str) -> bool:
+        return name in self.my or name.startswith(("remote", "submitter", "preempting", "total", "slot", "drain"))
+
+    def _is_free(self, name: str) -> bool:
+        return name not in self.absent and (name in self.varied or (name not in self.my and name not in self.target))
 
     def find(self, text: str) -> Choice | None:
         """Values of the free attributes that make the expression true."""
-        return next(self._solve(at_the_time(text), {}, iter(range(_TRIES))), None)
+        return next(self._solve(at_the_time(text), {}, iter(range(_tries(text)))), None)
 
     def values(self, text: str) -> list[Any]:
         """What the expression can come to."""
-        return [self.value(text, choice) for choice in itertools.islice(self._choices(text, {}), _TRIES)]
+        choices = itertools.islice(self._choices(at_the_time(text), {}), _tries(text))
+        return [self.value(text, choice) for choice in choices]
 
     def _solve(self, text: str, chosen: Choice, tries: Iterator[int]) -> Iterator[Choice]:
         if len(options := terms(text, "||")) > 1:
@@ -85,14 +111,13 @@ class Probe:
             yield from self._solve_all(parts[1:], choice, tries) if parts[1:] else [choice]
 
     def _choices(self, text: str, chosen: Choice) -> Iterator[Choice]:
-        sources = [text, *(self.my.source(name_of(name)) for name in references(text))]
-        names = {name_of(name) for source in sources for name in references(source)} - chosen.keys() - self.absent
-        free = sorted(
-            name for name in names if name in self.varied or (name not in self.my and name not in self.target)
-        )
+        tests = {_name_of_test(call) for call in _TEST.findall(text) if any(map(self._is_free, names_in(call)))}
+        text = _with_tests_named(text, tests)
+        sources = [text, *map(self.my.source, sorted(names_in(text)))]
+        free = sorted(filter(self._is_free, set().union(*map(names_in, sources)) - chosen.keys()))[:8]
         literals = _literals(" ".join(sources))
-        candidates = [self._candidates(name, literals) for name in free[:8]]
-        return (chosen | dict(zip(free, values, strict=False)) for values in itertools.product(*candidates))
+        candidates = [[True, False] if name in tests else self._candidates(name, literals) for name in free]
+        return (chosen | dict(zip(free, values, strict=True)) for values in itertools.product(*candidates))
 
     def _candidates(self, name: str, literals: list[Any]) -> list[Any]:
         usual = [ad.values[name] for ad in (self.my, self.target) if name in ad][:1]
@@ -101,13 +126,21 @@ class Probe:
         return [*usual, *literals] if usual else [True, *literals, False, None]
 
 
+def _tries(text: str) -> int:
+    """Fewer for a long expression, so that it costs little more than an ordinary one."""
+    return min(400, 1_000_000 // (len(text) + 1))
+
+
+def _name_of_test(call: str) -> str:
+    return f"test_{zlib.crc32(call.encode(errors='replace'))}"
+
+
+def _with_tests_named(text: str, names: Container[str]) -> str:
+    return _TEST.sub(lambda call: name if (name := _name_of_test(call[0])) in names else call[0], text)
+
+
 def _literals(text: str) -> list[Any]:
     """The values that the expression compares things with, and ones just either side."""
-    strings = re.findall(r'"([^"\\]*)"', text)
-    numbers = [
-        float(number) if "." in number else int(number) for number in re.findall(r"(?<![\w.])\d{1,12}(?:\.\d+)?", text)
-    ]
-    stripped = [re.sub(r"[\^$*+?()\[\]]", "", string.partition("|")[0]) for string in strings]  # may be a regexp
-    return list(
-        dict.fromkeys([*stripped[:6], *(number + step for number in numbers[:3] for step in (0, 1, -1)), 10**6, 1])
-    )
+    strings = re.findall(r'"([^"\\]*)"', text)[:6]
+    nearby = [number + step for number in numbers_in(text)[:3] for step in (0, 1, -1)]
+    return list(dict.fromkeys([*strings, *nearby, 10**6, 1]))

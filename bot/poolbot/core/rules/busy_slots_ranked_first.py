@@ -23,32 +23,26 @@ SEVERITY = "warning"
 
 
 def check(policy: Policy) -> Iterator[Finding]:
-    preempting = meaning.preempting_negotiators(policy)
     by_rank = meaning.considers_preemption(policy) and any(map(meaning.ranks_jobs, policy.of("STARTD")))
-    largest = max(
-        (each.slot.integer("TotalCpus") for each in policy.of("STARTD") if each.slot.flag("PartitionableSlot")),
-        default=1,
-    )
     for negotiator in policy.of("NEGOTIATOR"):
-        rank = negotiator.knobs[PRE_JOB_RANK]
-        # Whoever sets this knob by hand expects preemption, even if the files do not show what allows it.
-        suspected = (
-            negotiator.place(PRE_JOB_RANK) and not negotiator.place(PRIORITY) and negotiator.knobs.flag(CONSIDER)
-        )
-        if not (negotiator in preempting or by_rank or suspected) or (rank and not negotiator.usable(PRE_JOB_RANK)):
+        rank, by_hand = negotiator.knobs[PRE_JOB_RANK], negotiator.place(PRE_JOB_RANK)
+        preempts = by_rank or negotiator in meaning.preempting_negotiators(policy)
+        may_preempt = by_hand and not negotiator.place(PRIORITY) and negotiator.knobs.flag(CONSIDER)
+        if not (preempts or may_preempt) or rank != negotiator.usable(PRE_JOB_RANK):
             continue
-        sure = policy.live or negotiator.place(PRE_JOB_RANK)
-        sizes = range(1, max(2, largest if policy.live else 129))
-        if cores := next((cores for cores in sizes if meaning.free_slots_lead(rank, cores) <= 0), None):
-            loses = (
-                "ranks a busy slot no lower than a free one"
-                if cores == 1
-                else f"ranks a busy slot above a node with {cores} or more cores free"
-            )
+        if cores := next((size for size in _sizes(policy) if meaning.free_slots_lead(rank, size) <= 0), None):
+            loser = "no lower than a free one" if cores == 1 else f"above a node with {cores} or more cores free"
+            sure = (policy.live or by_hand) and (preempts or meaning.free_slots_lead(rank, 1) < 0)
             yield negotiator.finding(
-                f"{PRE_JOB_RANK} {loses}.",
+                f"{PRE_JOB_RANK} ranks a busy slot {loser}.",
                 PRE_JOB_RANK,
                 PRIORITY,
                 severity=None if sure else "info",
                 fix=prefer_free_slots(rank),
             )
+
+
+def _sizes(policy: Policy) -> range:
+    """How many cores a slot may have free."""
+    nodes = [each.slot.integer("TotalCpus") for each in policy.of("STARTD") if each.slot.flag("PartitionableSlot")]
+    return range(1, max([1, *nodes]) + 1 if policy.live else 129)

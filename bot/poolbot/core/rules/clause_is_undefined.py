@@ -21,57 +21,60 @@ from difflib import get_close_matches
 from poolbot.core.expr import references, terms
 from poolbot.core.history.clauses import at_the_time
 from poolbot.core.policy import ads, meaning
-from poolbot.core.policy.model import (
-    EXPRESSIONS,
-    PRIORITY,
-    Finding,
-    Policy,
-    Subject,
-)
-from poolbot.core.policy.probe import Probe, name_of
+from poolbot.core.policy.model import PRIORITY, RETIREMENT, Finding, Policy, Subject
+from poolbot.core.policy.probe import Probe, name_of, names_in
 
 SEVERITY = "warning"
 _STANDARD = ads.JOB_NAMES | ads.SLOT_NAMES
+_MADE = re.compile(r"(?i)\b(slot\d+_|machineattr|match_|num\w+byreason\.)")  # names that daemons put together
+_CODE_AS_SUBCODE = re.compile(r"(?i)HoldReasonSubCode\s*(==|=\?=)\s*(26|21|34)\b")
+_MOST = 20  # for each daemon
 
 
 def check(policy: Policy) -> Iterator[Finding]:
-    known = {
-        name
-        for ad in (*(each.slot for each in policy.subjects), *(group.sample for group in policy.jobs))
-        for name in ad.values
-    }
-    lists = ("STARTD_JOB_ATTRS", "STARTD_ATTRS", "SUBMIT_ATTRS", "SUBMIT_EXPRS")
-    known |= {name.lower().lstrip("+") for each in policy.subjects for knob in lists for name in each.knobs.items(knob)}
+    known = _STANDARD | _sites_own(policy)
     for subject in policy.of("SCHEDD", "NEGOTIATOR", "STARTD"):
-        if subject.kind == "SCHEDD":
-            tested = list(meaning.clauses(subject, "HOLD", "RELEASE", "REMOVE"))
-        else:
-            tested = [
-                (knob, subject.usable(knob)) for knob in (PRIORITY, "PREEMPT") if knob in EXPRESSIONS[subject.kind]
-            ]
+        probe = Probe(ads.running_job()) if subject.kind == "SCHEDD" else meaning.on_slot(subject)
+        tested = _tested(subject)
+        strangers = {
+            (knob, name): None for knob, text in tested for name in _unguarded(at_the_time(text), probe, known)
+        }
+        # A retirement time may well come from the job, so there only a macro's name is suspect.
+        strangers |= {
+            (RETIREMENT, name): None
+            for name in references(subject.usable(RETIREMENT))[:_MOST]
+            if name.lower() not in known and policy.sets(name.upper())
+        }
+        for knob, name in list(strangers)[:_MOST]:
+            yield _finding(policy, subject, knob, name)
         for knob, text in tested:
-            probe = Probe(ads.running_job()) if subject.kind == "SCHEDD" else meaning.on_slot(subject)
-            for name in dict.fromkeys(_unguarded(at_the_time(text), probe, known | _STANDARD)):
-                yield _finding(policy, subject, knob, name)
-            if (
-                re.search(r"(?i)HoldReasonSubCode\s*(==|=\?=)\s*(26|21|34)\b", text)
-                and "holdreasoncode" not in text.lower()
-            ):
+            if _CODE_AS_SUBCODE.search(text) and "holdreasoncode" not in text.lower():
                 yield subject.finding(f"{knob} compares HoldReasonSubCode with a value of HoldReasonCode.", knob)
 
 
-def _unguarded(text: str, probe: Probe, known: set[str]) -> Iterator[str]:
+def _sites_own(policy: Policy) -> set[str]:
+    seen = [*(each.slot for each in policy.subjects), *(group.sample for group in policy.jobs)]
+    lists = ("STARTD_JOB_ATTRS", "STARTD_ATTRS", "SUBMIT_ATTRS", "SUBMIT_EXPRS")
+    listed = {name.lower().lstrip("+") for each in policy.subjects for knob in lists for name in each.knobs.items(knob)}
+    return listed.union(*(ad.values for ad in seen))
+
+
+def _tested(subject: Subject) -> list[tuple[str, str]]:
+    if subject.kind == "SCHEDD":
+        return meaning.clauses(subject, "HOLD", "RELEASE", "REMOVE")
+    knob = "PREEMPT" if subject.kind == "STARTD" else PRIORITY
+    return [(knob, subject.usable(knob))]
+
+
+def _unguarded(text: str, probe: Probe, known: frozenset[str]) -> Iterator[str]:
     for clause in terms(text, "||")[:200]:
         parts = terms(clause, "&&")[:200]
-        guarded = {name_of(name) for part in parts if probe.value(part) is False for name in references(part)}
+        safe = known.union(*(names_in(part) for part in parts if probe.value(part) is False))
         for part in parts:
             if len(terms(part, "||")) > 1:
-                yield from _unguarded(part, probe, known | guarded)
+                yield from _unguarded(part, probe, safe)
             elif probe.value(part) is None:
-                strangers = [name for name in references(part) if name_of(name) not in known | guarded]
-                yield from (
-                    name for name in strangers if not re.match(r"(?i)slot\d+_|machineattr|match_", name_of(name))
-                )
+                yield from (name for name in references(part) if name_of(name) not in safe and not _MADE.search(name))
 
 
 def _finding(policy: Policy, subject: Subject, knob: str, name: str) -> Finding:

@@ -1,4 +1,5 @@
-"""A switch such as `StartJobs` is settable and advertised, but START ignores it.
+"""A switch such as `StartJobs` is settable and advertised, but START ignores it. Only a note if START makes an
+exception for some jobs.
 
 Why it hurts: Turning it off succeeds, the node shows as closed, and jobs go on starting there.
 
@@ -18,17 +19,13 @@ Fix: Make START depend on it.
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from poolbot.core.advice import (
-    Fix,
-)
+from poolbot.core.advice import Fix
 from poolbot.core.knobs import SETTABLE_LIST
 from poolbot.core.policy import meaning
-from poolbot.core.policy.model import (
-    Finding,
-    Policy,
-)
-from poolbot.core.policy.probe import CHANGING, Probe
+from poolbot.core.policy.model import Finding, Policy, Subject
+from poolbot.core.policy.probe import is_true, names_in
 
 SEVERITY = "error"
 _SWITCH = re.compile(r"(?i)start_?jobs|accept_?jobs|run_?jobs|(node_?)?online")
@@ -36,16 +33,24 @@ _SWITCH = re.compile(r"(?i)start_?jobs|accept_?jobs|run_?jobs|(node_?)?online")
 
 def check(policy: Policy) -> Iterator[Finding]:
     for startd in policy.of("STARTD"):
-        start = startd.usable("START")
-        for name in startd.knobs.items(SETTABLE_LIST):
-            is_switch = name.lower() == policy.switch.lower() or _SWITCH.fullmatch(name)
-            if start and is_switch and isinstance(startd.slot.value(name), bool):
-                probe = meaning.on_slot(startd)
-                if Probe(probe.my.updated({name: False}), probe.target, CHANGING).find(start) is not None:
-                    fix = Fix("execute", "to make the switch work", f"START = ($(START)) && {name} =?= True")
-                    yield startd.finding(
-                        f"START can be true while {name} is false, so that switch closes nothing.",
-                        "START",
-                        name,
-                        fix=fix,
-                    )
+        start, probe = startd.usable("START"), meaning.on_slot(startd)
+        for name in _switches(policy, startd):
+            switched_off = replace(probe, my=probe.my.updated({name: False}))
+            if switched_off.find(start) is None:
+                continue
+            if name.lower() in names_in(start) and not is_true(switched_off.value(start)):
+                yield startd.finding(f"START admits some jobs while {name} is false.", "START", name, severity="info")
+            else:
+                message = f"START can be true while {name} is false, so that switch closes nothing."
+                fix = Fix("execute", "to make the switch work", f"START = ($(START)) && {name} =?= True")
+                yield startd.finding(message, "START", name, fix=fix)
+
+
+def _switches(policy: Policy, startd: Subject) -> Iterator[str]:
+    """Not one that is used as a macro, since START is expanded afresh when that changes."""
+    for name in startd.knobs.items(SETTABLE_LIST):
+        is_switch = name.lower() == policy.switch.lower() or _SWITCH.fullmatch(name)
+        if is_switch and isinstance(startd.slot.value(name), bool):
+            as_macro = re.compile(rf"(?i)\$\({re.escape(name)}[:)]")
+            if not any(as_macro.search(each.raw) for each in policy.assignments):
+                yield name

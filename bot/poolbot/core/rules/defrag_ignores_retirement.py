@@ -18,10 +18,7 @@ from collections.abc import Iterator
 from poolbot.core.advice import Fix
 from poolbot.core.defrag.cycle import Config
 from poolbot.core.defrag.knobs import SCHEDULE, SCHEDULES
-from poolbot.core.policy.model import (
-    Finding,
-    Policy,
-)
+from poolbot.core.policy.model import Finding, Policy
 
 SEVERITY = "warning"
 

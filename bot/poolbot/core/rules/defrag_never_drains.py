@@ -1,4 +1,5 @@
-"""Defrag runs, but its settings make it drain nothing. Only a warning if a cap is 0, which may be meant as a pause.
+"""Defrag runs, but its settings make it drain nothing. Only a warning if a cap is 0, which may be meant as a pause,
+or if files that set no rate may not be the whole story.
 
 Why it hurts: Multicore jobs starve while the daemon looks healthy. The rate is 0 by default, and an interval above an hour
 silently makes it so.
@@ -17,11 +18,8 @@ Fix: Set a rate, and an interval of an hour at most.
 from collections.abc import Iterator
 
 from poolbot.core.defrag.cycle import Config
-from poolbot.core.defrag.knobs import CONCURRENT, WHOLE
-from poolbot.core.policy.model import (
-    Finding,
-    Policy,
-)
+from poolbot.core.defrag.knobs import CONCURRENT, RATE, WHOLE
+from poolbot.core.policy.model import Finding, Policy, Severity
 
 SEVERITY = "error"
 
@@ -31,11 +29,9 @@ def check(policy: Policy) -> Iterator[Finding]:
         off = Config(defrag.knobs).off
         knob = off.partition(" ")[0]
         ours = any(knob in policy.overrides.get(name, {}) for name in defrag.names)
+        runs = policy.live or "DEFRAG" in map(str.upper, defrag.knobs.items("DAEMON_LIST"))
         # Files that neither start the daemon nor set this knob may leave it to another.
-        said = policy.live or defrag.place(knob) or "DEFRAG" in map(str.upper, defrag.knobs.items("DAEMON_LIST"))
-        if off and said and not ours and knob not in defrag.unknown:
-            yield defrag.finding(
-                f"Defrag drains nothing, because {off}.",
-                knob,
-                severity="warning" if knob in (CONCURRENT, WHOLE) else None,
-            )
+        if off and (runs or defrag.place(knob)) and not ours and knob not in defrag.unknown:
+            may_be_meant = knob in (CONCURRENT, WHOLE) or (knob == RATE and (policy.partial or not runs))
+            severity: Severity = "warning" if may_be_meant else "error"
+            yield defrag.finding(f"Defrag drains nothing, because {off}.", knob, severity=severity)

@@ -16,16 +16,9 @@ from collections.abc import Iterator
 
 from poolbot.core.advice import Fix
 from poolbot.core.defrag import settable
-from poolbot.core.defrag.knobs import (
-    CONCURRENT,
-    RATE,
-    WHOLE,
-)
+from poolbot.core.defrag.knobs import CONCURRENT, RATE, WHOLE
 from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST
-from poolbot.core.policy.model import (
-    Finding,
-    Policy,
-)
+from poolbot.core.policy.model import Finding, Policy
 
 SEVERITY = "info"
 

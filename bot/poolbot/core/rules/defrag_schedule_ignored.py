@@ -15,10 +15,7 @@ from collections.abc import Iterator
 
 from poolbot.core.defrag.cycle import Config
 from poolbot.core.defrag.knobs import SCHEDULE
-from poolbot.core.policy.model import (
-    Finding,
-    Policy,
-)
+from poolbot.core.policy.model import Finding, Policy
 
 SEVERITY = "info"
 

@@ -15,9 +15,7 @@ Fix: Bracket it.
 from collections.abc import Iterator
 
 from poolbot.core.advice import Fix
-from poolbot.core.defrag.knobs import (
-    WHOLE_EXPR,
-)
+from poolbot.core.defrag.knobs import WHOLE_EXPR
 from poolbot.core.expr import terms
 from poolbot.core.policy import ads
 from poolbot.core.policy.model import Finding, Policy

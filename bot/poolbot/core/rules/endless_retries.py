@@ -13,34 +13,46 @@ Fix: Bound the number of tries. On a node, hold such a job with `WANT_HOLD`.
 
 from collections.abc import Iterator
 
+from poolbot.core.expr import Ad
+from poolbot.core.fate import HELD, IDLE, RUNNING
 from poolbot.core.policy import ads, meaning
-from poolbot.core.policy.model import Finding, Policy
+from poolbot.core.policy.model import Finding, Policy, Subject
 from poolbot.core.policy.probe import Probe, is_true
 from poolbot.core.times import DAY
 from poolbot.core.words import clip
 
 SEVERITY = "warning"
 _MANY = 1000
+_VETERAN = ads.held_job(DAY, _MANY).updated({"RemoteWallClockTime": 60.0, "RemoteUserCpu": 60.0})
 
 
 def check(policy: Policy) -> Iterator[Finding]:
-    veteran = ads.held_job(DAY, _MANY).updated(dict.fromkeys(("RemoteWallClockTime", "RemoteUserCpu"), 60.0))
-    bounded = False
     for schedd in policy.of("SCHEDD"):
-        stages = [veteran.updated({"JobStatus": status, "EnteredCurrentStatus": ads.NOW}) for status in (1, 2, 5)]
-        removes = any(meaning.fires(clause, job) for _, clause in meaning.clauses(schedd, "REMOVE") for job in stages)
-        bounded |= removes or any(meaning.fires(clause, stages[0]) for _, clause in meaning.clauses(schedd, "HOLD"))
-        if not removes and not 0 <= (schedd.knobs.number("SYSTEM_MAX_RELEASES") or -1) < _MANY:
-            for knob, clause in meaning.clauses(schedd, "RELEASE"):
-                if Probe(veteran).find(clause) is not None:
-                    yield schedd.finding(
-                        f"{knob} releases a job however often it has been held: {clip(clause, 160)}.", knob
-                    )
-    for startd in policy.of("STARTD"):
-        probe, too_big = meaning.on_slot(startd), dict.fromkeys(("memoryusage", "residentsetsize", "imagesize"), 10**12)
-        preempt, hold = startd.usable("PREEMPT"), startd.usable("WANT_HOLD")
-        evicted = is_true(probe.value(preempt, too_big)) and not is_true(probe.value(preempt))
-        if evicted and not bounded and not is_true(probe.value(hold, too_big)):
-            yield startd.finding(
-                "PREEMPT evicts a job that outgrows its memory, and nothing holds it.", "PREEMPT", "WANT_HOLD"
-            )
+        most = schedd.knobs.number("SYSTEM_MAX_RELEASES")
+        if _removes_veterans(schedd) or (most is not None and 0 <= most < _MANY):
+            continue
+        for knob, clause in meaning.clauses(schedd, "RELEASE"):
+            if Probe(_VETERAN).find(clause) is not None:
+                yield schedd.finding(
+                    f"{knob} releases a job however often it has been held: {clip(clause, 160)}.", knob
+                )
+    if any(_removes_veterans(each) or meaning.any_fires(each, "HOLD", _now(IDLE)) for each in policy.of("SCHEDD")):
+        return
+    for startd in filter(_evicts_for_memory, policy.of("STARTD")):
+        message = "PREEMPT evicts a job that outgrows its memory, and nothing holds it."
+        yield startd.finding(message, "PREEMPT", "WANT_HOLD")
+
+
+def _now(status: int) -> Ad:
+    return _VETERAN.updated({"JobStatus": status, "EnteredCurrentStatus": ads.NOW})
+
+
+def _removes_veterans(schedd: Subject) -> bool:
+    return meaning.any_fires(schedd, "REMOVE", _now(IDLE), _now(RUNNING), _now(HELD))
+
+
+def _evicts_for_memory(startd: Subject) -> bool:
+    probe, preempt = meaning.on_slot(startd), startd.usable("PREEMPT")
+    too_big = dict.fromkeys(("memoryusage", "residentsetsize", "imagesize"), 10**12)
+    evicted = is_true(probe.value(preempt, too_big)) and not is_true(probe.value(preempt))
+    return evicted and not is_true(probe.value(startd.usable("WANT_HOLD"), too_big))

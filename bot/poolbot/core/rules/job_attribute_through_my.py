@@ -16,20 +16,10 @@ nodes' `STARTD_JOB_ATTRS`.
 import re
 from collections.abc import Iterator
 
-from poolbot.core.advice import (
-    Fix,
-    read_from_job,
-)
+from poolbot.core.advice import Fix, read_from_job
 from poolbot.core.policy import ads, meaning
-from poolbot.core.policy.model import (
-    EXPRESSIONS,
-    PRIORITY,
-    RETIREMENT,
-    VACATE_TIME,
-    Finding,
-    Policy,
-    Subject,
-)
+from poolbot.core.policy.model import EXPRESSIONS, PRIORITY, RETIREMENT, VACATE_TIME, Finding, Policy, Subject
+from poolbot.core.policy.probe import without_strings
 from poolbot.core.words import listing
 
 SEVERITY = "error"
@@ -37,23 +27,26 @@ _ABOUT_A_JOB = (RETIREMENT, VACATE_TIME, "RANK", "START", "PREEMPT", "WANT_HOLD"
 
 
 def check(policy: Policy) -> Iterator[Finding]:
-    of_jobs = ads.JOB_NAMES | {name for group in policy.jobs for name in group.sample.values}
     for subject in policy.of("STARTD", "NEGOTIATOR"):
-        hosts = [subject] if subject.kind == "STARTD" else [*policy.of("STARTD"), subject]
         for knob in _ABOUT_A_JOB:
-            text = subject.usable(knob) if knob in EXPRESSIONS[subject.kind] else ""
-            missing = [
-                name for name in dict.fromkeys(re.findall(r"(?i)\bmy\.(\w+)", text)) if not _on_slots(name, hosts)
-            ]
-            jobs_have = [name for name in missing if name.lower() in of_jobs]
-            # An attribute that we have not heard of may come from a startd cron, or from a file that we were not given.
-            breaks_it = subject.kind == "STARTD" and knob != "START" and not subject.knobs["STARTD_CRON_JOBLIST"]
-            if breaks_it and missing and _hinges_on(text, subject, missing, policy):
-                jobs_have = missing
-            if subject.kind == "NEGOTIATOR" and not policy.knows("STARTD"):
-                jobs_have = [name for name in jobs_have if not re.search(rf"(?i)my\.{name}\s*\?:", text)]
-            if jobs_have:
-                yield _finding(subject, knob, jobs_have)
+            if knob in EXPRESSIONS[subject.kind] and (names := _misread(policy, subject, knob)):
+                yield _finding(subject, knob, names)
+
+
+def _misread(policy: Policy, subject: Subject, knob: str) -> list[str]:
+    text = subject.usable(knob)
+    hosts = [subject] if subject.kind == "STARTD" else [*policy.of("STARTD"), subject]
+    through_my = dict.fromkeys(re.findall(r"(?i)\bmy\.(\w+)", without_strings(text)))
+    missing = [name for name in list(through_my)[:100] if not _on_slots(name, hosts)]
+    # An attribute that we have not heard of may come from a startd cron, or from a file that we were not given.
+    all_known = subject.kind == "STARTD" and knob != "START" and not subject.knobs["STARTD_CRON_JOBLIST"]
+    if missing and all_known and _hinges_on(text, subject, missing, policy):
+        return missing
+    if subject.kind == "NEGOTIATOR" and not policy.knows("STARTD"):
+        missing = [name for name in missing if not re.search(rf"(?i)my\.{name}\s*\?:", text)]
+    return [
+        name for name in missing if name.lower() in ads.JOB_NAMES or any(name in each.sample for each in policy.jobs)
+    ]
 
 
 def _on_slots(name: str, hosts: list[Subject]) -> bool:

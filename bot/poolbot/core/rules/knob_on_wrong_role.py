@@ -16,10 +16,7 @@ Fix: Move it to the hosts that read it.
 from collections.abc import Iterator
 
 from poolbot.core.advice import HOSTS
-from poolbot.core.policy.model import (
-    Finding,
-    Policy,
-)
+from poolbot.core.policy.model import Finding, Policy
 
 SEVERITY = "info"
 

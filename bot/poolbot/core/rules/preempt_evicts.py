@@ -13,23 +13,14 @@ Fix: On a dedicated node, do not.
 
 from collections.abc import Iterator
 
-from poolbot.core.expr import terms
 from poolbot.core.policy import meaning
 from poolbot.core.policy.model import RETIREMENT, Finding, Policy
-from poolbot.core.policy.probe import CHANGING, Probe, is_true
 from poolbot.core.words import clip
 
 SEVERITY = "warning"
-# Evicting a job that overruns its request is what PREEMPT is for.
-_OF_THE_JOB = ("memoryusage", "residentsetsize", "imagesize", "diskusage", "cpususage")
 
 
 def check(policy: Policy) -> Iterator[Finding]:
-    for startd in policy.of("STARTD"):
-        ordinary = meaning.on_slot(startd)
-        varied = {name: values for name, values in CHANGING.items() if name not in _OF_THE_JOB}
-        probe, hold = Probe(ordinary.my, ordinary.target, varied), startd.usable("WANT_HOLD")
-        for clause in terms(startd.usable("PREEMPT"), "||")[:200] if meaning.unprotected(startd) else ():
-            if clause and (choice := probe.find(clause)) is not None and not is_true(probe.value(hold, choice)):
-                yield startd.finding(f"PREEMPT evicts a job at once when {clip(clause, 200)}.", "PREEMPT", RETIREMENT)
-                break
+    for startd in filter(meaning.unprotected, policy.of("STARTD")):
+        if clause := meaning.evicting_clause(startd):
+            yield startd.finding(f"PREEMPT evicts a job at once when {clip(clause, 200)}.", "PREEMPT", RETIREMENT)

@@ -25,18 +25,11 @@ SEVERITY = "warning"
 
 def check(policy: Policy) -> Iterator[Finding]:
     for negotiator in policy.of("NEGOTIATOR"):
-        allowed = meaning.can_be_true(negotiator, PRIORITY)
-        if not negotiator.knobs.flag(CONSIDER):
-            if allowed:
-                yield negotiator.finding(
-                    f"{PRIORITY} is never consulted, because {CONSIDER} is false.", CONSIDER, PRIORITY
-                )
-        elif not negotiator.knobs.flag(EARLY):
-            wanted = [each for each in policy.of("STARTD") if allowed or meaning.ranks_jobs(each)]
-            if granted := max(
-                (meaning.retirement(each) or 0 for each in wanted if not meaning.unprotected(each)), default=0
-            ):
-                message = (
-                    f"The negotiator passes over a job until its retirement time, up to {span(granted)}, has run out."
-                )
-                yield negotiator.finding(message, EARLY, RETIREMENT, severity="info", fix=EARLY_PREEMPTION)
+        allowed, considers = meaning.can_be_true(negotiator, PRIORITY), negotiator.knobs.flag(CONSIDER)
+        if allowed and not considers:
+            yield negotiator.finding(f"{PRIORITY} is never consulted, because {CONSIDER} is false.", CONSIDER, PRIORITY)
+        contested = [each for each in policy.of("STARTD") if allowed or meaning.ranks_jobs(each)]
+        wait = max((meaning.retirement(each) or 0 for each in contested if not meaning.unprotected(each)), default=0)
+        if wait and considers and not negotiator.knobs.flag(EARLY):
+            message = f"The negotiator passes over a job until its retirement time, up to {span(wait)}, has run out."
+            yield negotiator.finding(message, EARLY, RETIREMENT, severity="info", fix=EARLY_PREEMPTION)

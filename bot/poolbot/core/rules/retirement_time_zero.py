@@ -20,6 +20,7 @@ from poolbot.core.defrag.cycle import Config
 from poolbot.core.defrag.knobs import RATE
 from poolbot.core.policy import meaning
 from poolbot.core.policy.model import RETIREMENT, Finding, Policy
+from poolbot.core.words import listing
 
 SEVERITY = "warning"
 
@@ -28,12 +29,13 @@ def check(policy: Policy) -> Iterator[Finding]:
     for startd in policy.of("STARTD"):
         if meaning.retirement(startd) == 0:
             evictors = meaning.evictors(policy, startd)
-            who = meaning.name_evictors({"": "any graceful drain"} | evictors)
+            who = listing(["any graceful drain", *evictors.values()])
+            may_be_set_elsewhere = policy.partial and not startd.place(RETIREMENT)
             yield startd.finding(
                 f"The retirement time comes to 0, so {who} will evict jobs at once.",
                 RETIREMENT,
                 *evictors,
-                severity="error" if evictors else None,
+                severity="error" if evictors and not may_be_set_elsewhere else None,
                 fix=grant_retirement(max(startd.job_ages, default=0)),
                 jobs=len(startd.job_ages),
                 fate="are exposed",

@@ -33,6 +33,7 @@ def check(policy: Policy) -> Iterator[Finding]:
         if not granted or meaning.unprotected(startd):
             continue
         older = [age for age in startd.job_ages if age >= granted - meaning.vacate_time(startd)]
+        is_pilot = startd.knobs["STARTD_NOCLAIM_SHUTDOWN"]  # whose own life is its jobs' limit
         protects = f"Retirement protects only a job's first {span(granted)}"
         found = partial(
             startd.finding, fix=grant_retirement(max([limit, *older]) / 1.4), jobs=len(older), fate="are past it"
@@ -41,7 +42,5 @@ def check(policy: Policy) -> Iterator[Finding]:
             yield found(f"{protects}, but jobs may run for {span(limit)}.", RETIREMENT, knob)
         elif older:
             yield found(f"{protects}.", RETIREMENT)
-        elif (
-            granted < DAY and not limit and not startd.knobs["STARTD_NOCLAIM_SHUTDOWN"]
-        ):  # a pilot's own life is its limit
+        elif granted < DAY and not limit and not is_pilot:
             yield found(f"{protects}. A drain evicts an older one at once.", RETIREMENT, severity="info")

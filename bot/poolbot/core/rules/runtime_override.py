@@ -11,10 +11,7 @@ Fix: Put the value in a config file, then run `defrag reset`.
 from collections.abc import Iterator
 
 from poolbot.core.advice import Fix
-from poolbot.core.policy.model import (
-    Finding,
-    Policy,
-)
+from poolbot.core.policy.model import Finding, Policy
 from poolbot.core.words import clip, listing
 
 SEVERITY = "warning"

@@ -16,10 +16,7 @@ from collections.abc import Iterator
 
 from poolbot.core.defrag import settable
 from poolbot.core.knobs import SETTABLE_LIST
-from poolbot.core.policy.model import (
-    Finding,
-    Policy,
-)
+from poolbot.core.policy.model import Finding, Policy
 from poolbot.core.words import listing
 
 SEVERITY = "warning"

@@ -1,6 +1,6 @@
 """Preemption is configured, but the negotiator runs less often than every ten minutes.
 
-Why it hurts: Preemption is decided only in a negotiation cycle. A submission starts one, but a job that is too young to be
+Why it hurts: Preemption is decided only in a negotiation cycle. A submission may start one, but a job that is too young to be
 preempted then is not looked at again until the next.
 
 Example:
@@ -26,7 +26,7 @@ _KNOB = "NEGOTIATOR_INTERVAL"
 
 def check(policy: Policy) -> Iterator[Finding]:
     for negotiator in meaning.preempting_negotiators(policy):
-        if (interval := negotiator.knobs.number(_KNOB) or 0) > 600:
+        if (interval := meaning.seconds(negotiator.knobs.number(_KNOB))) > 600:
             message = f"{PRIORITY} is evaluated only every {span(interval)}, so preemption can come that late."
             yield negotiator.finding(
                 message, _KNOB, PRIORITY, fix=Fix("manager", "to preempt promptly", f"{_KNOB} = 60")

@@ -14,40 +14,38 @@ Fix: Bracket the choice.
 
 from collections.abc import Iterator
 
-from poolbot.core.expr import Ad, references, terms
+from poolbot.core.expr import Ad, terms
 from poolbot.core.policy import ads, meaning
 from poolbot.core.policy.model import Finding, Policy
-from poolbot.core.policy.probe import Probe, is_true, name_of
+from poolbot.core.policy.probe import Probe, is_true, names_in
 from poolbot.core.words import clip
 
 SEVERITY = "error"
-# A rule may be meant for some owners, or for jobs that leave something out.
-_KINDS_OF_JOB = dict.fromkeys(
-    ("owner", "user", "jobuniverse", "requestcpus", "requestmemory", "requestdisk", "cmd"), ()
-)
+_HEALTHY = (("is running", ads.running_job(20)), ("is running", ads.running_job(0)), ("is new", ads.new_job()))
+_CHOSEN = {"owner", "user", "requestcpus", "requestmemory", "requestdisk", "cmd", "jobprio", "niceuser"}
 
 
 def check(policy: Policy) -> Iterator[Finding]:
     for schedd in policy.of("SCHEDD"):
         for knob, clause in meaning.clauses(schedd, "HOLD", "REMOVE"):
-            for job in (ads.running_job(20), ads.running_job(0), ads.new_job()):
-                value = Probe(job).value(clause)
-                number = is_true(value) and not isinstance(value, bool)
-                if number or (value is True and _whatever_its_kind(clause, job)):
-                    how = f"comes to the number {value:g}, which counts as true," if number else "is true"
-                    state = "is running" if job.integer("JobStatus") == 2 else "is new"
-                    yield schedd.finding(
-                        f"A clause of {knob} {how} for a healthy job that {state}: {clip(clause, 200)}.", knob
-                    )
-                    break
+            if fault := _fault(clause):
+                yield schedd.finding(f"A clause of {knob} {fault}: {clip(clause, 200)}.", knob)
 
 
-def _whatever_its_kind(clause: str, job: Ad) -> bool:
-    kinds = {
-        name: ()
-        for name in _KINDS_OF_JOB
-        if any({name_of(each) for each in references(part)} == {name} for part in terms(clause, "&&"))
-    }
-    return False not in Probe(job, varied=kinds).values(clause) or (
-        "jobuniverse" in kinds and len(kinds) == 1 and False not in Probe(job).values(clause)
-    )
+def _fault(clause: str) -> str:
+    parts = terms(clause, "&&")
+    for state, job in _HEALTHY:
+        if meaning.fires(clause, job):
+            values = (Probe(job).value(part) for part in parts if "?" in part or len(parts) == 1)
+            if number := next((value for value in values if is_true(value) and value != 1), None):
+                return f"comes to the number {number:g}, which counts as true, for a healthy job that {state}"
+            if not any(_selects_jobs(part, job) for part in parts):
+                return f"is true for a healthy job that {state}"
+    return ""
+
+
+def _selects_jobs(part: str, job: Ad) -> bool:
+    """A rule may be meant for some owners or requests, or for jobs that leave something out."""
+    names = names_in(part)
+    is_about_submission = bool(names & _CHOSEN) and names <= _CHOSEN | {"jobuniverse", "jobstatus"}
+    return is_about_submission or False in Probe(job).values(part)

@@ -9,7 +9,7 @@ Fix: Upgrade, or allow for it.
 
 from collections.abc import Iterator
 
-from poolbot.core.policy.model import Finding, Policy
+from poolbot.core.policy.model import Finding, Policy, Subject
 
 SEVERITY = "info"
 # The daemon, the first release with the fault, and the first without. The first and last are from release notes.
@@ -35,8 +35,10 @@ _KNOWN = (
 def check(policy: Policy) -> Iterator[Finding]:
     for subject in policy.subjects:
         for kind, first, fixed, fault in _KNOWN:
-            matters = "LastVacateTime" not in fault or any(
-                "lastvacatetime" in rule.lower() for rule in subject.knobs.values.values()
-            )
-            if kind == subject.kind and subject.version and first <= subject.version < fixed and matters:
+            is_affected = kind == subject.kind and subject.version and first <= subject.version < fixed
+            if is_affected and ("LastVacateTime" not in fault or _reads_vacate_time(subject)):
                 yield subject.finding(f"In HTCondor {'.'.join(map(str, subject.version))}, {fault}.")
+
+
+def _reads_vacate_time(schedd: Subject) -> bool:
+    return any("lastvacatetime" in rule.lower() for rule in schedd.knobs.values.values())

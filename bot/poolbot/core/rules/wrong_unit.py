@@ -15,11 +15,11 @@ Fix: Convert exactly.
 from collections.abc import Iterator
 from functools import partial
 
-from poolbot.core.expr import Ad, references, terms
+from poolbot.core.expr import Ad, references
 from poolbot.core.history.clauses import at_the_time
 from poolbot.core.policy import ads, meaning
 from poolbot.core.policy.model import PRIORITY, Finding, Policy
-from poolbot.core.policy.probe import Probe, is_true, name_of
+from poolbot.core.policy.probe import Probe, is_true, leaves, name_of
 from poolbot.core.words import clip
 
 SEVERITY = "warning"
@@ -34,7 +34,7 @@ def check(policy: Policy) -> Iterator[Finding]:
                 )
     for subject in policy.of("NEGOTIATOR", "STARTD"):
         for knob in (PRIORITY, "PREEMPT"):
-            for part in _leaves(at_the_time(subject.usable(knob))):
+            for part in leaves(at_the_time(subject.usable(knob))):
                 hours = [name for name in references(part) if "hour" in name.lower()]
                 if hours and (meaning.first_moment(partial(_true_at, part, hours[0])) or 0) in range(55, 65):
                     yield subject.finding(f"{knob} takes {hours[0]} for minutes: an hour is 3600 s, not 60.", knob)
@@ -44,11 +44,6 @@ def _using(share: float) -> Ad:
     kib = int(ads.MEMORY_MB * 1024 * share)
     sizes = dict.fromkeys(("ResidentSetSize", "ResidentSetSize_RAW", "ImageSize", "ImageSize_RAW"), kib)
     return ads.running_job().updated(sizes | {"MemoryUsage": kib // 1024})
-
-
-def _leaves(text: str) -> list[str]:
-    parts = [part for clause in terms(text, "||")[:50] for part in terms(clause, "&&")[:50]]
-    return parts if len(parts) == 1 else [leaf for part in parts for leaf in _leaves(part)]
 
 
 def _true_at(part: str, attribute: str, age: int) -> bool:

@@ -11,6 +11,7 @@ from poolbot.core.reply import Block, Bullets, Reply, Step
 from poolbot.core.words import clip, count, did_you_mean, listing
 
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
+_MOST_SHOWN = 50  # of each severity
 
 
 def find_rule(name: str) -> rules.Rule:
@@ -47,7 +48,7 @@ def tell_findings(policy: Policy, silence: Mapping[str, str]) -> Reply:
         answer = "No hazard was found" + (" in what could be read." if policy.unread else ".")
     blocks: list[Block] = [
         Bullets(
-            [f"{describe(each)} [{each.rule}]" for each in found if each.severity == severity],
+            _lines([each for each in found if each.severity == severity]),
             f"{_NOUNS[severity].capitalize()}s",
         )
         for severity in rules.SEVERITIES
@@ -68,6 +69,12 @@ def tell_findings(policy: Policy, silence: Mapping[str, str]) -> Reply:
     data = {"findings": [_data(each) for each in found], "unknown": list(policy.unread), "silenced": silenced}
     tone = "bad" if tally["error"] else "warning" if tally["warning"] or (policy.live and policy.unread) else "good"
     return Reply(answer, blocks, steps, data, tone, "findings" if tally["error"] else None)  # type: ignore[arg-type]
+
+
+def _lines(findings: list[Finding]) -> list[str]:
+    lines = [f"{describe(each)} [{each.rule}]" for each in findings[:_MOST_SHOWN]]
+    rest = len(findings) - _MOST_SHOWN
+    return [*lines, f"{rest:,} more, which --json lists."] if rest > 0 else lines
 
 
 def _data(finding: Finding) -> dict[str, object]:
