@@ -22,11 +22,12 @@ def test_defrag_destroys_jobs_and_one_click_and_one_confirmation_stop_it(own_lab
     theirs = lab.node(name="theirs", config="MaxJobRetirementTime = 3600")
     lab.run(theirs)
     lab.pool.run("condor_drain", "-reason", "not defrag's", f"slot1@{theirs.machine}")
-    slack = lab.bot(alerts={"window": "15s"}).slack
+    slack = lab.bot(alerts={"window": "20s"}, poll_interval="5s").slack
     mark = slack.mark()
     doomed, retiring = start_incident(lab.pool, lambda _: None)
 
-    alert = slack.wait_for(OPERATOR, "Jobs are being destroyed", after=mark, timeout=60)
+    wait_until(lambda: any(Event.ABORTED in job.events() for job in doomed), "defrag to destroy a job", 60)
+    alert = slack.wait_for(OPERATOR, "Jobs are being destroyed", after=mark, timeout=10)  # two polls
     wait_until(
         lambda: "true" in lab.pool.run("condor_status", "-const", 'Machine == "wn5.pool.test"', "-af", "Draining"),
         "wn5's drain",
@@ -36,7 +37,8 @@ def test_defrag_destroys_jobs_and_one_click_and_one_confirmation_stop_it(own_lab
 
     assert done.ts == plan.ts
     assert all(words in done.text for words in ("is cancelled", "defrag", "MaxJobRetirementTime = 72 * 3600"))
-    assert slack.wait_for(OPERATOR, "Resolved. It was", after=mark, timeout=60).ts == alert.ts
+    assert slack.wait_for(OPERATOR, ". It was: Jobs", after=mark, timeout=60).ts == alert.ts
+    slack.wait_for(OPERATOR, "no cause for alarm", after=mark)
     assert sum("being destroyed" in message.text for message in slack.messages(VIEWER)) == 1
     assert set(lab.slots(theirs, "DrainReason")) == {"not defrag's"}
     finish_unharmed(retiring)
@@ -130,7 +132,8 @@ def test_nodes_that_do_not_return_or_are_sick_are_reported_and_three_pause_the_r
         )
     run = json.loads(done.stdout)
     states = [lane["state"] for lane in run["lanes"]]
-    assert (run["run"], states) in [("paused", ["failed"] * 3 + ["queued"]), ("failed", ["failed"] * 4)]
+    assert states[:3] == ["failed"] * 3
+    assert run["run"] == ("failed" if states[3] == "failed" else "paused")
     assert "Not back after 12 s" in run["lanes"][0]["note"]
     assert "disk is read-only" in run["lanes"][1]["note"]
     assert [lab.admin().state_of(host) for host in hosts[:3]] == ["missing", "drained", "drained"]
@@ -165,8 +168,12 @@ def test_maintenance_from_the_home_tab(lab):
     paused = press(slack, running, "Pause", "maintenance is paused")
     finish_unharmed(jobs)
     asking = press(slack, paused, "Resume", "is waiting for a person")
+    slack.wait_for(
+        OPERATOR, f"@operator {host.name}: empty", after=mark
+    )  # or this ping could be taken for the next answer
     assert "empty, and yours for new fan" in asking.text
     assert "asking" in slack.ask(VIEWER, "digest handover").text
+    time.sleep(3)  # sooner, it would be taken for a double click on Resume
     press(slack, asking, "Continue", "maintenance is done", SECOND_OPERATOR)
     assert lab.admin().state_of(host) == "open"
 
@@ -216,4 +223,4 @@ def test_a_boost_needs_fragmentation_and_a_reopened_node_is_an_alert(own_lab):
     admin.do(f"drain {spare.name} broken")
     lab.pool.run("condor_drain", "-cancel", f"slot1@{spare.machine}")
     alert = slack.wait_for(OPERATOR, "reopened while drained", after=mark)
-    assert slack.wait_for(OPERATOR, "Resolved: nothing more", after=mark).thread_ts == alert.ts
+    assert slack.wait_for(OPERATOR, "Resolved: the last 5 s", after=mark).thread_ts == alert.ts

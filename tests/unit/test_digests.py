@@ -18,7 +18,7 @@ from poolbot.core.names import JobId
 from poolbot.core.policy.model import Policy
 from poolbot.core.reply import Reply
 from poolbot.core.times import DAY, HOUR
-from poolbot.ops.oncall import daily, digests
+from poolbot.ops.oncall import alerts, daily, digests
 from poolbot.ops.site import Site
 from poolbot.sandbox.slack import OPS, VIEWER, SlackSimulator
 from poolbot.settings import Settings
@@ -167,3 +167,39 @@ def test_a_large_pools_digest_fits_and_is_short(desk, healthy, refused):
     prose = message.text.partition("Evictions per")[0]
     assert len(prose.split()) < 125  # half a minute's reading
     assert not desk.slack.rejections
+
+
+def test_a_digest_that_replaces_an_undelivered_one_keeps_its_news(desk, monkeypatch):
+    def write(self):
+        self.findings = ["old", "new"] if desk.now > paris("2027-01-05 00:00") else ["old"]
+        return Reply(f"{[each for each in self.findings if each not in self.known]} in {(desk.now - self.since) / DAY}")
+
+    monkeypatch.setattr(daily.Daily, "write", write)
+    desk.digests = {"daily": {"cron": "0 8 * * *"}}
+    for moment in ("04 07:00", "04 08:00", "05 08:00", "06 08:00", "07 08:00"):
+        desk.tick(f"2027-01-{moment}", deliver=moment != "05 08:00")
+    assert [each.text for each in desk.slack.messages(VIEWER)] == ["['old'] in 1.0", "['new'] in 2.0", "[] in 1.0"]
+
+
+@pytest.mark.parametrize(("error", "verdict"), [("", "Resolved"), ("It did not answer.", "It may be over")])
+def test_a_storm_near_the_limit_is_one_thread_and_ends_only_as_far_as_could_be_read(desk, healthy, error, verdict):
+    def minute(evictions, *, removed=False):
+        desk.now += 60
+        now, first = int(desk.now), len(healthy.store.runs.undiagnosed(100, -1)) + 1
+        ids = range(first, first + evictions)
+        healthy.store.runs.add([Run(JobId(n, 0, "ap"), 1, "slot1@wn1", "u", now - HOUR, now, 1, 1014) for n in ids])
+        healthy.store.runs.put_diagnoses((99, "defrag", True, removed, n) for n in ids)
+        healthy.store.sources.put("ap", Source("ap", polled=desk.now - 60 * bool(error), error=error))
+        alerts.raise_alerts(healthy)
+
+    for evictions in [20, *[0] * 13, 15, 0, 0, 0, 5]:  # in the window: 20, 35, 15, 20
+        minute(evictions)
+    minute(1, removed=True)
+    for _ in range(16):
+        minute(0)
+    desk.courier(healthy).deliver()
+
+    alert, worse, end = desk.slack.messages(VIEWER)
+    assert worse.thread_ts == end.thread_ts == alert.ts
+    assert "Jobs are being destroyed: 1 removed for good, 41 evictions" in worse.text
+    assert (verdict in alert.text, verdict in end.text, "did not answer" in alert.text) == (True, True, bool(error))

@@ -2,7 +2,7 @@ import pytest
 
 from poolbot.core.errors import BadUsage
 from poolbot.ops.changes.runbook import values_for
-from poolbot.ops.runbooks.library import load_runbooks
+from poolbot.ops.runbooks.library import find_runbook, load_runbooks
 from poolbot.ops.runbooks.model import words_of
 from poolbot.ops.site import Site
 from poolbot.settings import Settings
@@ -38,6 +38,8 @@ def load(tmp_path):
         (HEAD + 'ask = "a"\nhook = "b"', "Mine.toml:6: a step has exactly one of"),
         (HEAD + 'hook = "reboot"\nreboots = true', 'Mine.toml:6: a hook that reboots needs only_when = "empty"'),
         (HEAD.replace('"nodes" }', '"host" }') + 'ask = "a"', "Mine.toml:3: type: Input should be"),
+        (HEAD + 'hook = "b"\nnodes = "{nodes}"', "Mine.toml:6: nodes goes only with"),
+        (HEAD.replace("nodes = {", "Nodes = {") + 'ask = "a"', "Mine.toml:3: A parameter's name is in lower case"),
         (HEAD + "ask = “a”", "line 7"),
     ],
 )
@@ -60,3 +62,15 @@ def test_a_value_stays_one_word_and_cannot_become_an_option(load):
     assert words_of(maintenance.steps[1].run, values) == ["drain", "wn1", 'x" --evict {nodes}']
     with pytest.raises(BadUsage, match="hyphen"):
         values_for(maintenance, {"nodes": "wn1", "reason": "--evict"})
+
+
+def test_names_in_any_case_and_a_flag_written_as_a_boolean(load):
+    head = HEAD.replace("[parameters]", '[parameters]\nevict = { type = "flag", default = false }')
+    mine = load(head + 'hook = "Clean"\nonly_when = "Empty"\nnodes = "{nodes}"')["mine"]
+    assert (mine.steps[1].hook, mine.steps[1].only_when, mine.parameters["evict"].default) == ("clean", "empty", "no")
+
+
+def test_a_mistake_in_one_file_does_not_stop_another_runbook(tmp_path):
+    (tmp_path / "half-written.toml").write_text("description = ")
+    with Site(Settings(runbook_dir=tmp_path), grammar) as site:
+        assert find_runbook(site, "Mass-Eviction").steps[0].run == "defrag pause --cancel-drains"

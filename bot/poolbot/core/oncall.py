@@ -19,7 +19,7 @@ class Lane:
     since: float = 0  # when it reached that step
     checked: float = 0
     operation: str = ""  # the change that this step planned
-    boot: int = 0  # when the node's master had started, before its reboot
+    boot: int = 0  # when the node's master had started; set from the moment that it is empty and about to reboot
     note: str = ""
 
     def next(self, now: float) -> "Lane":
@@ -34,6 +34,7 @@ class RunbookRun:
     note: str = ""
     forgiven: int = 0  # failures that a person has seen, and resumed after
     reports: tuple[Reply, ...] = ()  # what its steps answered
+    resumed: float = 0
 
     def having(self, *states: LaneState) -> list[Lane]:
         return [lane for lane in self.lanes if lane.state in states]
@@ -44,6 +45,7 @@ class DigestMark:
     due: float
     since: float = 0  # where the period of the last one began
     findings: tuple[str, ...] = ()  # those of `check` that it knew
+    findings_before: tuple[str, ...] = ()  # for the next one to start from, if this one is never delivered
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,9 @@ def runbook_run(call: Call, name: str, settings: tuple[str, ...], form: bool) ->
     for word in settings:
         if "=" in word:
             key, _, value = word.partition("=")
-            given[key := key.lower().replace("-", "_")] = value
+            if (key := key.lower().replace("-", "_")) in given:
+                raise BadUsage(f"{clip(key, 40)} is given twice.", "Give it once. Several nodes are written wn1,wn2.")
+            given[key] = value
         elif key in runbook.parameters and runbook.parameters[key].type == "text":
             given[key] += f" {word}"  # reason=kernel update
         else:

@@ -40,13 +40,7 @@ def propose_run(
     site: Site, caller: Caller, name: str, runbook: Runbook, values: dict[str, str], command: Sequence[str]
 ) -> Reply:
     roster, machines, notes = Roster(site), [], []
-    if missing := [
-        step.hook for step in runbook.steps if step.hook and not step.optional and step.hook not in site.settings.hooks
-    ]:
-        raise Refused(
-            f"This runbook needs the site's {missing[0]} hook.",
-            f"Add [hooks.{missing[0]}] with its command to the settings.",
-        )
+    _require_hooks(site, runbook)
     if runbook.each:
         names = roster.resolve(fill(runbook.each.nodes, values))
         machines = sorted(
@@ -63,6 +57,8 @@ def propose_run(
             notes += how_nodes_boot(site, [node for node in roster.nodes.values() if node.machine in machines])
         if step.hook and step.hook not in site.settings.hooks:
             notes.append(f"The site has no {step.hook} hook, so that step is skipped.")
+        if step.on_failure:
+            roles.append(site.grammar.role_needed(words_of(step.on_failure, everyone)))
         if step.run and (role := site.grammar.role_needed(words_of(step.run, everyone))) > Role.VIEWER:
             roles.append(role)
             preview = site.grammar.run(site, replace(caller, within=PREVIEW), words_of(step.run, everyone))
@@ -73,6 +69,21 @@ def propose_run(
     return engine.propose(
         site, caller, RunbookPlan(name, runbook, values, machines, previews, notes, max(roles)), command
     )
+
+
+def _require_hooks(site: Site, runbook: Runbook) -> None:
+    for step in runbook.steps:
+        hook = site.settings.hooks.get(step.hook or "")
+        if step.hook and not hook and not step.optional:
+            raise Refused(
+                f"This runbook needs the site's {step.hook} hook.",
+                f"Add [hooks.{step.hook}] with its command to the settings.",
+            )
+        if hook and not runbook.each and any("{node}" in word for word in hook.command):
+            raise Refused(
+                f"The {step.hook} hook takes a node, and this runbook has none to give it.",
+                "Add an [each] table to the runbook.",
+            )
 
 
 def _refusal(name: str, index: int, preview: Reply, runbook: Runbook) -> Reply:
@@ -123,7 +134,7 @@ class RunbookPlan(Change):
 
     @property
     def role(self) -> Role:
-        return self.needs
+        return max([self.needs, *(change.role for change in self._changes)])
 
     @property
     def evicts(self) -> bool:

@@ -6,41 +6,42 @@ from dataclasses import replace
 from poolbot.core.causes import causes
 from poolbot.core.names import fold, short
 from poolbot.core.oncall import Incident
-from poolbot.core.reply import Bullets, Reply, Step
+from poolbot.core.reply import Bullets, Reply, Step, Tone
 from poolbot.core.times import DAY
 from poolbot.core.words import agree, clip, core_hours, count, span
-from poolbot.ops.recording.totals import cause_table, why_steps
+from poolbot.ops.recording.schedds import recorded_gaps
+from poolbot.ops.recording.totals import cause_table, describe_gaps, why_steps
 from poolbot.ops.site import Site
 from poolbot.store.runs import Selection
 
 # A job that breaks a limit is stopped on purpose, all day long.
 _BY_DESIGN = ("job-policy", "system-policy", "resource-limit", "want-hold", "user-action")
 _TIMES_USUAL = 5
+_DESTROYED = "Jobs are being destroyed"
 
 
 def _evictions(site: Site, recent: float, since: float) -> Reply | None:
     runs, now, limits = site.store.runs, site.now(), site.settings.alerts
     inflicted = [cause for cause in causes() if cause not in _BY_DESIGN]
     lately = runs.total(Selection(recent, now, causes=inflicted))
-    if lately.removed < limits.removed and (
-        lately.evictions < limits.storm
-        or lately.evictions
-        < _TIMES_USUAL
-        * runs.total(Selection(since - 7 * DAY, since, causes=inflicted)).evictions
-        * limits.window
-        / (7 * DAY)
-    ):
-        return None
+    # An open alert lasts until it is down to half, or a rate near the limit would open one after another.
+    share = 0.5 if since < recent else 1
+    if lately.removed < limits.removed * share:
+        if lately.evictions < limits.storm * share:
+            return None
+        usual = runs.total(Selection(since - 7 * DAY, since, causes=inflicted)).evictions * limits.window / (7 * DAY)
+        if lately.evictions < _TIMES_USUAL * usual * share:
+            return None
     selection = Selection(since, now, causes=inflicted)
     total, by_cause = runs.total(selection), runs.totals(selection, "cause")
     worst = max(by_cause, key=lambda cause: (by_cause[cause].removed, by_cause[cause].evictions))
-    what = f"Jobs are being destroyed: {total.removed:,} removed for good" if total.removed else "Eviction storm"
+    what = f"{_DESTROYED}: {total.removed:,} removed for good" if total.removed else "Eviction storm"
     answer = f"{what}, {count(total.evictions, 'eviction')}, {core_hours(total.core_seconds)} core-hours lost."
     answer += f" The main cause is {worst}."
     # Whose drain it was can take minutes to show, so every drain gets the remedy for defrag's.
-    remedy = Step("To stop it:", ("runbook", "run", "mass-eviction"), "Plan mass-eviction runbook", "primary")
+    remedy = Step("", ("runbook", "run", "mass-eviction"), "Plan mass-eviction runbook", "primary")
     if worst not in ("defrag", "drain", "unknown"):
-        remedy = Step("For the fix:", ("evictions", "1h", "--cause", worst, "--explain"), "Show the fix", "primary")
+        remedy = Step("", ("evictions", "1h", "--cause", worst, "--explain"), "Show the fix", "primary")
     return Reply(answer, [cause_table(by_cause)], [*why_steps(site, replace(selection, causes=[worst]), 1), remedy])
 
 
@@ -83,13 +84,27 @@ _WATCHES: dict[str, Callable[[Site, float, float], Reply | None]] = {
 }
 
 
+def _resolution(site: Site, incident: Incident, footnote: str) -> dict[str, Reply]:
+    now, window = site.now(), site.settings.alerts.window
+    unread = describe_gaps(site, recorded_gaps(site, now - window, now)) if incident.kind == "evictions" else []
+    verdict = "It may be over, but not everything could be read" if unread else "Resolved"
+    tone: Tone = "warning" if unread else "good"
+    blocks = [Bullets(unread[:4], "Could not be read")] if unread else []
+    return {
+        incident.message_key: Reply(f"{verdict}. It was: {incident.answer}", blocks, tone=tone, footnote=footnote),
+        f"{incident.message_key}:end": Reply(
+            f"{verdict}: the last {span(window)} showed no cause for alarm.", tone=tone
+        ),
+    }
+
+
 def raise_alerts(site: Site) -> None:
     store, now, settings = site.store, site.now(), site.settings.alerts
     channel = settings.channel or site.settings.slack.channel
     for kind, watch in _WATCHES.items():
         known = store.incidents.get(kind)
         incident = known or Incident(kind, now)
-        alert = watch(site, now - settings.window, incident.started - settings.window)
+        alert = watch(site, now - settings.window, min(now, incident.started) - settings.window)
         if not alert and not known:
             continue
         opened = f"Alert opened {site.clock(incident.started)}"
@@ -97,14 +112,11 @@ def raise_alerts(site: Site) -> None:
             if alert:
                 store.incidents.put(kind, replace(incident, answer=alert.answer))
                 letters = {incident.message_key: replace(alert, tone="bad", footnote=opened)}
+                if known and alert.answer.startswith(_DESTROYED) and not known.answer.startswith(_DESTROYED):
+                    letters[f"{incident.message_key}:worse"] = Reply(alert.answer, tone="bad")  # an edit wakes nobody
             else:
                 store.incidents.delete(kind)
-                letters = {
-                    incident.message_key: Reply(f"Resolved. It was: {incident.answer}", tone="good", footnote=opened),
-                    f"{incident.message_key}:end": Reply(
-                        f"Resolved: nothing more for {span(settings.window)}.", tone="good"
-                    ),
-                }
+                letters = _resolution(site, incident, opened)
             for key, reply in letters.items() if channel else ():
                 store.outbox.put(
                     now, key, channel or "", reply, parent=incident.message_key * (key != incident.message_key)

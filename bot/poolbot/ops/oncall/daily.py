@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from poolbot.core.closure import NodeStatus
-from poolbot.core.errors import PoolError
+from poolbot.core.errors import PoolbotError
 from poolbot.core.names import fold
 from poolbot.core.reply import Block, Bullets, Reply, Step
 from poolbot.core.times import DAY, HOUR
@@ -49,7 +49,7 @@ class Daily:
         for name, section in sections.items():
             try:
                 lines += section()
-            except PoolError as error:
+            except PoolbotError as error:
                 self.unread.append(f"{name.capitalize()}: {error}")
         unread = list(dict.fromkeys([*self.unread, *describe_gaps(site, recorded_gaps(site, self.since, now))]))
         data = {"attention": lines, "unknown": unread}
@@ -97,11 +97,14 @@ class Daily:
         old = [each for each in closed if each.since and now - each.since > _LONG_CLOSED]
         empty = [each for each in closed if each.state == "drained" and each not in old]
         missing = [each for each in statuses if each.state == "missing"]
+        astray = [each for each in statuses if each.state == "open" and each.closure and not each.closure.rebooting]
         late = [
             each
             for each in closed
             if each.jobs and each.closure and each.closure.deadline and each.closure.deadline < now + DAY
         ]
+        if astray:
+            yield f"Open, and should be closed: {_nodes(astray)}."
         if empty:
             yield f"Empty and waiting: {_nodes(empty)}, with {count(sum(each.cores for each in empty), 'core')} idle."
         if old:
@@ -110,15 +113,15 @@ class Daily:
             yield f"Not back, or not answering: {clip(fold(each.label for each in missing), 150)}."
         if late:
             yield f"Deadline within a day: {_nodes(late)}, with {count(sum(each.jobs for each in late), 'job')} still running."
-        if empty or old or missing or late:
+        if astray or empty or old or missing or late:
             self.steps.append(Step("For the nodes:", ("nodes",), "Nodes"))
 
     def _defrag(self) -> Iterator[str]:
-        idle = ["the pool has no defrag daemon"]
+        doing = []
         for defrag in all_daemons(self.site):
             knobs = defrag.read()
             ahead = Previewer(defrag, knobs).forecast(knobs)
-            idle = [
+            doing += [
                 f"defrag is idle, because {ahead.idle}"
                 if ahead.idle
                 else f"defrag has {count(len(ahead.draining), 'node')} draining"
@@ -127,7 +130,7 @@ class Daily:
         if demand.jobs and demand.longest_wait > HOUR:
             boost = Step("To speed defrag up:", ("runbook", "run", "multicore-boost"), "Plan a multicore boost")
             self.steps += [boost] * demand.fragmented
-            yield f"Multicore: {demand}; {idle[0]}."
+            yield f"Multicore: {demand}; {listing(dict.fromkeys(doing)) if doing else 'the pool has no defrag daemon'}."
 
     def _endings(self) -> Iterator[str]:
         for wanted in self.site.store.defrag.all():

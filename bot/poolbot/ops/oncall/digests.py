@@ -37,7 +37,9 @@ def schedules(site: Site) -> dict[str, DigestSettings]:
     return digests
 
 
-def write_digest(site: Site, caller: Caller, name: str, since: float | None = None) -> tuple[Reply, Sequence[str]]:
+def write_digest(
+    site: Site, caller: Caller, name: str, since: float | None = None, findings: Sequence[str] | None = None
+) -> tuple[Reply, Sequence[str]]:
     """Also returns the findings of `check` that are known from now on."""
     known = schedules(site)
     if name not in known:
@@ -48,8 +50,9 @@ def write_digest(site: Site, caller: Caller, name: str, since: float | None = No
         return _from_commands(site, caller, name, commands), ()
     if name == "handover":
         return handover(site), ()
-    mark = site.store.digests.get(name)
-    daily = Daily(site, since or site.now() - DAY, mark.findings if mark else ())
+    if findings is None:
+        findings = mark.findings if (mark := site.store.digests.get(name)) else ()
+    daily = Daily(site, since or site.now() - DAY, findings)
     return daily.write(), daily.findings
 
 
@@ -80,11 +83,12 @@ def send_due_digests(site: Site) -> None:
             continue
         # One that Slack never took is replaced by this one, which then covers its period too.
         earlier = f"digest:{name}:{mark.due:.0f}"
-        since = (mark.since if store.outbox.waiting(earlier) else mark.due) if mark.since else due - DAY
-        since = max(since, due - 7 * DAY)
-        reply, findings = write_digest(site, SERVICE, name, since)
+        since, known = (
+            (mark.since, mark.findings_before) if store.outbox.waiting(earlier) else (mark.due, mark.findings)
+        )
+        since = max(since if mark.since else min(mark.due, due - DAY), due - 7 * DAY)
+        reply, findings = write_digest(site, SERVICE, name, since, known)
         with store.transaction():  # so it is queued once, whenever the service dies
-            if store.outbox.withdraw(earlier):
-                findings = ()
+            store.outbox.withdraw(earlier)
             store.outbox.put(site.now(), f"digest:{name}:{due:.0f}", channel, replace(reply, source=("digest", name)))
-            store.digests.put(name, DigestMark(due, since, tuple(findings)))
+            store.digests.put(name, DigestMark(due, since, tuple(findings), known))

@@ -11,9 +11,9 @@ from poolbot.ops.survey import recent_survey, status_table
 
 def handover(site: Site) -> Reply:
     now, store = site.now(), site.store
-    unread = [source.error for source in store.sources.all() if source.error]
+    unread = [f"{source.schedd}: {source.error}" for source in store.sources.all() if source.error]
     try:
-        nodes = [status for status in recent_survey(site).statuses if status.state != "open"]
+        nodes = [status for status in recent_survey(site).statuses if status.state != "open" or status.closure]
     except PoolError as error:
         nodes, unread = [], [*unread, f"The nodes: {error}"]
     lists = {

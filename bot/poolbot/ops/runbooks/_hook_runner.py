@@ -19,6 +19,7 @@ def _run(command: list[str], seconds: float) -> tuple[str, str]:
             problem = f"exited with {status}" if (status := process.wait(seconds)) else ""
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
             problem = f"was stopped after {seconds:g} s"
         except OSError as error:
             problem = f"could not be run: {error.strerror}"
@@ -31,7 +32,9 @@ def main() -> None:
     with Locks(record.parent.parent / "locks").hold(record.name) as alone:
         if alone and not record.exists():
             record.touch(mode=0o600)
-            record.write_text(json.dumps(_run(command, seconds)))
+            with record.open("w") as file:
+                os.fsync(file.fileno())  # or a power cut could let it run again
+                json.dump(_run(command, seconds), file)
 
 
 if __name__ == "__main__":

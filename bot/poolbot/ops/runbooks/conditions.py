@@ -23,7 +23,12 @@ def unmet(site: Site, roster: Roster, condition: Condition, nodes: str, boot: in
     except PoolbotError as error:
         return str(error)
     if condition == "empty":
-        late = [status for status in statuses if status.state != "drained"]
+        # A node that defrag holds, or that has been undrained, may open at any moment.
+        late = [
+            status
+            for status in statuses
+            if status.state != "drained" or status.by == "defrag" or (status.closure and status.closure.reopening)
+        ]
         jobs = sum(status.jobs for status in late)
         state = (
             f"{agree(len(late), 'has', 'have')} {count(jobs, 'job')} left"

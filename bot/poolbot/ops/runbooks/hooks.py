@@ -6,12 +6,15 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 from poolbot.core.errors import Refused
 from poolbot.core.words import clip, one_line
 from poolbot.ops.site import Site
 from poolbot.settings import without_secrets
+
+_SLOWEST_START = 30
 
 
 class Hook:
@@ -25,14 +28,15 @@ class Hook:
     def begun(self) -> bool:
         return self._record.exists()
 
-    def start(self, machines: list[str]) -> None:
+    def start(self, machine: str) -> None:
+        """Returns once it has begun, so that it follows closely on whatever was checked before it."""
         hook = self._site.settings.hooks.get(self._name)
         if hook is None:
             raise Refused(f"The settings have no hook {self._name}.", f"Add [hooks.{self._name}] with its command.")
         # The names come from the collector, not from chat. Still, a node chooses its own.
-        if not all(re.fullmatch(r"[a-z0-9][a-z0-9._-]*", machine) for machine in machines):
-            raise Refused("A node's name is not a plain host name, so it is not given to a hook.")
-        command = [word.replace("{node}", ",".join(machines)) for word in hook.command]
+        if any("{node}" in word for word in hook.command) and not re.fullmatch(r"[a-z0-9][a-z0-9._-]*", machine):
+            raise Refused(f'The {self._name} hook needs a plain host name, and "{clip(machine, 60)}" is not one.')
+        command = [word.replace("{node}", machine) for word in hook.command]
         self._record.parent.mkdir(mode=0o700, exist_ok=True)
         runner = [
             sys.executable,
@@ -48,14 +52,22 @@ class Hook:
             runner, stdin=quiet, stdout=quiet, stderr=quiet, env=without_secrets(os.environ), start_new_session=True
         )
         threading.Thread(target=process.wait, daemon=True).start()
+        deadline = time.monotonic() + _SLOWEST_START
+        while not self.begun and process.returncode is None and time.monotonic() < deadline:
+            time.sleep(0.02)
+        if not self.begun:
+            process.kill()
+            if not (self.begun or self._site.store.locks.held(self._record.name)):
+                raise Refused(f"The {self._name} hook could not be started. Check that state_dir can be written to.")
 
     def outcome(self) -> tuple[bool | None, str] | None:
         """None while it runs. Then whether it succeeded, or None again if nobody saw it end, and a sentence."""
         if not self.begun or self._site.store.locks.held(self._record.name):
             return None
-        if not (text := self._record.read_text()):
+        try:
+            problem, output = json.loads(self._record.read_text())
+        except ValueError:
             return None, f"The {self._name} hook was interrupted, so its outcome is unknown."
-        problem, output = json.loads(text)
         return not problem, f"The {self._name} hook {problem or 'succeeded'}. {clip(one_line(output), 200)}".strip()
 
 

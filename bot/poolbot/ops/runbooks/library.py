@@ -19,24 +19,27 @@ _KEYS = [key for model in (Runbook, RunbookStep, Each, Parameter) for key in mod
 
 
 def load_runbooks(site: Site) -> dict[str, Runbook]:
+    return {name: _load(site, path) for name, path in _files(site).items()}
+
+
+def _files(site: Site) -> dict[str, Path]:
     """A site's file replaces a shipped one of the same name."""
     own = site.settings.runbook_dir
     if own and not own.is_dir():
         raise BadUsage(f"runbook_dir is {own}, which is not a folder.", "Correct the setting.")
     paths = [*sorted(_SHIPPED.iterdir()), *(sorted(own.iterdir()) if own else ())]
-    return {
-        path.stem.lower(): _load(site, path) for path in paths if path.suffix.lower() == ".toml" and path.name[0] != "."
-    }
+    return {path.stem.lower(): path for path in paths if path.suffix.lower() == ".toml" and path.name[0] != "."}
 
 
 def find_runbook(site: Site, name: str) -> Runbook:
-    known = load_runbooks(site)
+    """Reads only that one, so that a mistake in another file cannot stand in the way in an emergency."""
+    known = _files(site)
     if name.lower() not in known:
         raise NotFound(
             f'There is no runbook "{clip(name, 40)}".{did_you_mean(name, known)}',
             Step("See them:", ("runbook", "list"), "List them"),
         )
-    return known[name.lower()]
+    return _load(site, known[name.lower()])
 
 
 def _load(site: Site, path: Path) -> Runbook:
@@ -55,7 +58,14 @@ def _problems(site: Site, runbook: Runbook) -> Iterator[tuple[tuple[str | int, .
     values = {"node": "sample"} if runbook.each else {}
     texts: list[tuple[tuple[str | int, ...], str]] = []
     for name, parameter in runbook.parameters.items():
+        if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or (runbook.each and name == "node"):
+            yield (
+                ("parameters", name),
+                "A parameter's name is in lower case, with _ between words. With [each], it cannot be node.",
+            )
         try:
+            if parameter.default is not None:
+                parameter.checked(name, parameter.default)
             values[name] = parameter.checked(name, parameter.sample)
         except BadUsage as error:
             yield ("parameters", name), str(error)

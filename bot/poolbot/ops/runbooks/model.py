@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from poolbot.core.command_line import split
 from poolbot.core.errors import BadUsage
@@ -23,6 +23,11 @@ class _Part(BaseModel):
 class Parameter(_Part):
     type: Literal["nodes", "text", "integer", "duration", "flag"]
     default: str | None = None
+
+    @field_validator("default", mode="before")
+    @classmethod
+    def _as_typed(cls, value: object) -> object:
+        return ("yes" if value else "no") if isinstance(value, bool) else value
 
     def checked(self, name: str, text: str) -> str:
         """The text that stands for it in a step."""
@@ -45,7 +50,9 @@ class Parameter(_Part):
 
     @property
     def sample(self) -> str:
-        return self.default or {"integer": "1", "duration": "1h", "flag": "yes"}.get(self.type, "sample")
+        if self.type == "flag":
+            return "yes"  # so that its option is checked too
+        return self.default or {"integer": "1", "duration": "1h"}.get(self.type, "sample")
 
 
 class RunbookStep(_Part):
@@ -61,6 +68,11 @@ class RunbookStep(_Part):
     optional: bool = False
     on_failure: str | None = None
 
+    @field_validator("hook", "wait", "require", "only_when", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: object) -> object:
+        return value.strip().lower() if isinstance(value, str) else value
+
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
         kinds = [kind for kind in ("run", "wait", "require", "ask", "hook") if getattr(self, kind)]
@@ -75,6 +87,8 @@ class RunbookStep(_Part):
             raise ValueError(f"{stray[0]} does not go with {kinds[0]}")
         if self.reboots and self.only_when != "empty":
             raise ValueError('a hook that reboots needs only_when = "empty"')
+        if self.nodes != "{node}" and (self.reboots or self.condition in (None, "rebooted", "fragmented")):
+            raise ValueError('nodes goes only with the conditions "open" and "empty", and not with a reboot')
         return self
 
     @property
@@ -82,6 +96,10 @@ class RunbookStep(_Part):
         return self.wait or self.require or self.only_when
 
     def describe(self, values: Mapping[str, str]) -> str:
+        fallback = f"; if that fails, {' '.join(words_of(self.on_failure, values))}" if self.on_failure else ""
+        return self._action(values) + fallback
+
+    def _action(self, values: Mapping[str, str]) -> str:
         subject = "the pool" if self.condition == "fragmented" else fill(self.nodes, values)
         state = "back after a new boot" if self.condition == "rebooted" else self.condition
         if self.run:

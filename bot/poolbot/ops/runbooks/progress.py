@@ -14,7 +14,7 @@ _TONES: Mapping[str, Tone] = {"done": "good", "failed": "bad", "paused": "warnin
 
 def show_progress(name: str, runbook: Runbook, values: Mapping[str, str], run: RunbookRun) -> Reply:
     def doing(lane: Lane) -> str:
-        if lane.state in ("queued", "done"):
+        if lane.state in ("queued", "done") or lane.step == len(runbook.steps):
             return ""
         return lane.note or runbook.steps[lane.step].describe({**values, "node": short(lane.node)})
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from poolbot.condor.pool import ask_each
@@ -22,6 +23,8 @@ from poolbot.ops.runbooks.steps import Stepper
 from poolbot.ops.site import Site
 from poolbot.store.documents import from_json
 
+_DOUBLE_CLICK = 3
+
 
 def advance_all(site: Site) -> None:
     ask_each(lambda run_id: advance(site, run_id), [run.id for run in site.store.runbook_runs.in_state("running")])
@@ -33,7 +36,9 @@ def advance(site: Site, run_id: str) -> None:
         stepper = _stepper(site, engine.find(site, run_id))
         while ours and (run := _update(stepper, _direct)).state == "running":
             lanes = run.having("active") + [lane for lane in run.having("asking") if lane.operation]
-            if not any(ask_each(lambda lane: _take(stepper, lane), lanes).values()):
+            if _halting(stepper, run):
+                lanes = [lane for lane in lanes if lane.boot]
+            if True not in ask_each(lambda lane: _take(stepper, lane), lanes).values():
                 return
 
 
@@ -86,7 +91,13 @@ def _take(stepper: Stepper, lane: Lane) -> bool:
 
     if after != lane:
         _update(stepper, store)
-    return after != lane
+    return replace(after, checked=lane.checked, note=lane.note) != lane
+
+
+def _halting(stepper: Stepper, run: RunbookRun) -> bool:
+    """After too many failures, only the nodes that are halfway through their reboot are seen through."""
+    each = stepper.plan.runbook.each
+    return each is not None and len(run.having("failed")) - run.forgiven >= each.pause_after
 
 
 def _direct(stepper: Stepper, run: RunbookRun) -> RunbookRun:
@@ -102,8 +113,8 @@ def _direct(stepper: Stepper, run: RunbookRun) -> RunbookRun:
             "ended",
         )
         return replace(run, state="failed" if failures else "done")
-    if each and failures - run.forgiven >= each.pause_after and run.having("queued"):
-        if run.having("active"):  # a node halfway through its reboot is seen through first
+    if _halting(stepper, run):
+        if any(lane.boot for lane in run.having("active")):
             return run
         _tell(stepper, f"{stepper.plan.name} has paused after {count(failures, 'failure')}.", "paused")
         return replace(run, state="paused", note="Look at the failed nodes before you resume.", forgiven=failures)
@@ -141,13 +152,23 @@ def steer(site: Site, caller: Caller, operation: Operation, state: RunState) -> 
         if run.state not in ("running", "paused"):
             raise Refused(f"That run has ended: it is {run.state}.", Step("See it:", ("ops", run.id)))
         answering = state == run.state == "running"
+        if answering and run.having("asking") and caller.in_slack and 0 <= now - run.resumed < _DOUBLE_CLICK:
+            raise Refused(
+                "It was resumed a moment ago, so this is not taken as the answer to its question.",
+                Step("Read the question, then continue:", ("ops", run.id), "Show it"),
+            )
         lanes = tuple(answered(lane) if answering and lane.state == "asking" else lane for lane in run.lanes)
         site.audit(
             caller, "runbook " + {"running": "resumed"}.get(state, state), operation.summary, operation=operation.id
         )
-        return replace(run, state=state, lanes=lanes, note="" if state == "running" else f"{caller.name} {state} it.")
+        if state == "running":
+            return replace(run, state=state, lanes=lanes, note="", resumed=now)
+        return replace(run, state=state, note=f"{caller.name} {state} it.")
 
     run = _update(stepper, turn)
-    for lane in run.having("active") if state == "cancelled" else ():
+    for lane in run.having("active", "asking") if state == "cancelled" else ():
         stepper.expect_reboot(lane, expected=False)
+        if lane.operation and engine.find(site, lane.operation).state == "planned":
+            with suppress(Refused):  # confirmed in this instant
+                engine.cancel(site, caller, lane.operation)
     return announce(site, operation, stepper.plan)

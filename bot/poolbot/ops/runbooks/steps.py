@@ -1,5 +1,6 @@
 """Taking one step of one lane. Each is safe to take again after a crash."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from poolbot.core.errors import PoolbotError, Refused, StorageError
@@ -10,6 +11,7 @@ from poolbot.core.reply import Reply
 from poolbot.core.times import parse_duration
 from poolbot.core.words import span
 from poolbot.ops import engine
+from poolbot.ops.access import authorise
 from poolbot.ops.changes.runbook import RunbookPlan
 from poolbot.ops.operation_view import plan_of, view
 from poolbot.ops.roster import Roster
@@ -71,24 +73,27 @@ class Stepper:
 
     def _see_through(self, lane: Lane, child: Operation) -> Lane:
         site, change = self.site, plan_of(self.site, child)
-        if child.state == "expired":
-            return lane if lane.state == "asking" else replace(lane, operation="")
-        if child.state == "planned" and (
-            lane.state == "asking" or (surprise := change.beyond(self.plan.shown(lane.step), self._starter))
-        ):
-            if lane.state != "asking":
-                site.post(
-                    child.message_key, view(site, child, change), near=self._starter, parent=self.operation.message_key
-                )
-                return replace(
-                    lane, state="asking", note=f"It stopped, because {surprise}. Confirm or cancel plan {child.id}."
-                )
+        if lane.state == "asking" and child.state in ("planned", "expired"):
             return lane
-        # As the person who started the run, and then as whoever else confirmed it, where that takes two.
-        for person in {each.id: each for each in (self._starter, *self.operation.confirmers)}.values():
-            if child.state in ("planned", "applying"):
-                engine.confirm(site, person, child.id)
-                child = engine.find(site, child.id)
+        if child.state == "expired":
+            return replace(lane, operation="")
+        if child.state == "planned":
+            if surprise := change.beyond(self.plan.shown(lane.step), self._starter):
+                return self._stop_and_ask(lane, child, surprise)
+            # As the person who started the run, and then as whoever else confirmed it, where that takes two.
+            for person in {each.id: each for each in (self._starter, *self.operation.confirmers)}.values():
+                if child.state == "planned" and person.id not in [each.id for each in child.confirmers]:
+                    try:
+                        engine.confirm(site, person, child.id)
+                    except Refused as error:  # something else is changing the same thing
+                        return replace(lane, note=str(error))
+                    child = engine.find(site, child.id)
+            if child.state == "planned":
+                return self._stop_and_ask(lane, child, "a second operator must confirm this step")
+        if child.state == "applying":
+            with suppress(Refused):  # it is in other hands, unless its process died
+                engine.confirm(site, self._starter, child.id)
+            return lane
         results = site.store.operations.results(child).values()
         if child.state != "done":
             raise Refused(
@@ -97,6 +102,14 @@ class Stepper:
         if not lane.node:
             self.reports.append(Reply(view(site, child, change).answer))
         return lane.next(site.now())
+
+    def _stop_and_ask(self, lane: Lane, child: Operation, why: str) -> Lane:
+        self._post_plan(child)
+        return replace(lane, state="asking", note=f"It stopped, because {why}. Confirm or cancel plan {child.id}.")
+
+    def _post_plan(self, child: Operation) -> None:
+        reply = view(self.site, child, plan_of(self.site, child))
+        self.site.post(child.message_key, reply, near=self._starter, parent=self.operation.message_key)
 
     def _unmet(self, lane: Lane, step: RunbookStep, condition: Condition) -> str | None:
         """None if it is too soon to look again."""
@@ -136,21 +149,33 @@ class Stepper:
             raise Refused(text)
         if hook.begun:
             return lane
-        if step.reboots and not lane.boot:  # stored first, or after a crash the new boot would be taken for the old
-            return replace(lane, boot=boot_of(Roster(site, [lane.node]), lane.node))
-        why = self._unmet(lane, step, step.only_when) if step.only_when else "" if now - lane.checked > 5 else None
-        if why != "":
-            return replace(lane, checked=now, note=why) if why else lane
+        why = self._unmet(lane, step, step.only_when) if step.only_when else ""
+        if why is None:
+            return lane
+        if why:
+            self.expect_reboot(lane, expected=False)
+            return replace(lane, checked=now, note=why, boot=0 if step.reboots else lane.boot)
+        # Read at the last moment, or a restart during the drain would pass for the reboot. Stored before the hook
+        # starts, or after a crash the new boot would be taken for the old.
+        if step.reboots and (boot := boot_of(Roster(site, [lane.node]), lane.node)) != lane.boot:
+            return replace(lane, boot=boot, checked=0)
         if step.reboots:
             self.expect_reboot(lane, expected=True)
+        run = site.store.runbook_runs.get(self.operation.id)
+        if not run or run.state != "running":  # stopped while the node was being looked at
+            self.expect_reboot(lane, expected=False)
+            return lane
+        authorise(self._starter, self.operation.role, site.settings.access)
         site.audit(self._starter, "hook started", name, operation=self.operation.id, target=lane.node)
-        hook.start([lane.node] if lane.node else [])
+        hook.start(lane.node)
         return replace(lane, checked=now, note=f"The {name} hook is running.")
 
     def expect_reboot(self, lane: Lane, *, expected: bool) -> None:
         """While a reboot is expected, the node is not closed again when it comes back open."""
         store = self.site.store
-        for node in [closure.node for closure in store.closures.all() if closure.machine == lane.node]:
+        for node in [
+            each.node for each in store.closures.all() if each.machine == lane.node and each.rebooting != expected
+        ]:
             with store.locks.hold(node, wait=15):
                 if closure := store.closures.get(node):
                     store.closures.put(node, replace(closure, rebooting=expected))
@@ -170,10 +195,12 @@ class Stepper:
         if not step.on_failure:
             return ""
         reply = self._ask(lane, step.on_failure)
-        if reply.unconfirmed and not plan_of(self.site, engine.find(self.site, reply.unconfirmed)).beyond(
-            None, self._starter
-        ):
-            reply = self.site.grammar.run(
-                self.site, replace(self._starter, within=""), ["ops", "confirm", reply.unconfirmed]
-            )
-        return reply.answer
+        if not reply.unconfirmed:
+            return reply.answer
+        child = engine.find(self.site, reply.unconfirmed)
+        if not plan_of(self.site, child).beyond(None, self._starter):
+            reply = self.site.grammar.run(self.site, replace(self._starter, within=""), ["ops", "confirm", child.id])
+        if (child := engine.find(self.site, child.id)).state != "planned":
+            return reply.answer
+        self._post_plan(child)
+        return f"Its on_failure step has not been taken. Confirm or cancel plan {child.id}."
