@@ -5,7 +5,7 @@ from importlib import import_module
 
 from tests.generated import table
 
-SECTIONS = ("small", "churn")
+SECTIONS = ("small", "large", "churn")
 
 rows = []
 for name in sys.argv[1:] or SECTIONS:

@@ -11,7 +11,7 @@ from pathlib import Path
 from poolbot.sandbox.slack import OPERATOR
 from poolbot.sandbox.stage import DEMO_MANAGER, set_stage
 from poolbot.sandbox.waiting import wait_until
-from tests.bench.timing import Row, bench_lab, in_slack, in_terminal, median, percentile, show, within
+from tests.bench.timing import Row, bench_lab, in_slack, in_terminal, median, percentile, show, unhurried_bot, within
 
 
 def measure():
@@ -20,7 +20,7 @@ def measure():
         "`poolbot --help`", median(lambda _: subprocess.run([program, "--help"], capture_output=True), range(9)), 0.15
     )
     with bench_lab(manager_config=DEMO_MANAGER, defrag=True) as lab:
-        bot = lab.bot(poll_interval="60s")
+        bot = unhurried_bot(lab)
         stage = set_stage(lab.pool, lambda _: None)
         bot.stop()
         bot.start()  # so that it has seen the whole stage

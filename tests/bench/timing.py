@@ -1,6 +1,7 @@
 """How things are timed and reported."""
 
 import math
+import re
 import statistics
 import tempfile
 import time
@@ -65,9 +66,9 @@ def median(action, inputs):
 def in_slack(bot, text, expect):
     """Seconds from sending a command to its answer being posted. The answer is checked."""
     started = time.perf_counter()
-    answer = bot.slack.ask(OPERATOR, text).text
+    answer = bot.slack.ask(OPERATOR, text, timeout=120).text
     seconds = time.perf_counter() - started
-    assert expect in answer, (text, answer)
+    assert _says(answer, expect), (text, answer)
     return seconds
 
 
@@ -76,8 +77,26 @@ def in_terminal(bot, text, expect):
     started = time.perf_counter()
     done = bot.terminal(*text.split())
     seconds = time.perf_counter() - started
-    assert expect in " ".join((done.stdout + done.stderr).split()), (text, done)
+    assert _says(" ".join((done.stdout + done.stderr).split()), expect), (text, done)
     return seconds
+
+
+def by_tool(pool, expect, *command):
+    """Seconds for one of HTCondor's tools."""
+    started = time.perf_counter()
+    output = pool.run(*command, check=False)
+    seconds = time.perf_counter() - started
+    assert _says(output, expect), (command, output[-1000:])
+    return seconds
+
+
+def _says(answer, expect):
+    return expect.search(answer) if isinstance(expect, re.Pattern) else expect in answer
+
+
+def unhurried_bot(lab):
+    """Polls at the default pace, and lets one user send commands without limit."""
+    return lab.bot(poll_interval="60s", access={"commands_per_minute": 1_000_000})
 
 
 @contextmanager

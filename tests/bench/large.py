@@ -1,0 +1,175 @@
+"""2,000 nodes, 50,000 queued jobs and a week of history, beside HTCondor's own tools."""
+
+import random
+import re
+import statistics
+import time
+from contextlib import contextmanager
+
+from poolbot.core.names import JobId
+from poolbot.core.policy.model import KNOBS_OF
+from poolbot.core.times import DAY
+from poolbot.ops.recording.investigate import investigate
+from poolbot.ops.recording.recorder import diagnose_stored
+from poolbot.sandbox.jobs import Event
+from poolbot.sandbox.stage import await_all
+from poolbot.sandbox.waiting import wait_until
+from poolbot.service.chores import chores
+from tests.bench import clones
+from tests.bench.timing import (
+    Row,
+    bench_lab,
+    by_tool,
+    faster,
+    in_slack,
+    in_terminal,
+    percentile,
+    timed,
+    unhurried_bot,
+    within,
+)
+from tests.bench.usage import cpu_seconds, sampling_memory
+
+REAL_NODES = 20
+ALL_NODES = clones.NODES + REAL_NODES
+_SCHEDD = "MAX_HISTORY_LOG = 4000000000\nMAX_EPOCH_HISTORY_LOG = 4000000000"
+# The sandbox's haste would keep both cores busy at this size.
+_CALM_SCHEDD = "SCHEDD_INTERVAL = 300\nPERIODIC_EXPR_INTERVAL = 3600"
+_CALM_NODE = "UPDATE_INTERVAL = 300\nPOLLING_INTERVAL = 5\nMASTER_UPDATE_INTERVAL = 300"
+_CALM_MANAGER = (
+    "NEGOTIATOR_CYCLE_DELAY = 3600\nNEGOTIATOR_INTERVAL = 3600\nNEGOTIATOR_SLOT_CONSTRAINT = Cloned =!= true"
+)
+
+
+@contextmanager
+def large_pool():
+    with bench_lab(schedd_config=_SCHEDD) as lab:
+        pool, dropins = lab.pool, ("execute-node", "marked-drain")
+        hosts = [pool.add_node(f"wn{n + 1}", dropins=dropins, cpus=2, wait=False) for n in range(REAL_NODES)]
+        pool.wait_ready(*hosts)
+        clones.evict_one_job(pool, hosts[0])
+        await_all(pool.submit(count=2 * REAL_NODES, seconds=DAY), Event.STARTED)
+        for host in hosts:
+            host.configure(_CALM_NODE)
+        pool.manager.configure(_CALM_MANAGER)
+        pool.ap.configure(_CALM_SCHEDD)
+        clones.fill_queue(pool)
+        clones.fill_collector(pool)
+        yield lab, hosts, clones.fill_history(pool)
+
+
+def measure():
+    with large_pool() as (lab, hosts, evictions):
+        bot, site = unhurried_bot(lab), lab.admin().site
+        with sampling_memory(bot.process.pid) as readings:
+            seconds = timed(wait_until, lambda: _backfilled(site), "the backfill", 900)
+            yield Row(f"Backfill of {clones.ENDED:,} jobs and {len(evictions):,} evictions", seconds)
+            yield from _history(lab.pool, bot, site, evictions)
+            yield from _nodes(lab.pool, bot, hosts)
+            yield from _check(lab.pool, bot)
+        peak = max(readings)
+        yield Row("Peak memory of service and workers", f"{peak:.0f} MB", None, "under 400 MB", peak < 400)
+        bot.stop()
+        yield from _polling(lab.pool, site)
+
+
+def _backfilled(site):
+    return any(source.polled for source in site.store.sources.all()) and not site.store.runs.uncounted(0, time.time())
+
+
+def _history(pool, bot, site, evictions):
+    remote = ("condor_history", "-name", pool.ap.machine)
+    # An old job is one in the first day of the week. Finding a newer one costs the tool less, and poolbot the same.
+    old = random.sample([each for each in evictions if each.ended < time.time() - 6 * DAY], 55)
+
+    def why(ask, some):
+        return [ask(bot, f"why {each.job}", f"Job {each.job} was evicted from {each.node}") for each in some]
+
+    tool = by_tool(pool, old[0].node, *remote, "-epochs", old[0].job, "-af", "RemoteHost", "VacateReason")
+    yield Row(
+        "`why`, old job whose node has not been asked yet, in Slack", statistics.median(why(in_slack, old[:10])), tool
+    )
+    # The service would come to these nodes within twenty polls.
+    investigate(site, [run for each in old for run in site.store.runs.of_job(JobId.parse(each.job))])
+    diagnose_stored(site)
+    times = why(in_slack, old[10:50])
+    yield faster("`why`, old job, in Slack", statistics.median(times), tool, 100)
+    yield within("`why`, old job, in Slack: p95", percentile(times, 95), 0.1)
+    yield faster("`why`, old job, in a terminal", statistics.median(why(in_terminal, old[50:])), tool, 15)
+
+    typos = [f"{random.randrange(1000, clones.FIRST_CLUSTER)}.0" for _ in range(10)]
+    ours = statistics.median(in_slack(bot, f"why {job}", f"There is no job {job}") for job in typos)
+    tool = by_tool(pool, "", *remote, typos[0], "-limit", "1")
+    yield Row("`why`, mistyped id, in Slack", ours, tool, "no scan", ours < tool / 10)
+
+    for period, days, ask, place, times in (
+        ("24h", 1, in_slack, "Slack", 100),
+        ("7d", 7, in_terminal, "a terminal", 15),
+    ):
+        since = ("-since", f"EpochWriteDate < {int(time.time()) - days * DAY}")
+        columns = ("-af", "Owner", "RemoteHost", "VacateReason")
+        tool = by_tool(pool, evictions[-1].node, *remote, "-epochs", *since, "-const", "VacateReasonCode > 0", *columns)
+        ours = statistics.median(ask(bot, f"evictions {period}", _counts(evictions, days)) for _ in range(7))
+        yield faster(f"`evictions {period}`, in {place}", ours, tool, times)
+
+
+def _counts(evictions, days):
+    """Accepts the total as of any moment in the next minute. One more eviction is the real one."""
+    start = time.time() - days * DAY
+    least, most = (1 + sum(each.ended >= start + delay for each in evictions) for delay in (60, -1))
+    return re.compile(rf"\b({'|'.join(f'{total:,}' for total in range(least, most + 1))}) evictions in the last")
+
+
+def _nodes(pool, bot, hosts):
+    tool = statistics.median(by_tool(pool, "big1999", "condor_status", "-compact") for _ in range(5))
+    answer = f"All {ALL_NODES:,} nodes are open"
+    yield faster("`nodes`, in Slack", statistics.median(in_slack(bot, "nodes", answer) for _ in range(15)), tool, 5)
+    yield Row("`nodes`, in a terminal", statistics.median(in_terminal(bot, "nodes", answer) for _ in range(3)), tool)
+
+    def look(host):
+        return by_tool(pool, "Claimed", "condor_status", "-direct", host.machine, "-af", "State", "JobId")
+
+    def jobs_of(host):
+        running = f'JobStatus == 2 && regexp("@{host.machine}$", RemoteHost)'
+        return by_tool(pool, ".", "condor_q", "-allusers", "-const", running, "-af:j", "MaxJobRetirementTime")
+
+    some = random.sample(hosts, 5)
+    ours = statistics.median(in_slack(bot, f"nodes {host.name}", "is open, with 2 jobs") for host in some)
+    yield Row("`nodes NODE`, live, in Slack", ours, statistics.median(map(look, some)))
+    tool = sum(look(host) + jobs_of(host) for host in hosts)
+    for ask, place in ((in_slack, "Slack"), (in_terminal, "a terminal")):
+        ours = statistics.median(ask(bot, f"drain wn[1-{REAL_NODES}] test", "will kill no job") for _ in range(3))
+        yield faster(f"Plan for draining {REAL_NODES} busy nodes, in {place}", ours, tool, 2)
+
+
+def _check(pool, bot):
+    addresses = pool.run("condor_status", "-const", "PartitionableSlot", "-af", "MyAddress").split()
+    sample = random.sample(addresses, 100)
+    tool = sum(by_tool(pool, "True", "condor_config_val", "-address", each, *KNOBS_OF["STARTD"]) for each in sample)
+    tool *= len(addresses) / len(sample)
+    work, answer = (
+        f"`check` of {ALL_NODES:,} nodes",
+        re.compile("^(?!.*did not answer).*retirement-time-zero", re.DOTALL),
+    )
+    yield faster(f"{work}, the first time, in Slack", in_slack(bot, "check", answer), tool, 2)
+    for ask, place in ((in_slack, "Slack"), (in_terminal, "a terminal")):
+        yield faster(
+            f"{work}, again, in {place}", statistics.median(ask(bot, "check", answer) for _ in range(3)), tool, 2
+        )
+
+
+def _polling(pool, site):
+    """Each chore's cost to the daemons, over its interval. Waiting for real polls would measure mostly their own work."""
+    pids, repeats = (pool.ap.pid("schedd"), pool.manager.pid("collector")), 5
+    shares = [0, 0]
+    for chore in chores(site):
+        chore.work(site)
+        time.sleep(0.1)
+        before = list(map(cpu_seconds, pids))
+        for _ in range(repeats):
+            chore.work(site)
+        time.sleep(0.1)  # for the daemons to reap their children
+        for index, pid in enumerate(pids):
+            shares[index] += 100 * (cpu_seconds(pid) - before[index]) / repeats / chore.interval
+    for daemon, share, limit in zip(("schedd", "collector"), shares, (0.1, 0.5), strict=True):
+        yield Row(f"Cost of polling to the {daemon}", f"{share:.2f}% of a core", None, f"under {limit}%", share < limit)
