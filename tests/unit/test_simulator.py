@@ -17,7 +17,9 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook import WebhookClient
 
+from poolbot.core.reply import Reply
 from poolbot.dropins import slack_manifest
+from poolbot.ops.site import Site
 from poolbot.sandbox.slack import (
     ADMIN,
     BOT,
@@ -29,6 +31,9 @@ from poolbot.sandbox.slack import (
     NotPossible,
     SlackSimulator,
 )
+from poolbot.settings import Settings
+from poolbot.slack.courier import Courier, error_code
+from poolbot_commands import grammar
 
 
 def plain(text):
@@ -315,3 +320,58 @@ def test_only_the_simulators_own_page_can_drive_it(slack, headers, status):
         connection.request("POST", "/page/act", body, {"Content-Type": "application/json"} | headers)
         assert connection.getresponse().status == status
     assert len(slack.messages(ADMIN)) == (status == 200)
+
+
+@pytest.fixture
+def deliver(slack, client, tmp_path, monkeypatch):
+    """Queues messages, lets the courier try twice, and returns what it has posted so far with each one's thread."""
+    monkeypatch.setattr("poolbot.slack.courier._RETRY_SECONDS", 0)
+    with Site(Settings(state_dir=tmp_path), grammar, lambda: 200) as site:
+        courier = Courier(site, client)
+
+        def run(*texts, thread=""):
+            for text in texts:
+                site.store.outbox.put(200, text, OPS.id, Reply(text), thread=thread)
+            courier.deliver()
+            courier.deliver()
+            return [(message.fallback, message.thread_ts) for message in slack.messages(VIEWER)]
+
+        yield run
+
+
+@pytest.mark.parametrize("error", ["restricted_action_read_only_channel", "no_permission", "a_reason_added_later"])
+def test_the_courier_gives_up_a_message_that_slack_refuses_for_good(slack, deliver, error):
+    slack.faults.refuse("chat.postMessage", error)
+    assert deliver("refused", "next") == [("next", None)]
+
+
+@pytest.mark.parametrize("error", ["internal_error", "rate_limited", "team_added_to_org", "token_revoked"])
+def test_the_courier_keeps_a_message_while_slack_or_the_token_is_at_fault(slack, deliver, error):
+    slack.faults.refuse("chat.postMessage", error)
+    assert deliver("first", "second") == [("first", None), ("second", None)]
+
+
+@pytest.mark.parametrize(("status", "headers"), [(200, {}), (503, {"Retry-After": "Sat, 02 Jan 2027 18:00:00 GMT"})])
+def test_the_courier_keeps_a_message_that_a_proxy_answered(slack, deliver, status, headers):
+    slack.faults.intercept(status, headers)
+    assert deliver("kept") == [("kept", None)]
+
+
+def test_a_proxys_page_is_no_refusal_by_slack(slack, client):
+    slack.faults.intercept()
+    with pytest.raises(SlackApiError) as raised:
+        client.auth_test()
+    assert error_code(raised.value) == ""
+
+
+@pytest.mark.parametrize("error", ["missing_scope", "not_in_channel", "no_permission"])
+def test_the_courier_posts_again_if_it_may_not_read_the_history(slack, deliver, error):
+    slack.faults.refuse("chat.postMessage", "internal_error")
+    slack.faults.refuse("conversations.history", error, times=9)
+    assert deliver("kept") == [("kept", None)]
+
+
+def test_the_courier_posts_beside_a_thread_that_takes_no_replies(slack, client, deliver):
+    thread = client.chat_postMessage(channel=OPS.id, text="start")["ts"]
+    slack.faults.refuse("chat.postMessage", "restricted_action_thread_locked")
+    assert deliver("reply", thread=thread) == [("start", None), ("reply", None)]

@@ -2,8 +2,10 @@
 
 import hashlib
 import logging
+import re
 import threading
 import time
+from dataclasses import replace
 from http.client import HTTPException
 from typing import Any
 
@@ -18,15 +20,34 @@ from poolbot.store.outbox import Letter
 log = logging.getLogger(__name__)
 NETWORK_ERRORS = (OSError, HTTPException)
 BLOCK_ERRORS = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long")
-# Nothing is gained by sending the same message again after one of these.
-_HOPELESS = (*BLOCK_ERRORS, "channel_not_found", "not_in_channel", "is_archived", "restricted_action", "msg_too_long")
+# These say nothing against the message: Slack is in trouble, or the token is. Any other refusal is final, since
+# Slack keeps adding reasons and a message that is tried for ever holds up all the others.
+_NOT_NOW = (
+    *("", "ratelimited", "rate_limited", "message_limit_exceeded", "request_timeout", "service_unavailable"),
+    *("internal_error", "fatal_error", "update_failed"),
+    *("team_added_to_org", "org_login_required", "external_channel_migrating"),
+    *("not_authed", "invalid_auth", "token_expired", "token_revoked", "account_inactive", "accesslimited"),
+    "missing_scope",
+)
+_NO_REPLIES = ("cannot_reply_to_message", "restricted_action_thread_locked", "restricted_action_non_threadable_channel")
 _GONE = ("message_not_found", "cant_update_message", "edit_window_closed")
 _RETRY_SECONDS = 2
 
 
 def error_code(error: SlackApiError) -> str:
+    """Empty unless Slack itself gave a reason. For a proxy's own page, the SDK puts a sentence in the code's place."""
     data = error.response.data
-    return str(data.get("error", "")) if isinstance(data, dict) else ""
+    code = str(data.get("error", "")) if isinstance(data, dict) else ""
+    return code if re.fullmatch(r"\w+", code) else ""
+
+
+def _is_final(error: SlackApiError) -> bool:
+    return error.response.status_code == 200 and error_code(error) not in _NOT_NOW
+
+
+def _pause_after(error: SlackApiError) -> float:
+    asked = {name.lower(): value for name, value in error.response.headers.items()}.get("retry-after", "")
+    return int(asked) if asked.isdecimal() else _RETRY_SECONDS  # a proxy may give a date
 
 
 class Courier:
@@ -78,15 +99,14 @@ class Courier:
             return True
         except SlackApiError as error:
             code = error_code(error)
-            if code in _HOPELESS:
+            if _is_final(error):
                 log.error(
                     "Slack refused a message", extra={"error": code, "channel": letter.channel, "key": letter.key}
                 )
                 self._refusals[letter.channel] = code
                 outbox.mark_sent(letter, letter.ts)
                 return True
-            headers = {name.lower(): value for name, value in error.response.headers.items()}
-            pause, problem = float(headers.get("retry-after", _RETRY_SECONDS)), code or str(error.response.status_code)
+            pause, problem = _pause_after(error), code or str(error.response.status_code)
         except NETWORK_ERRORS as error:
             pause, problem = _RETRY_SECONDS, type(error).__name__
         log.warning("Slack did not take a message", extra={"error": problem, "retry_in": pause})
@@ -100,6 +120,8 @@ class Courier:
         except SlackApiError as error:
             if ts and error_code(error) in _GONE:
                 return ts  # someone deleted it
+            if letter.thread and error_code(error) in _NO_REPLIES:
+                return self._send(replace(letter, thread=""))
             if error_code(error) not in BLOCK_ERRORS:
                 raise
             return self._call(letter, ts, plain=True)
@@ -133,7 +155,7 @@ class Courier:
                 pages = self._client.conversations_history(**query)
             messages = [message for page in pages for message in page["messages"]]
         except SlackApiError as error:
-            if error_code(error) in ("missing_scope", "thread_not_found"):
+            if _is_final(error) or error_code(error) == "missing_scope":
                 return ""  # twice is better than never
             raise
         marked = (

@@ -21,12 +21,21 @@ class Faults:
         self.fired: list[Rejection] = []
         self.retry_afters: defaultdict[str, list[int]] = defaultdict(list)
         self.dropped_replies: Counter[str] = Counter()
+        self.errors: defaultdict[str, list[str]] = defaultdict(list)
+        self.proxy_pages: list[tuple[int, dict[str, str]]] = []
         self.down = False
         self.revoked = False
         self._refused: tuple[str, ...] = ()
 
     def rate_limit(self, method: str, times: int = 1, retry_after: int = 1) -> None:
         self.retry_afters[method] += [retry_after] * times
+
+    def refuse(self, method: str, error: str, times: int = 1) -> None:
+        self.errors[method] += [error] * times
+
+    def intercept(self, status: int = 200, headers: dict[str, str] | None = None) -> None:
+        """Answer the next call with a web page, as a proxy on the way to Slack does."""
+        self.proxy_pages.append((status, headers or {}))
 
     def drop_reply(self, method: str) -> None:
         """Carry out the next call, then cut the connection instead of answering."""

@@ -58,8 +58,13 @@ class Server:
         self, request: web.Request, method: str, act: Callable[[Json], Json], refusal_status: int
     ) -> web.Response:
         body = await request.text()
+        if self.faults.proxy_pages:
+            status, headers = self.faults.proxy_pages.pop(0)
+            return web.Response(text="<h1>Blocked</h1>", content_type="text/html", status=status, headers=headers)
         if self.faults.down:
             return self._refuse(method, Injected("service_unavailable"), 503)
+        if errors := self.faults.errors[method]:
+            return self._refuse(method, Injected(errors.pop(0)), refusal_status)
         if waits := self.faults.retry_afters[method]:
             response = self._refuse(method, Injected("ratelimited"), 429)
             response.headers["Retry-After"] = str(waits.pop(0))
