@@ -10,7 +10,7 @@ import pytest
 from poolbot.condor.calls import Calls
 from poolbot.condor.pool import COLLECTOR, Pool
 from poolbot.condor.workers import CallFailed, CallTimedOut
-from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, PoolError
+from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOff, PoolError
 from poolbot.settings import PoolSettings
 
 
@@ -34,6 +34,21 @@ def test_a_silent_collector_is_hung(silent_address):
         pool.ads("Startd", [])
 
 
+def test_a_collector_that_the_bindings_give_up_on_is_hung_and_not_dead(silent_address, monkeypatch):
+    monkeypatch.setenv("_CONDOR_QUERY_TIMEOUT", "1")
+    pool = Pool(PoolSettings(collector=silent_address))
+    with closing(pool), pytest.raises(DaemonHung, match="The collector did not answer in time"):
+        pool.ads("Startd", [])
+
+
+@pytest.mark.parametrize(("timeout", "multiplier"), [("7s", None), ("20s", "2"), ("2m", "7")])
+def test_the_bindings_wait_for_as_long_as_the_settings_allow(monkeypatch, timeout, multiplier):
+    environment = {}
+    monkeypatch.setattr("poolbot.condor.calls.Workers", environment.update)
+    Calls(PoolSettings(timeout=timeout))
+    assert environment.get("_CONDOR_TIMEOUT_MULTIPLIER") == multiplier
+
+
 @pytest.mark.parametrize(
     ("method", "failure", "error", "tries"),
     [
@@ -41,6 +56,7 @@ def test_a_silent_collector_is_hung(silent_address):
         ("write", CallFailed("Failed communication"), PoolError, 1),
         ("read", CallFailed("Connection refused"), DaemonDead, 1),
         ("read", CallFailed("PERMISSION DENIED"), DaemonDenied, 1),
+        ("read", CallFailed("Remote history has been disabled on this schedd"), HistoryOff, 1),
         ("read", CallTimedOut(), DaemonHung, 1),
     ],
 )

@@ -25,6 +25,9 @@ PROBE_DEADLINE = 15
 _DENIED = re.compile(r'"DENIED"|Failed to authenticate|AUTHENTICATE:|Not authorized|PERMISSION DENIED', re.IGNORECASE)
 # Behind the shared port a dead daemon does not refuse the connection: the handshake is cut.
 _DEAD = re.compile(r"Connection refused|No route to host|(Failed|Unable) to connect|SECMAN:2007", re.IGNORECASE)
+_SILENT = "condor_read(): timeout reading"  # followed by SECMAN:2007 too
+_CHECK_HUNG = "It is hung, overloaded or cut off. Check its host, then try again."
+_BINDINGS_TIMEOUT = 20  # for a schedd's queue. They ignore Q_QUERY_TIMEOUT
 
 
 class Calls:
@@ -109,10 +112,7 @@ class Calls:
             return found
 
     def _hung(self, daemon: Daemon) -> DaemonHung:
-        return DaemonHung(
-            f"{_subject(daemon)} did not answer within {span(self._timeout)}.",
-            "It is hung, overloaded or cut off. Check its host, then try again.",
-        )
+        return DaemonHung(f"{_subject(daemon)} did not answer within {span(self._timeout)}.", _CHECK_HUNG)
 
 
 def _subject(daemon: Daemon) -> str:
@@ -125,11 +125,18 @@ def _explain(daemon: Daemon, output: str) -> PoolError:
         return PoolError(message, "Check the HTCondor client configuration that poolbot uses.")
     if "undefined in remote configuration" in output:
         return HistoryOff(f"{_subject(daemon)} keeps no such history.")
+    if "Remote history has been disabled" in output:
+        return HistoryOff(
+            f"{_subject(daemon)} lets no one read its history remotely.",
+            "Set its HISTORY_HELPER_MAX_CONCURRENCY above 0.",
+        )
     if _DENIED.search(output):
         return DaemonDenied(
             f"{_subject(daemon)} does not accept poolbot's credentials for this.",
             "Check poolbot's token, and that its identity is in that daemon's ALLOW_ADMINISTRATOR.",
         )
+    if _SILENT in output:
+        return DaemonHung(f"{_subject(daemon)} did not answer in time.", _CHECK_HUNG)
     if _DEAD.search(output):
         return DaemonDead(
             f"{_subject(daemon)} is not running, or cannot be reached.", "Check its host, then try again."
@@ -140,6 +147,8 @@ def _explain(daemon: Daemon, output: str) -> PoolError:
 
 def _environment(settings: PoolSettings) -> dict[str, str]:
     environment = without_secrets(os.environ)  # out of reach of $ENV() in the client config
+    if settings.timeout >= _BINDINGS_TIMEOUT:
+        environment["_CONDOR_TIMEOUT_MULTIPLIER"] = str(int(settings.timeout // _BINDINGS_TIMEOUT) + 1)
     if settings.condor_config:
         environment["CONDOR_CONFIG"] = str(settings.condor_config)
     if settings.collector:
