@@ -6,7 +6,7 @@ from pathlib import Path
 from poolbot.core.causes import causes
 from poolbot.core.defrag.knobs import KNOBS
 from poolbot.core.rules import rules
-from poolbot.dropins import dropin, slack_manifest
+from poolbot.dropins import site_files
 from poolbot.settings import Section, Settings
 from poolbot_commands.catalog import catalog
 from poolbot_commands.grammar import verbs_of
@@ -79,9 +79,7 @@ PARTS = {"rules": rule_pages, "knobs": knobs, "causes": causes_table, "verbs": v
 
 def files():
     """Each path with the text that it should have."""
-    wanted = {ROOT / "deploy/slack-manifest.json": slack_manifest()}
-    for source in (ROOT / "bot/poolbot/dropins").glob("*.conf"):
-        wanted[ROOT / "deploy/condor" / source.name] = dropin(source.stem)
+    wanted = {ROOT / "deploy" / name: text for name, text in site_files("/etc/poolbot").items()}
     for page in (ROOT / "docs").glob("*.md"):
         marked = r"(<!-- generated: ([a-z-]+) -->\n).*?(<!-- end -->)"
         wanted[page] = re.sub(

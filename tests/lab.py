@@ -63,5 +63,6 @@ class Lab:
 
 def _check_and_stop(bot):
     bot.stop()
-    assert "Traceback" not in bot.log, bot.log
+    crashes = [line for line in bot.log.splitlines() if "Traceback" in line]
+    assert not crashes, crashes[0].replace("\\n", "\n")[-1500:]
     assert not (bot.slack and bot.slack.rejections)

@@ -68,8 +68,10 @@ class PoolSettings(Section):
 
 
 class SlackSettings(Section):
-    bot_token: SecretStr | None = setting(None, "The xoxb- token. Prefer POOLBOT_SLACK__BOT_TOKEN.")
-    app_token: SecretStr | None = setting(None, "The xapp- token. Prefer POOLBOT_SLACK__APP_TOKEN.")
+    bot_token: SecretStr | None = setting(None, "The xoxb- token. Prefer POOLBOT_SLACK__BOT_TOKEN, or a file.")
+    app_token: SecretStr | None = setting(None, "The xapp- token. Prefer POOLBOT_SLACK__APP_TOKEN, or a file.")
+    bot_token_file: Location | None = setting(None, "A file that holds the xoxb- token, used if bot_token is not set.")
+    app_token_file: Location | None = setting(None, "A file that holds the xapp- token, used if app_token is not set.")
     command: str = setting("/condor", "The slash command, as in the app's manifest.", pattern=r"^/[a-z0-9_-]{1,31}$")
     channel: ChannelId | None = setting(None, "Where to post what no Slack user asked for, such as terminal changes.")
     api_url: str = setting("https://slack.com/api/", "Slack's Web API.")
@@ -80,8 +82,11 @@ class AccessSettings(Section):
     operators: list[UserId] = setting([], "Slack user ids that may drain nodes and change defrag.")
     viewers: list[UserId] | None = setting(None, "If set, only these ids (and the two lists above) may read.")
     change_channels: list[ChannelId] = setting([], "If set, changes can be asked for and confirmed only here.")
-    workspaces: list[TeamId] = setting([], "Team ids of your organisation's other workspaces, on Enterprise Grid.")
+    workspaces: list[TeamId] = setting(
+        [], "On Enterprise Grid: your other workspaces' ids, and your organisation's own."
+    )
     plan_lifetime: Duration = setting("10m", "How long a plan can be confirmed.")
+    commands_per_minute: int = setting(120, "Commands and clicks that one Slack user may send.", ge=1)
 
 
 class DrainSettings(Section):
@@ -138,6 +143,11 @@ class AlertSettings(Section):
     removed: int = setting(1, "Evicted jobs removed for good in that time that raise an alert.", ge=1)
 
 
+class MonitorSettings(Section):
+    port: int | None = setting(None, "Serves /health and /metrics on this port. Default: off.", ge=1, le=65535)
+    host: str = setting("127.0.0.1", "The address to serve them on. They ask for no password.")
+
+
 class HookSettings(Section):
     command: list[str] = Field(min_length=1)
     timeout: Duration = setting("5m", "")
@@ -159,6 +169,7 @@ class Settings(BaseSettings):
     defrag: DefragSettings = DefragSettings()
     check: CheckSettings = CheckSettings()
     alerts: AlertSettings = AlertSettings()
+    monitor: MonitorSettings = MonitorSettings()
     digests: dict[str, DigestSettings] = setting(
         {}, "Schedules, and the site's own digests: see [On call](on-call.md)."
     )

@@ -263,11 +263,10 @@ def test_undrain_does_not_override_the_sites_own_switch_unasked(lab):
     assert admin.state_of(host) == "open"
 
 
-def test_an_undrain_just_after_the_last_job_keeps_the_nodes_retirement_time(lab):
-    host, admin = (
-        lab.node("marked-drain", config="POLLING_INTERVAL = 5\nMaxJobRetirementTime = 7200", static=True),
-        lab.admin(),
-    )
+@pytest.mark.parametrize("slots", [{"static": True}, {"static": True, "cpus": 1}, {}], ids=str)
+def test_an_undrain_just_after_the_last_job_keeps_the_nodes_retirement_time(lab, slots):
+    host = lab.node("marked-drain", config="POLLING_INTERVAL = 5\nMaxJobRetirementTime = 7200", **slots)
+    admin = lab.admin()
     jobs = lab.run(host)
     admin.do(f"drain {host.name} test")
     plan = admin.ask(f"undrain {host.name}")

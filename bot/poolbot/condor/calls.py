@@ -14,6 +14,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_afte
 from poolbot.condor.workers import CallFailed, CallTimedOut, Workers
 from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOff, PoolError
 from poolbot.core.node import Daemon
+from poolbot.core.reply import Step
 from poolbot.core.words import clip, one_line, span
 from poolbot.settings import PoolSettings, without_secrets
 
@@ -24,7 +25,9 @@ PROBE_DEADLINE = 15
 
 _DENIED = re.compile(r'"DENIED"|Failed to authenticate|AUTHENTICATE:|Not authorized|PERMISSION DENIED', re.IGNORECASE)
 # Behind the shared port a dead daemon does not refuse the connection: the handshake is cut.
-_DEAD = re.compile(r"Connection refused|No route to host|(Failed|Unable) to connect|SECMAN:2007", re.IGNORECASE)
+_DEAD = re.compile(
+    r"Connection refused|No route to host|(Failed|Unable) to connect|SECMAN:2007|no classad from server", re.IGNORECASE
+)
 _SILENT = "condor_read(): timeout reading"  # followed by SECMAN:2007 too
 _CHECK_HUNG = "It is hung, overloaded or cut off. Check its host, then try again."
 _BINDINGS_TIMEOUT = 20  # for a schedd's queue. They ignore Q_QUERY_TIMEOUT
@@ -131,10 +134,12 @@ def _explain(daemon: Daemon, output: str) -> PoolError:
             "Set its HISTORY_HELPER_MAX_CONCURRENCY above 0.",
         )
     if _DENIED.search(output):
-        return DaemonDenied(
+        denied = DaemonDenied(
             f"{_subject(daemon)} does not accept poolbot's credentials for this.",
-            "Check poolbot's token, and that its identity is in that daemon's ALLOW_ADMINISTRATOR.",
+            Step("To see which right or token is missing:", ("doctor",), "Run doctor"),
         )
+        denied.identity = "".join(re.findall(r"for user (\S+) using method", output)[:1])
+        return denied
     if _SILENT in output:
         return DaemonHung(f"{_subject(daemon)} did not answer in time.", _CHECK_HUNG)
     if _DEAD.search(output):

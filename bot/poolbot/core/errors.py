@@ -62,6 +62,7 @@ class HistoryOff(PoolError):
 
 class DaemonDenied(PoolError):
     kind = "denied"
+    identity = ""  # who the daemon took us for, if it got that far
 
 
 class OutcomeUnknown(PoolError):

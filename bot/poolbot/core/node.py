@@ -112,7 +112,7 @@ class Node:
     def finishing_drain(self) -> bool:
         """From its last job's exit until its next poll, a draining startd overrides the retirement time with 0."""
         claimed = [slot for slot in self.slots if slot.text("State") in ("Claimed", "Preempting")]
-        complete = any((slot.text("State"), slot.text("Activity")) == ("Drained", "Idle") for slot in self.slots)
+        complete = all((slot.text("State"), slot.text("Activity")) == ("Drained", "Idle") for slot in self.slots)
         only_backfill = all(slot.flag("AcceptedWhileDraining") for slot in claimed)
         return bool(self.drain) and self.retirement_is_zero and only_backfill and not complete
 

@@ -16,7 +16,9 @@ from poolbot.sandbox.waiting import wait_until
 class Bot:
     """Entering starts its service. `terminal` works with or without one."""
 
-    def __init__(self, folder: Path, pool: SandboxPool, slack: SlackSimulator | None = None, **settings: Any) -> None:
+    def __init__(
+        self, folder: Path, pool: SandboxPool, slack: SlackSimulator | None = None, /, **settings: Any
+    ) -> None:
         """A keyword argument is a setting, or a dict of the settings in a section."""
         self.slack, self.folder = slack, folder
         self.config, self.log_file = folder / "poolbot.toml", folder / "service.log"

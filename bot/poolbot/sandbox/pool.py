@@ -51,12 +51,14 @@ class SandboxPool:
         manager_config: str = "",
         schedd_config: str = "",
         defrag: bool = False,
+        dropins: bool = True,
         progress: Progress = silent,
     ) -> None:
         self.release = release
         self._manager_config = manager_config
         self._schedd_config = schedd_config
         self._defrag = defrag
+        self._dropins = dropins  # without them, the central manager and access points know nothing of poolbot
         self._progress = progress
         self._hosts: dict[str, Host] = {}
         self._serial = itertools.count(1)
@@ -93,7 +95,7 @@ class SandboxPool:
             self.manager,
             configs.manager(defrag=self._defrag),
             self._manager_config,
-            dropin("central-manager", self.identity),
+            dropin("central-manager", self.identity) if self._dropins else "",
         )
         self._issue_token()
         # A daemon that finds no collector says nothing more until its next update.
@@ -138,7 +140,7 @@ class SandboxPool:
 
     def add_schedd(self, name: str, config: str = "", *, wait: bool = True) -> Host:
         host = self._new_host(name)
-        self._boot(host, configs.access_point(), config, dropin("access-point", self.identity))
+        self._boot(host, configs.access_point(), config, dropin("access-point", self.identity) if self._dropins else "")
         if wait:
             self.wait_ready(host)
         return host

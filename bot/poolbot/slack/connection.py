@@ -1,52 +1,34 @@
 """The Socket Mode connection, from the first call to the last."""
 
 import asyncio
-import logging
-import ssl
 import threading
 import time
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
 
 from slack_bolt import App
 from slack_bolt.adapter.socket_mode.aiohttp import SocketModeHandler
-from slack_sdk import WebClient
-from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from poolbot.core.errors import BadUsage, Denied, PoolError
-from poolbot.core.reply import Step
+from poolbot.core.errors import Denied, PoolbotError, PoolError
 from poolbot.core.words import span
 from poolbot.ops.site import Site
 from poolbot.settings import SlackSettings
-from poolbot.slack.courier import NETWORK_ERRORS, Courier, error_code
+from poolbot.slack.courier import Courier
 from poolbot.slack.desk import Desk
 from poolbot.slack.listeners import Listeners
+from poolbot.slack.tokens import slack_errors, token, try_bot_token, web_client
 
-log = logging.getLogger(__name__)
 GIVE_UP_AFTER = 300
 
 
-def web_client(settings: SlackSettings) -> WebClient:
-    if not settings.bot_token or not settings.app_token:
-        raise BadUsage(
-            "Slack is not configured.",
-            Step(
-                "Set POOLBOT_SLACK__BOT_TOKEN and POOLBOT_SLACK__APP_TOKEN, or run without it:", ("serve", "--no-slack")
-            ),
-        )
-    # The SDK's own retry would post a message twice after a lost reply.
-    token, context = settings.bot_token.get_secret_value(), ssl.create_default_context()
-    return WebClient(token, base_url=settings.api_url, timeout=10, ssl=context, retry_handlers=[])
-
-
-def serve_slack(site: Site, stop: threading.Event) -> None:
+def serve_slack(site: Site, stop: threading.Event, connected: threading.Event) -> None:
     """Returns when `stop` is set. Raises if Slack refuses a token or stays out of reach."""
-    client = web_client(site.settings.slack)
-    try:
-        identity = client.auth_test()
-    except SlackApiError as error:
-        raise Denied(f"Slack refused the bot token ({error_code(error)}).", "Check POOLBOT_SLACK__BOT_TOKEN.") from None
-    except NETWORK_ERRORS as error:
-        raise PoolError(f"Slack cannot be reached: {error}.", "Check the network and any proxy.") from None
+    settings = site.settings.slack
+    client = web_client(settings)
+    identity = try_bot_token(client)
     courier = Courier(site, client)
     desk = Desk(site, client, courier)
     # Listeners run inline. On Bolt's five threads a burst would miss Slack's three seconds.
@@ -55,27 +37,47 @@ def serve_slack(site: Site, stop: threading.Event) -> None:
     delivery = threading.Thread(target=courier.run, args=[stop], name="courier", daemon=True)
     delivery.start()
     try:
-        asyncio.run(_stay_connected(site.settings.slack, app, stop))
+        asyncio.run(_stay_connected(settings, app, stop, connected))
     finally:
         stop.set()
         desk.close()
         delivery.join(5)
 
 
-async def _stay_connected(settings: SlackSettings, app: App, stop: threading.Event) -> None:
-    token = settings.app_token.get_secret_value() if settings.app_token else ""
+class _Opener(AsyncWebClient):
+    """Remembers that Slack refused the app token. The SDK only logs that, and tries again for ever."""
+
+    refusal: Denied | None = None
+
+    async def apps_connections_open(self, **arguments: Any) -> AsyncSlackResponse:
+        try:
+            with slack_errors("app"):
+                return await super().apps_connections_open(**arguments)
+        except PoolbotError as error:
+            self.refusal = error if isinstance(error, Denied) else None
+            raise error.__cause__ or error from None  # the SDK reads Retry-After from its own error
+
+
+async def _stay_connected(settings: SlackSettings, app: App, stop: threading.Event, connected: threading.Event) -> None:
+    opener = _Opener(base_url=settings.api_url)
     # Of the SDK's four adapters, only this one is back within seconds of every kind of dropped socket.
-    handler = SocketModeHandler(app, token, web_client=AsyncWebClient(base_url=settings.api_url), ping_interval=5)
+    handler = SocketModeHandler(app, token(settings, "app"), web_client=opener, ping_interval=5)
+    if proxy_bypass(urlsplit(settings.api_url).netloc):  # the SDK's aiohttp clients ignore no_proxy
+        opener.proxy = handler.client.proxy = None
     connecting = asyncio.create_task(handler.connect_async())  # type: ignore[no-untyped-call]
     last_connected = time.monotonic()
     try:
         while not stop.is_set():
             if await handler.client.is_connected():
+                connected.set()
                 last_connected = time.monotonic()
-            elif time.monotonic() - last_connected > GIVE_UP_AFTER:  # the SDK itself would retry for ever
-                raise PoolError(
-                    f"Slack has been out of reach for {span(GIVE_UP_AFTER)}.", "Check the network and the app token."
-                )
+            else:
+                connected.clear()
+                handler.client.wss_uri = None  # or the SDK tries a spent URL for ever
+                if opener.refusal:
+                    raise opener.refusal
+                if time.monotonic() - last_connected > GIVE_UP_AFTER:  # the SDK itself would retry for ever
+                    raise PoolError(f"Slack has been out of reach for {span(GIVE_UP_AFTER)}.", "Check the network.")
             await asyncio.sleep(0.2)
     finally:
         connecting.cancel()

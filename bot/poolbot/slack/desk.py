@@ -8,12 +8,14 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 from slack_sdk.webhook import WebhookClient
 from tenacity import Retrying, retry_if_exception_type, retry_if_result, stop_after_attempt, wait_exponential
 
+from poolbot.core.allowance import Allowance
 from poolbot.core.command_line import split
 from poolbot.core.errors import PoolbotError
 from poolbot.core.people import Caller
@@ -48,15 +50,27 @@ class Desk:
         self.modals = Modals(client, site.settings.slack.command)
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="command")
         self._places = threading.Semaphore(MOST_WAITING)
+        rate = site.settings.access.commands_per_minute
+        self._commands = Allowance(burst=rate, seconds_each=60 / rate)
+        self._apologies = Allowance(burst=1, seconds_each=5)
+        self._apologising = ThreadPoolExecutor(2, thread_name_prefix="apology")  # the others are all busy by then
 
     def take(self, request: Request) -> str:
         """Returns at once: with nothing, or with the reason that the request was turned away."""
+        if wait := self._commands.take(request.caller.id, time.monotonic()):
+            return f"poolbot did not run that: you are over access.commands_per_minute. Try again in {ceil(wait)} s."
         if not self._places.acquire(blocking=False):
             return "poolbot is busy, and did not run that. Try again in a few seconds."
         self._threads.submit(self._handle, request)
         return ""
 
+    def take_or_apologise(self, request: Request) -> None:
+        """For a click or a mention, whose acknowledgement cannot carry text."""
+        if (reason := self.take(request)) and not self._apologies.take(request.caller.id, time.monotonic()):
+            self._apologising.submit(self._whisper, request, Reply(reason, tone="warning"))
+
     def close(self) -> None:
+        self._apologising.shutdown(wait=False, cancel_futures=True)
         self._threads.shutdown(cancel_futures=True)
 
     def _handle(self, request: Request) -> None:
@@ -112,10 +126,10 @@ class Desk:
             retry=retry_if_exception_type(NETWORK_ERRORS) | retry_if_result(lambda error: error == "try-again"),
             stop=stop_after_attempt(4),  # a response URL can be used five times
             wait=wait_exponential(1),
-            reraise=True,
+            retry_error_callback=lambda _: "try-again",
         )
         error = attempts(self._send, request, render(reply, layout))
-        if error in BLOCK_ERRORS:
+        if error in (*BLOCK_ERRORS, "try-again"):  # a response URL may answer bad blocks with a 500
             error = self._send(request, render(reply, replace(layout, plain=True)))
         if error:
             log.error("Slack refused an answer", extra={"error": error, "user": request.caller.id})

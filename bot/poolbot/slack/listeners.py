@@ -45,7 +45,7 @@ class Listeners:
             return
         team = event.get("user_team") or event.get("team")
         caller = self._caller(event["user"], None, team, event["channel"], event.get("thread_ts", ""))
-        self._desk.take(Request(caller, as_typed(after_mention(event.get("text", ""), self._bot_user))))
+        self._desk.take_or_apologise(Request(caller, as_typed(after_mention(event.get("text", ""), self._bot_user))))
 
     def home(self, body: Payload, event: Payload) -> None:
         if event.get("tab") == "home":
@@ -66,7 +66,7 @@ class Listeners:
             request = replace(request, view=view["id"])
         elif view or value.get("form"):
             request = replace(request, trigger=body["trigger_id"])
-        self._desk.take(request)
+        self._desk.take_or_apologise(request)
 
     def submit(self, ack: Ack, body: Payload, view: Payload) -> None:
         caller, form = self._actor(body), self._desk.modals.form(view["id"])

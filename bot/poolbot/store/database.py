@@ -40,6 +40,11 @@ class Database:
         with self.transaction():
             self._connection.executemany(sql, rows)
 
+    def try_writing(self) -> None:
+        """Writes a page that changes nothing. A full disk shows in no other way."""
+        with self.transaction():
+            self.query(f"PRAGMA user_version = {self._version()}")
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Takes the write lock at once, so what is read inside stays true. May be nested."""

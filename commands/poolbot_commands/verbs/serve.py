@@ -1,5 +1,7 @@
 """Run the bot (terminal only)"""
 
+import threading
+
 import click
 
 from poolbot.core.people import Role
@@ -7,7 +9,9 @@ from poolbot.core.reply import Reply
 from poolbot.ops.oncall.digests import schedules
 from poolbot.ops.runbooks.library import load_runbooks
 from poolbot.service.lifetime import running_service
-from poolbot.slack.connection import serve_slack, web_client
+from poolbot.service.monitor import monitoring
+from poolbot.slack.connection import serve_slack
+from poolbot.slack.tokens import token
 from poolbot_commands.catalog import catalog
 from poolbot_commands.grammar import verbs_of
 from poolbot_commands.verb import Call, verb
@@ -18,14 +22,17 @@ from poolbot_commands.verb import Call, verb
 def serve(call: Call, no_slack: bool) -> Reply:
     """Answers Slack, records evictions, follows changes through and sends digests, until it gets SIGTERM."""
     if not no_slack:
-        web_client(call.site.settings.slack)  # fails before anything has started
+        token(call.site.settings.slack, "bot")  # these fail before anything has started
+        token(call.site.settings.slack, "app")
     for name in catalog():
         verbs_of(name)  # so that nobody's first command waits for an import
     load_runbooks(call.site)
     schedules(call.site)
-    with running_service(call.site) as stop:
+    ready = threading.Event()
+    with running_service(call.site) as stop, monitoring(call.site, ready):
         if no_slack:
+            ready.set()
             stop.wait()
         else:
-            serve_slack(call.site, stop)
+            serve_slack(call.site, stop, ready)
     return Reply("poolbot has stopped.")

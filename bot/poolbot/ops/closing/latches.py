@@ -9,7 +9,7 @@ from poolbot.core.closure import Closure, Latch, operation_of
 from poolbot.core.errors import DaemonDead, DaemonDenied, PoolError
 from poolbot.core.names import fold, short
 from poolbot.core.node import ENDLESS, Daemon, Node
-from poolbot.core.retirement import MARKED_ATTRIBUTE
+from poolbot.core.retirement import MARKED_ATTRIBUTE, RETIREMENT
 from poolbot.core.words import clip
 from poolbot.ops.closing.look import read_node
 from poolbot.ops.closing.methods import start_obeys
@@ -53,7 +53,7 @@ def guarded_drain(site: Site, node: Node, reason: str, *, marked: bool = False) 
 
 def cancel_drain(site: Site, node: Node) -> None:
     """A drain that is cancelled while it is finishing leaves the node's retirement time stuck at 0."""
-    for _ in range(2):
+    for last_try in (False, True):
         seen = (
             await_node(site, node.startd, lambda seen: not seen.finishing_drain, 12) if node.finishing_drain else node
         )
@@ -66,9 +66,11 @@ def cancel_drain(site: Site, node: Node) -> None:
             return
         site.pool.cancel_drain(seen)
         after = read_node(site, node.startd)
-        if seen.retirement_is_zero or not after.retirement_is_zero or after.jobs:
+        if last_try or not after.retirement_is_zero or after.jobs:
             return
-        # Its last job ended in the instant before. Only a drain that runs to its end undoes that.
+        if site.pool.knobs(node.startd, [RETIREMENT])[RETIREMENT] in ("", "0"):
+            return
+        # Its last job ended in the instant before, or in its only slot. Only a drain that runs to its end undoes that.
         guarded_drain(site, after, seen.drain_reason)
         node = read_node(site, node.startd)
 

@@ -1,0 +1,147 @@
+"""Tries the database and each kind of daemon for real, and changes nothing."""
+
+from collections.abc import Callable, Iterator
+
+from poolbot.condor.pool import ask_each
+from poolbot.core.closure import Method
+from poolbot.core.diagnosis import Diagnosis
+from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOff, PoolError, StorageError
+from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST
+from poolbot.core.names import short
+from poolbot.core.node import Daemon
+from poolbot.core.words import count, listing, span
+from poolbot.dropins import DEFAULT_IDENTITY, config_lines, token_command
+from poolbot.ops.closing.look import Lookout
+from poolbot.ops.closing.methods import Chooser
+from poolbot.ops.roster import Roster
+from poolbot.ops.site import Site
+
+MOST_NODES = 200
+_BUSY_METHODS: tuple[Method, ...] = ("marked", "cordon", "peaceful")
+_MAIN_KNOBS = ("DEFRAG_DRAINING_MACHINES_PER_HOUR", "DEFRAG_MAX_CONCURRENT_DRAINING", "DEFRAG_MAX_WHOLE_MACHINES")
+Examination = Callable[[Site, Daemon], Iterator[Diagnosis]]
+
+
+def examine_site(site: Site, nodes: str = "") -> Iterator[Diagnosis]:
+    try:
+        site.store.database.try_writing()
+    except StorageError as error:
+        yield Diagnosis.of("database", error)
+        yield Diagnosis("note", "pool", "Not tried, because that needs the database.")
+        return
+    yield Diagnosis("ok", "database", f"{site.store.database.path} can be written.")
+    if not site.served:
+        yield Diagnosis("note", "service", "Not running on this state folder: no alerts, digests or deadlines.")
+    try:
+        tasks = _tasks(site, nodes)
+    except PoolError as error:
+        yield _trouble(site, "collector", "", error)
+        return
+    yield Diagnosis("ok", "collector", "Answers.")
+    for part in ("negotiator", "schedd", "startd", "defrag"):
+        if not any(daemon.kind == part for daemon in tasks):
+            yield Diagnosis("error" if part in ("schedd", "startd") else "note", part, "The collector lists none.")
+    startds = [daemon for daemon in tasks if daemon.kind == "startd"]
+    left_out = set(startds) - set(startds[:: len(startds) // (MOST_NODES + 1) + 1] if not nodes else startds)
+    if left_out:
+        yield Diagnosis("note", "startd", f"{count(len(left_out), 'node')} not tried. Name nodes to try them all.")
+    answers = ask_each(lambda each: list(tasks[each](site, each)), (each for each in tasks if each not in left_out))
+    for daemon, answer in answers.items():
+        yield from (
+            [_trouble(site, daemon.kind, short(daemon.name), answer)] if isinstance(answer, PoolError) else answer
+        )
+
+
+def _tasks(site: Site, nodes: str) -> dict[Daemon, Examination]:
+    roster = Roster(site)
+    lookout = Lookout(site, roster)
+    chooser = Chooser(lookout)
+    startds = [roster.startd(name) for name in (roster.resolve(nodes) if nodes else sorted(roster.nodes))]
+    roster.masters  # noqa: B018  # read now, or every thread would
+    return {
+        **dict.fromkeys(site.pool.daemons("Negotiator"), _negotiator),
+        **dict.fromkeys(roster.schedds.values(), _schedd),
+        **dict.fromkeys(site.pool.daemons("Defrag"), _defrag),
+        **dict.fromkeys(filter(None, startds), lambda _, startd: _startd(lookout, chooser, startd)),
+    }
+
+
+def _trouble(site: Site, part: str, host: str, error: PoolError) -> Diagnosis:
+    meanings = {
+        DaemonDenied: "Denied: it is running, but will not let poolbot read. Check the token, and its ALLOW_READ.",
+        DaemonDead: "Dead: it is not running, or cannot be reached. Check its host.",
+        DaemonHung: f"Hung: it did not answer within {span(site.settings.pool.timeout)}. Check its host.",
+    }
+    return Diagnosis("error", part, meanings.get(type(error)) or Diagnosis.of(part, error).message, host)
+
+
+def _lacking_rights(site: Site, daemon: Daemon, dropin: str) -> Diagnosis | None:
+    """Three causes look alike to a client: no token, a token without the scope, and an identity that is not listed."""
+    try:
+        site.pool.identity(daemon, "ADMINISTRATOR")
+        return None
+    except DaemonDenied as denied:
+        identity = denied.identity
+    if identity.endswith("@unmapped") or "@" not in identity:
+        cause = (
+            "it accepts no token of poolbot's. The token must be in pool.token_directory, belong to this user, have "
+            "mode 0600, be unexpired, and be signed with a key that this host has."
+        )
+        lines = token_command(DEFAULT_IDENTITY)
+    elif identity in site.pool.knobs(daemon, ["ALLOW_ADMINISTRATOR"]).items("ALLOW_ADMINISTRATOR"):
+        cause = f"it lists {identity}, so the token lacks that scope, or a DENY setting overrides the list."
+        lines = token_command(identity)
+    else:
+        cause = f"{identity} is not in its ALLOW_ADMINISTRATOR."
+        lines = config_lines(dropin, identity, starting=f"{daemon.kind.upper()}.ALLOW")
+    return Diagnosis("error", daemon.kind, f"Denied ADMINISTRATOR: {cause}", short(daemon.name), lines)
+
+
+def _negotiator(site: Site, negotiator: Daemon) -> Iterator[Diagnosis]:
+    site.pool.knobs(negotiator, ["PREEMPTION_REQUIREMENTS"])
+    yield Diagnosis("ok", "negotiator", "Its policy can be read.", short(negotiator.name))
+
+
+def _schedd(site: Site, schedd: Daemon) -> Iterator[Diagnosis]:
+    site.pool.jobs(schedd, "true", ["ClusterId"], limit=1)
+    try:
+        site.pool.history(schedd, "runs", "true", ["ClusterId"], limit=1)
+        yield Diagnosis("ok", "schedd", "Its queue and its epoch history can be read.", short(schedd.name))
+    except HistoryOff:
+        message = (
+            "Its epoch history is off, or HISTORY_HELPER_MAX_CONCURRENCY is 0, so earlier runs cannot be explained."
+        )
+        yield Diagnosis("note", "schedd", message, short(schedd.name), config_lines("access-point"))
+
+
+def _defrag(site: Site, defrag: Daemon) -> Iterator[Diagnosis]:
+    if lacking := _lacking_rights(site, defrag, "central-manager"):
+        yield lacking
+    knobs = site.pool.knobs(defrag, (SETTABLE_LIST, RUNTIME_CONFIG))
+    if fixed := [name for name in _MAIN_KNOBS if not knobs.settable(name)]:
+        lines = config_lines("central-manager", starting=("DEFRAG.ENABLE", "DEFRAG.SETTABLE"))
+        message = f"{listing(fixed)} cannot be set. Add the lines below, then restart it."
+        yield Diagnosis("note", "defrag", message, short(defrag.name), lines)
+    elif not lacking:
+        message = (
+            f"{site.pool.identity(defrag, 'ADMINISTRATOR')} is its administrator, and its main knobs are settable."
+        )
+        yield Diagnosis("ok", "defrag", message, short(defrag.name))
+
+
+def _startd(lookout: Lookout, chooser: Chooser, startd: Daemon) -> Iterator[Diagnosis]:
+    site, host = lookout.site, lookout.roster.label(startd.name)
+    if lacking := _lacking_rights(site, startd, "execute-node"):
+        yield lacking
+        return
+    look, identity = lookout.look(startd.name), site.pool.identity(startd, "ADMINISTRATOR")
+    obstacles = {method: chooser.obstacle(look, method) for method in _BUSY_METHODS}
+    usable = [method for method in obstacles if not obstacles[method]]
+    if usable:
+        yield Diagnosis("ok", "startd", f"{identity} is its administrator. Safe drains: {listing(usable)}.", host)
+    else:
+        message = f"It can be drained safely only when empty: {'; '.join(dict.fromkeys(obstacles.values()))}."
+        yield Diagnosis("note", "startd", message, host, config_lines("marked-drain"))
+    if "ALLOW_ADMINISTRATOR" in obstacles["peaceful"]:
+        message = f"Denied ADMINISTRATOR: {identity} cannot use the peaceful stop, which is optional."
+        yield Diagnosis("note", "master", message, host, config_lines("execute-node", identity, starting="MASTER."))

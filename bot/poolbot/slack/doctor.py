@@ -1,0 +1,88 @@
+"""Tries Slack's tokens, scopes and channels for real."""
+
+import json
+from collections.abc import Iterator
+
+from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError
+
+from poolbot.core.diagnosis import Diagnosis
+from poolbot.core.errors import PoolbotError
+from poolbot.core.reply import Block, Bullets, Chart, Code, Facts, Reply, Step, Table, Text
+from poolbot.core.words import listing
+from poolbot.dropins import slack_manifest
+from poolbot.settings import Settings
+from poolbot.slack.courier import BLOCK_ERRORS, error_code
+from poolbot.slack.render import Layout, render
+from poolbot.slack.tokens import NotConfigured, slack_errors, token, try_bot_token, web_client
+
+_SAMPLES: tuple[Block, ...] = (
+    Text("This must show as typed, and ping nobody: *stars* <!here> &amp;", "Text"),
+    Bullets(["One", "Two"], "Bullets"),
+    Facts([("Name", "Value"), ("Other name", "Other value")], "Facts"),
+    Table(("Node", "State"), [("first", "open"), ("second", "drained")], "Table"),
+    Code("START = Cpus < 8 && True", "Code"),
+    Chart([("first", 3), ("second", 1)], "Chart"),
+)
+
+
+def examine_slack(settings: Settings, *, post: bool) -> Iterator[Diagnosis]:
+    try:
+        client = web_client(settings.slack)
+        yield from _tokens(settings, client)
+        with slack_errors("bot"):
+            yield from _channels(settings, client, post=post)
+    except NotConfigured as error:
+        yield Diagnosis("error" if post else "note", "Slack", f"{error} The terminal verbs work without it.")
+        return
+    except PoolbotError as error:
+        yield Diagnosis.of("Slack", error)
+    if not settings.access.admins and not settings.access.operators:
+        yield Diagnosis("note", "Slack", "Nobody may change anything from Slack. Add member ids to access.admins.")
+
+
+def _tokens(settings: Settings, client: WebClient) -> Iterator[Diagnosis]:
+    identity = try_bot_token(client)
+    granted = {name.lower(): value for name, value in identity.headers.items()}.get("x-oauth-scopes", "")
+    needed = json.loads(slack_manifest())["oauth_config"]["scopes"]["bot"]
+    if missing := [scope for scope in needed if scope not in granted.replace(",", " ").split()]:
+        yield Diagnosis("error", "Slack", f"The bot token lacks {listing(missing)}. Add that, and reinstall the app.")
+    else:
+        yield Diagnosis("ok", "Slack", f"The bot is {identity['user']} in {identity['team']}, with every scope.")
+    with slack_errors("app"):
+        client.apps_connections_open(app_token=token(settings.slack, "app"))  # not connected to: it would take commands
+    yield Diagnosis("ok", "Slack", "The app token can open a socket.")
+
+
+def _channels(settings: Settings, client: WebClient, *, post: bool) -> Iterator[Diagnosis]:
+    if not settings.slack.channel:
+        yield Diagnosis("error" if post else "note", "channel", "slack.channel is not set, so no alert is posted.")
+    named = [settings.slack.channel, settings.alerts.channel, *settings.access.change_channels]
+    for channel in filter(None, dict.fromkeys([*named, *(digest.channel for digest in settings.digests.values())])):
+        try:
+            client.conversations_history(channel=channel, limit=1)  # only a member may, and it needs no further scope
+        except SlackApiError as error:
+            if error_code(error) not in ("not_in_channel", "channel_not_found", "missing_scope"):
+                raise
+            message = f"The bot cannot read it ({error_code(error)}). Check the id, and /invite the bot there."
+            yield Diagnosis("error", f"channel {channel}", message)
+            continue
+        yield Diagnosis("ok", f"channel {channel}", "The bot is a member.")
+        if post and channel == settings.slack.channel:
+            yield from _post_samples(client, channel, Layout(settings.slack.command))
+
+
+def _post_samples(client: WebClient, channel: str, layout: Layout) -> Iterator[Diagnosis]:
+    steps = [Step("", ("help",), "A button", "primary"), Step("", ("check", "--paste"), "A form", form=True)]
+    parent = client.chat_postMessage(channel=channel, **render(Reply("poolbot is posting a test."), layout))["ts"]
+    for block in _SAMPLES:
+        try:
+            client.chat_postMessage(channel=channel, thread_ts=parent, **render(Reply("A sample.", [block]), layout))
+            yield Diagnosis("ok", "message", "Slack took it.", block.type)
+        except SlackApiError as error:
+            if error_code(error) not in BLOCK_ERRORS:
+                raise
+            yield Diagnosis("note", "message", "Slack refused it. Answers that use it come as plain text.", block.type)
+    edited = Reply("This is poolbot's test. Its thread has one of each shape of message.", steps=steps, tone="good")
+    client.chat_update(channel=channel, ts=parent, parse="none", **render(edited, layout))
+    yield Diagnosis("ok", "message", "Slack took it.", "edit")

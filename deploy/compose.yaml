@@ -1,0 +1,17 @@
+# docker compose --file deploy/compose.yaml up --detach --build
+services:
+  poolbot:
+    build: ..
+    restart: unless-stopped
+    init: true
+    stop_grace_period: 30s
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    tmpfs: [/tmp]
+    volumes:
+      - /etc/poolbot:/etc/poolbot:ro  # its token files must belong to uid 10001
+      - state:/var/lib/poolbot
+
+volumes:
+  state:
