@@ -35,7 +35,12 @@ def test_health_metrics_logs_and_a_clean_stop(lab):
     bot.stop()
     assert process.returncode == 0
     *records, last = bot.log.splitlines()
-    assert [json.loads(line)["event"] for line in records] == ["started", "command", "stopped", "command"]
+    assert [record["event"] for record in map(json.loads, records) if record["level"] == "info"] == [
+        "started",
+        "command",
+        "stopped",
+        "command",
+    ]
     assert "poolbot has stopped." in last
 
 

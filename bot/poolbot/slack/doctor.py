@@ -26,10 +26,14 @@ _SAMPLES: tuple[Block, ...] = (
 )
 
 
-def examine_slack(settings: Settings, *, post: bool) -> Iterator[Diagnosis]:
+def examine_slack(settings: Settings, *, post: bool, connected: bool) -> Iterator[Diagnosis]:
     try:
         client = web_client(settings.slack)
-        yield from _tokens(settings, client)
+        yield _scopes(client)
+        if not connected:  # Slack allows few of these, and the service needs them to reconnect
+            with slack_errors("app"):
+                client.apps_connections_open(app_token=token(settings.slack, "app"))
+        yield Diagnosis("ok", "Slack", "The app token can open a socket.")
         with slack_errors("bot"):
             yield from _channels(settings, client, post=post)
     except NotConfigured as error:
@@ -41,17 +45,13 @@ def examine_slack(settings: Settings, *, post: bool) -> Iterator[Diagnosis]:
         yield Diagnosis("note", "Slack", "Nobody may change anything from Slack. Add member ids to access.admins.")
 
 
-def _tokens(settings: Settings, client: WebClient) -> Iterator[Diagnosis]:
+def _scopes(client: WebClient) -> Diagnosis:
     identity = try_bot_token(client)
     granted = {name.lower(): value for name, value in identity.headers.items()}.get("x-oauth-scopes", "")
     needed = json.loads(slack_manifest())["oauth_config"]["scopes"]["bot"]
     if missing := [scope for scope in needed if scope not in granted.replace(",", " ").split()]:
-        yield Diagnosis("error", "Slack", f"The bot token lacks {listing(missing)}. Add that, and reinstall the app.")
-    else:
-        yield Diagnosis("ok", "Slack", f"The bot is {identity['user']} in {identity['team']}, with every scope.")
-    with slack_errors("app"):
-        client.apps_connections_open(app_token=token(settings.slack, "app"))  # not connected to: it would take commands
-    yield Diagnosis("ok", "Slack", "The app token can open a socket.")
+        return Diagnosis("error", "Slack", f"The bot token lacks {listing(missing)}. Add that, and reinstall the app.")
+    return Diagnosis("ok", "Slack", f"The bot is {identity['user']} in {identity['team']}, with every scope.")
 
 
 def _channels(settings: Settings, client: WebClient, *, post: bool) -> Iterator[Diagnosis]:

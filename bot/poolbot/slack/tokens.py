@@ -13,11 +13,10 @@ from slack_sdk.web import SlackResponse
 from poolbot.core.errors import BadUsage, Denied, PoolError
 from poolbot.core.reply import Step
 from poolbot.settings import SlackSettings
-from poolbot.slack.courier import NETWORK_ERRORS, error_code
+from poolbot.slack.courier import NETWORK_ERRORS, SLACKS_TROUBLE, error_code
 
 Kind = Literal["bot", "app"]
 _PREFIXES = {"bot": "xoxb-", "app": "xapp-"}
-_PASSING = ("", "ratelimited", "service_unavailable", "internal_error", "fatal_error", "request_timeout")
 
 
 class NotConfigured(BadUsage):
@@ -63,7 +62,7 @@ def slack_errors(kind: Kind) -> Iterator[None]:
         yield
     except SlackApiError as error:
         code = error_code(error)
-        if code in _PASSING or error.response.status_code != 200:
+        if code in SLACKS_TROUBLE or error.response.status_code != 200:
             raise PoolError(f"Slack is not serving requests ({code or 'no reason given'}).", "Try again.") from error
         raise Denied(
             f"Slack refused the {kind} token ({code}).", f"Copy the {_PREFIXES[kind]} token from the app's page again."

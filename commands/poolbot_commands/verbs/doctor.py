@@ -24,6 +24,5 @@ def doctor(call: Call, nodes: tuple[str, ...], post: bool) -> Reply:
         settings = Diagnosis("ok", "settings", "Valid, and so are the runbooks and digests.")
     except BadUsage as error:
         settings = Diagnosis.of("settings", error)
-    return tell_diagnoses(
-        [settings, *examine_site(call.site, ",".join(nodes)), *examine_slack(call.site.settings, post=post)]
-    )
+    slack = examine_slack(call.site.settings, post=post, connected=call.caller.in_slack)
+    return tell_diagnoses([settings, *examine_site(call.site, ",".join(nodes)), *slack])
