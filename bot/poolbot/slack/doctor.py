@@ -78,11 +78,11 @@ def _post_samples(client: WebClient, channel: str, layout: Layout) -> Iterator[D
     for block in _SAMPLES:
         try:
             client.chat_postMessage(channel=channel, thread_ts=parent, **render(Reply("A sample.", [block]), layout))
-            yield Diagnosis("ok", "message", "Slack took it.", block.type)
+            yield Diagnosis("ok", f"{block.type} sample", "Slack took it.")
         except SlackApiError as error:
             if error_code(error) not in BLOCK_ERRORS:
                 raise
-            yield Diagnosis("note", "message", "Slack refused it. Answers that use it come as plain text.", block.type)
+            yield Diagnosis("note", f"{block.type} sample", "Slack refused it. Answers that use it come as plain text.")
     edited = Reply("This is poolbot's test. Its thread has one of each shape of message.", steps=steps, tone="good")
     client.chat_update(channel=channel, ts=parent, parse="none", **render(edited, layout))
-    yield Diagnosis("ok", "message", "Slack took it.", "edit")
+    yield Diagnosis("ok", "edit with buttons", "Slack took it.")
