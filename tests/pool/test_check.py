@@ -58,3 +58,9 @@ def test_text_can_be_pasted_in_slack_and_no_file_can_be_named(lab):
     slack.click(VIEWER, answer, "Explain retirement-within-vacate-time")
     slack.view(VIEWER, "Why it hurts")
     assert not (lab.folder / "ran").exists()
+
+
+def test_a_switch_that_start_uses_as_a_macro_is_no_error(lab):
+    lab.node("cordon", after="START = $(StartJobs)")
+    (finding,) = [each for each in lab.admin().ask("check").data["findings"] if each["rule"] == "cordon-ignored"]
+    assert (finding["severity"], "unless its files put $(StartJobs)" in finding["message"]) == ("warning", True)

@@ -5,14 +5,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from signal import SIGHUP, SIGTERM
-from threading import Lock
 
 import pytest
 
 from poolbot.core.rules import rules
 from poolbot.sandbox.errors import SandboxError
 from poolbot.sandbox.jobs import Event
-from poolbot.sandbox.pool import SandboxPool
 from poolbot.sandbox.stage import make_worst
 from poolbot.sandbox.waiting import wait_until
 from tests.pool.provoke import BOOST, KICK, ONCE
@@ -72,19 +70,6 @@ def test_every_rule_is_accounted_for():
             assert name in [scene.__name__ for scene in (*ON_ONE_POOL, *ON_THEIR_OWN)]
 
 
-@pytest.fixture
-def _one_submit_at_a_time(monkeypatch):
-    """Two that reach a schedd at once now and then fail to authenticate."""
-    lock, submit = Lock(), SandboxPool.submit
-
-    def in_turn(pool, **options):
-        with lock:
-            return submit(pool, **options)
-
-    monkeypatch.setattr(SandboxPool, "submit", in_turn)
-
-
-@pytest.mark.usefixtures("_one_submit_at_a_time")
 def test_daemons_do_what_the_rules_say(lab, own_lab):
     together(*(lambda s=s: s(lab) for s in ON_ONE_POOL), *(lambda s=s: s(own_lab) for s in ON_THEIR_OWN))
 

@@ -59,8 +59,8 @@ def _tasks(site: Site, nodes: str) -> dict[Daemon, Examination]:
     startds = [roster.startd(name) for name in (roster.resolve(nodes) if nodes else sorted(roster.nodes))]
     roster.masters  # noqa: B018  # read now, or every thread would
     return {
+        **dict.fromkeys(roster.schedds.values(), _schedd),  # first, because a hung one stalls the negotiator too
         **dict.fromkeys(site.pool.daemons("Negotiator"), _negotiator),
-        **dict.fromkeys(roster.schedds.values(), _schedd),
         **dict.fromkeys(site.pool.daemons("Defrag"), _defrag),
         **dict.fromkeys(filter(None, startds), lambda _, startd: _startd(lookout, chooser, startd)),
     }

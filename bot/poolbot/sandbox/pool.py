@@ -63,6 +63,7 @@ class SandboxPool:
         self._hosts: dict[str, Host] = {}
         self._serial = itertools.count(1)
         self._lock = threading.Lock()
+        self._submitting = threading.Lock()
         self._cleanup = contextlib.ExitStack()
         self._open = False
 
@@ -239,6 +240,8 @@ class SandboxPool:
         text = jobs.description(
             script, seconds=seconds, count=count, cpus=cpus, user=user, constraints=constraints, lines=lines
         )
-        answer = self.run("condor_submit", "-terse", str(self._workspace.write(folder / "job.sub", text)), host=schedd)
+        path = self._workspace.write(folder / "job.sub", text)
+        with self._submitting:  # two that reach a schedd at once now and then fail to authenticate
+            answer = self.run("condor_submit", "-terse", str(path), host=schedd)
         cluster = answer.strip().partition(".")[0]
         return [jobs.Job(f"{cluster}.{proc}", schedd.machine, folder / f"{proc}.log") for proc in range(count)]

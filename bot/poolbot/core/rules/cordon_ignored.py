@@ -43,7 +43,10 @@ def check(policy: Policy) -> Iterator[Finding]:
             else:
                 message = f"START can be true while {name} is false, so that switch closes nothing."
                 fix = Fix("execute", "to make the switch work", f"START = ($(START)) && {name} =?= True")
-                yield startd.finding(message, "START", name, fix=fix)
+                # A daemon shows START with its macros expanded, so any True in it may once have been the switch.
+                unsure = policy.live and re.search(r"(?i)\btrue\b", start) and name.lower() not in names_in(start)
+                message += f" That is so unless its files put $({name}) into START." if unsure else ""
+                yield startd.finding(message, "START", name, fix=fix, severity="warning" if unsure else None)
 
 
 def _switches(policy: Policy, startd: Subject) -> Iterator[str]:

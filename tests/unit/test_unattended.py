@@ -1,0 +1,55 @@
+"""What keeps the service safe when nobody is watching, where that needs no pool."""
+
+import sqlite3
+import threading
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from poolbot.core.errors import PoolError
+from poolbot.core.people import Caller
+from poolbot.core.reply import Reply
+from poolbot.ops.site import Site
+from poolbot.sandbox.slack import SlackSimulator
+from poolbot.settings import Settings
+from poolbot.slack import connection, desk
+from poolbot.store.state import Store
+from poolbot_commands import grammar
+
+
+def test_a_full_queue_answers_busy_and_then_takes_work_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(desk, "MOST_WAITING", 2)
+    monkeypatch.setattr(desk.Desk, "_whisper", lambda *_: None)
+    release = threading.Event()
+    slow = SimpleNamespace(run=lambda *_: release.wait(10) and Reply("Done."))
+    with Site(Settings(state_dir=tmp_path), slow) as site:
+        front, request = desk.Desk(site, None, None), desk.Request(Caller("U01", "someone"), "help")
+        answers = [front.take(request) for _ in range(3)]
+        release.set()
+        while later := front.take(request):
+            assert "busy" in later
+            threading.Event().wait(0.1)
+        front.close()
+    assert answers == ["", "", "poolbot is busy, and did not run that. Try again in a few seconds."]
+
+
+def test_the_service_gives_up_when_slack_stays_out_of_reach(tmp_path, monkeypatch):
+    monkeypatch.setattr(connection, "GIVE_UP_AFTER", 0.5)
+    with SlackSimulator() as slack:
+        slack.faults.rate_limit("apps.connections.open", retry_after=60)
+        tokens = {"bot_token": slack.bot_token, "app_token": slack.app_token, "api_url": slack.api_url}
+        with Site(Settings(state_dir=tmp_path, slack=tokens), grammar) as site, pytest.raises(PoolError, match="reach"):
+            connection.serve_slack(site, threading.Event(), threading.Event())
+
+
+def test_a_backup_of_an_open_database_restores_whole(tmp_path):
+    live = Store(tmp_path / "live")
+    live.audit.add(1.0, Caller("U01", "someone"), "drain", "Only in the journal so far.")
+    (tmp_path / "restored").mkdir()
+    with (
+        closing(sqlite3.connect(live.database.path)) as source,
+        closing(sqlite3.connect(tmp_path / "restored/poolbot.db")) as copy,
+    ):
+        source.backup(copy)
+    assert Store(tmp_path / "restored").audit.last_id() == live.audit.last_id() == 1
