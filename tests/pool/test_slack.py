@@ -112,3 +112,11 @@ def test_a_hung_schedd_gets_every_command_a_clear_answer(own_lab):
 
     lab.pool.ap.signal("schedd", signal.SIGCONT)
     wait_until(lambda: time.sleep(2) or "will kill no job" in slack.ask(OPERATOR, commands[1]).text, "recovery")
+
+
+def test_the_home_tab_falls_back_to_text_where_tables_are_refused(lab):
+    host, slack = lab.node(), lab.bot().slack
+    slack.faults.refuse_blocks("table")
+    lab.admin().do(f"drain {host.name} new fan")
+    assert "new fan" in slack.open_home(VIEWER).text
+    assert slack.faults.fired

@@ -56,7 +56,7 @@ def rig(tmp_path, monkeypatch):
     monkeypatch.setattr(steps, "unmet", unmet)
     monkeypatch.setattr(steps, "boot_of", lambda *_: rig.boot)
     rig.start, rig.advance = start, advance
-    rig.steer = lambda state: runs.steer(rig.site, ANN, engine.find(rig.site, rig.id), state)
+    rig.steer = lambda state, seen=None: runs.steer(rig.site, ANN, engine.find(rig.site, rig.id), state, seen)
     with Site(settings, verbs, lambda: rig.now) as rig.site:
         yield rig
 
@@ -143,13 +143,13 @@ def test_cancelling_a_run_withdraws_the_plan_that_it_was_asking_about(rig, monke
     assert engine.find(rig.site, lane.operation).state == "cancelled"
 
 
-def test_a_double_click_does_not_answer_the_next_question(rig):
+def test_an_old_button_does_not_answer_the_next_question(rig):
     rig.start([{"ask": "Ready?"}, {"ask": "Is the work done?"}])
+    shown = rig.advance().turn
+    rig.steer("running", shown)
     rig.advance()
-    rig.steer("running")
-    runs.advance(rig.site, rig.id)
-    with pytest.raises(Refused, match="a moment ago"):
-        rig.steer("running")
+    with pytest.raises(Refused, match="has moved on"):
+        rig.steer("running", shown)
     assert rig.advance().lanes[0].note == "Is the work done?"
     rig.steer("running")
     assert rig.advance().state == "done"

@@ -34,7 +34,7 @@ class RunbookRun:
     note: str = ""
     forgiven: int = 0  # failures that a person has seen, and resumed after
     reports: tuple[Reply, ...] = ()  # what its steps answered
-    resumed: float = 0
+    turn: int = 0  # counts its questions and resumptions, so that an old button cannot answer a new question
 
     def having(self, *states: LaneState) -> list[Lane]:
         return [lane for lane in self.lanes if lane.state in states]

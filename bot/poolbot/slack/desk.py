@@ -76,10 +76,7 @@ class Desk:
     def _handle(self, request: Request) -> None:
         try:
             if request.home:
-                home = home_view(
-                    partial(self._site.grammar.run, self._site, request.caller), self._site.settings.slack.command
-                )
-                self._client.views_publish(user_id=request.caller.id, view=home)
+                self._publish_home(request.caller)
                 return
             view = self.modals.open(request.caller, request.trigger) if request.trigger else request.view
             reply = self._answer(request)
@@ -97,6 +94,17 @@ class Desk:
             log.exception("the answer could not be sent", extra={"user": request.caller.id})
         finally:
             self._places.release()
+
+    def _publish_home(self, caller: Caller) -> None:
+        view = partial(
+            home_view, partial(self._site.grammar.run, self._site, caller), self._site.settings.slack.command
+        )
+        try:
+            self._client.views_publish(user_id=caller.id, view=view())
+        except SlackApiError as error:
+            if error_code(error) not in (*BLOCK_ERRORS, "invalid_arguments"):
+                raise
+            self._client.views_publish(user_id=caller.id, view=view(plain=True))
 
     def _answer(self, request: Request) -> Reply | None:
         """None if the channel has the answer already."""

@@ -9,14 +9,14 @@ from poolbot.slack.render import Json, Layout, render
 _SECTIONS = {"Pool": ["nodes"], "Operations": ["ops"], "Runbooks": ["runbook", "list"]}
 
 
-def home_view(ask: Callable[[Sequence[str]], Reply], slash_command: str) -> Json:
+def home_view(ask: Callable[[Sequence[str]], Reply], slash_command: str, *, plain: bool = False) -> Json:
     blocks: list[Json] = []
     for title, words in _SECTIONS.items():
         reply = ask(words)
         reply = replace(reply, steps=[step for step in reply.steps if step.button or reply.failure])
         has_table = any(block["type"] == "table" for block in blocks)  # Slack may allow only one
         blocks.append({"type": "header", "text": {"type": "plain_text", "text": title}})
-        blocks += render(reply, Layout(slash_command, plain=has_table))["blocks"]
+        blocks += render(reply, Layout(slash_command, plain=plain or has_table))["blocks"]
         if reply.failure == "denied":
             break
     return {"type": "home", "blocks": blocks}

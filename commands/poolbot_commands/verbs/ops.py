@@ -81,10 +81,11 @@ def ops_pause(call: Call, operation_id: str) -> Reply:
 
 @verb(Role.OPERATOR, in_scripts=False)
 @click.argument("operation_id", metavar="ID")
-def ops_resume(call: Call, operation_id: str) -> Reply:
+@click.option("--turn", metavar="N", type=int, help="Answer no question that was asked after this was shown.")
+def ops_resume(call: Call, operation_id: str, turn: int | None) -> Reply:
     """Lets a runbook go on, after a pause or a question."""
     return _driven(
-        call, operation_id, runs.steer(call.site, call.caller, engine.find(call.site, operation_id), "running")
+        call, operation_id, runs.steer(call.site, call.caller, engine.find(call.site, operation_id), "running", turn)
     )
 
 

@@ -61,7 +61,7 @@ def show_progress(name: str, runbook: Runbook, values: Mapping[str, str], run: R
 
 def _steps(run: RunbookRun) -> list[Step]:
     cancel = Step("To stop it for good:", ("ops", "cancel", run.id), "Cancel")
-    resume = ("ops", "resume", run.id)
+    resume = ("ops", "resume", run.id, "--turn", str(run.turn))
     if run.state == "paused":
         return [cancel, Step("To go on:", resume, "Resume")]
     if run.state != "running":

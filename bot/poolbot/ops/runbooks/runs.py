@@ -1,12 +1,14 @@
 """Driving runs, and pausing, resuming and cancelling them. The service and a terminal use the same code."""
 
+import logging
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 from poolbot.condor.pool import ask_each
-from poolbot.core.errors import Refused
+from poolbot.core.errors import PoolbotError, Refused
 from poolbot.core.names import short
 from poolbot.core.oncall import Lane, RunbookRun, RunState
 from poolbot.core.operation import Operation
@@ -23,11 +25,23 @@ from poolbot.ops.runbooks.steps import Stepper
 from poolbot.ops.site import Site
 from poolbot.store.documents import from_json
 
-_DOUBLE_CLICK = 3
+log = logging.getLogger(__name__)
 
 
 def advance_all(site: Site) -> None:
-    ask_each(lambda run_id: advance(site, run_id), [run.id for run in site.store.runbook_runs.in_state("running")])
+    """Does not wait, or one run's slow step would hold up a run that was confirmed after it."""
+
+    def attempt(run_id: str) -> None:
+        try:
+            advance(site, run_id)
+        except PoolbotError as error:
+            log.warning("chore failed", extra={"chore": "runbooks", "error": str(error)})
+        except Exception:
+            log.exception("chore crashed", extra={"chore": "runbooks"})
+
+    for run in site.store.runbook_runs.in_state("running"):
+        if not site.store.locks.held(f"run {run.id}"):
+            threading.Thread(target=attempt, args=[run.id], name=f"run {run.id}", daemon=True).start()
 
 
 def advance(site: Site, run_id: str) -> None:
@@ -87,7 +101,8 @@ def _take(stepper: Stepper, lane: Lane) -> bool:
         if after.state in ("asking", "failed") and after.state != lane.state and (lane.node or after.state == "asking"):
             _tell(stepper, f"{short(lane.node)}: {after.note}" if lane.node else after.note, after.state, lane.node)
         reports, stepper.reports = (*run.reports, *stepper.reports)[-4:], []
-        return replace(run, lanes=tuple(after if each == lane else each for each in run.lanes), reports=reports)
+        lanes = tuple(after if each == lane else each for each in run.lanes)
+        return replace(run, lanes=lanes, reports=reports, turn=run.turn + (after.state == "asking" != lane.state))
 
     if after != lane:
         _update(stepper, store)
@@ -132,8 +147,8 @@ def _tell(stepper: Stepper, text: str, action: str, target: str = "") -> None:
     site.tell(operation.requester, operation.id, Reply(text))
 
 
-def steer(site: Site, caller: Caller, operation: Operation, state: RunState) -> Reply:
-    """To "running" also answers the question that the run is waiting on."""
+def steer(site: Site, caller: Caller, operation: Operation, state: RunState, seen: int | None = None) -> Reply:
+    """To "running" also answers the question that the run is waiting on, if it is still at the turn `seen`."""
     authorise(caller, operation.role, site.settings.access)
     _run_of(site, operation)
     stepper, now = _stepper(site, operation), site.now()
@@ -152,9 +167,9 @@ def steer(site: Site, caller: Caller, operation: Operation, state: RunState) -> 
         if run.state not in ("running", "paused"):
             raise Refused(f"That run has ended: it is {run.state}.", Step("See it:", ("ops", run.id)))
         answering = state == run.state == "running"
-        if answering and run.having("asking") and caller.in_slack and 0 <= now - run.resumed < _DOUBLE_CLICK:
+        if answering and run.having("asking") and seen not in (None, run.turn):
             raise Refused(
-                "It was resumed a moment ago, so this is not taken as the answer to its question.",
+                "The run has moved on since that was shown, so this is not taken as the answer to its question.",
                 Step("Read the question, then continue:", ("ops", run.id), "Show it"),
             )
         lanes = tuple(answered(lane) if answering and lane.state == "asking" else lane for lane in run.lanes)
@@ -162,7 +177,7 @@ def steer(site: Site, caller: Caller, operation: Operation, state: RunState) -> 
             caller, "runbook " + {"running": "resumed"}.get(state, state), operation.summary, operation=operation.id
         )
         if state == "running":
-            return replace(run, state=state, lanes=lanes, note="", resumed=now)
+            return replace(run, state=state, lanes=lanes, note="", turn=run.turn + 1)
         return replace(run, state=state, note=f"{caller.name} {state} it.")
 
     run = _update(stepper, turn)
