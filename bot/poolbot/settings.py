@@ -191,13 +191,15 @@ class Settings(BaseSettings):
 def load_settings(path: Path | None = None) -> Settings:
     if path is None and (named := os.environ.get("POOLBOT_CONFIG")):
         path = Path(named)
-    if path is None and SYSTEM_FILE.exists():
+    try:
+        path = path or (SYSTEM_FILE if SYSTEM_FILE.exists() else None)
+    except PermissionError:  # its folder is closed to this user, which read_toml will say
         path = SYSTEM_FILE
-    values = read_toml(path) if path else {}
+    values = _anchor_paths(_fold_keys(read_toml(path)), path.absolute().parent) if path else {}
     where = f"{path} or the POOLBOT_* variables" if path else "the POOLBOT_* variables"
     _refuse_mistyped_variables()
     try:
-        return Settings(**_fold_keys(values))
+        return Settings(**values)
     except ValidationError as error:
         problems = " ".join(describe_problem(problem, _known_keys()) for problem in error.errors()[:5])
         raise BadUsage(f"The settings are not valid. {problems}", f"Correct {where}.") from None
@@ -239,6 +241,17 @@ def _fold_keys(values: dict[str, Any]) -> dict[str, Any]:
     return folded
 
 
+def _anchor_paths(values: dict[str, Any], folder: Path, model: type[BaseModel] = Settings) -> dict[str, Any]:
+    """Or a relative state_dir would give the service and each terminal a database of its own."""
+    for name, field in model.model_fields.items():
+        value = values.get(name)
+        if isinstance(field.default, Section) and isinstance(value, dict):
+            _anchor_paths(value, folder, type(field.default))
+        elif field.annotation in (Path, Location | None) and isinstance(value, str) and not value.startswith("~"):
+            values[name] = str(folder / value)
+    return values
+
+
 def _refuse_mistyped_variables() -> None:
     """Only near misses, because other programs set POOLBOT_* too: Kubernetes does for a service of that name."""
     known = [key.replace(".", "__").upper() for key in _known_keys()]
@@ -262,6 +275,6 @@ def describe_problem(problem: ErrorDetails, known_keys: list[str]) -> str:
         misplaced = [known for known in known_keys if known.rpartition(".")[2] == key.rpartition(".")[2]]
         hint = f" Did you mean {misplaced[0]}?" if misplaced else did_you_mean(key, known_keys)
         return f"There is no setting {key}.{hint}"
-    if problem["type"] == "string_pattern_mismatch" and key.startswith(("access.", "slack.channel")):
+    if problem["type"] == "string_pattern_mismatch" and (key.startswith("access.") or key.endswith(".channel")):
         return f"{key} takes Slack ids such as U012AB3CD or C012AB3CD, not names."
     return f"{key}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."

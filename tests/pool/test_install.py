@@ -15,7 +15,7 @@ from tests.generated import ROOT
 from tests.support import finish_unharmed, press
 
 # These make a Unix account, a virtual environment and a systemd service. The wheel has a test of its own.
-MACHINE_WIDE = ("useradd", "install", "python3", "/opt/poolbot/bin/pip", "ln", "chown", "systemctl", "cp deploy/")
+MACHINE_WIDE = ("useradd", "install --dir", "python3", "/opt/poolbot/", "ln", "chown", "systemctl", "cp deploy/")
 
 
 def commands(heading):
@@ -136,7 +136,7 @@ def test_doctor_names_each_right_that_is_taken_away(installed):
     assert "JOB_EPOCH_HISTORY = $(SPOOL)" in site.doctor()[1]["schedd"]
 
     token.chmod(0o644)
-    assert "accepts no token" in site.doctor()[1]["startd"]
+    assert f"accepts no token of poolbot's. {token} is open to other users" in site.doctor()[1]["startd"]
     token.chmod(0o600)
     token.write_text(
         site.pool.run("condor_token_create", "-identity", "poolbot@poolbot", "-authz", "READ", host=manager)

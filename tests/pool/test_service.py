@@ -74,6 +74,15 @@ def test_doctor_names_a_missing_scope_and_a_channel_without_the_bot(lab):
     assert channel["part"] == f"channel {PRIVATE.id}"
 
 
+def test_doctor_does_not_pass_over_a_node_whose_startd_is_off(lab):
+    off, up = lab.node(), lab.node()  # in this order, so that the first has settled before it is stopped
+    lab.pool.run("condor_off", "-daemon", "startd", host=off)
+    wait_until(lambda: not lab.slots(off, "Name"), "its slots to go", 30)
+    for nodes, level in ((f"{up.name} {off.name}", "error"), ("", "note")):
+        checks = lab.admin().ask(f"doctor {nodes}").data["checks"]
+        assert [check["level"] for check in checks if check["host"] == off.name] == [level]
+
+
 def test_one_users_flood_is_turned_away_with_a_reason(lab):
     slack = lab.bot(access={"commands_per_minute": 2}).slack
     slack.ask(VIEWER, "help")

@@ -1,10 +1,14 @@
-"""`setup`, and Slack's tokens as people save them."""
+"""`setup`, and the settings and tokens as people save them."""
 
+import base64
+import os
 import stat
+from pathlib import Path
 
 import pytest
 
 from poolbot.core.errors import BadUsage
+from poolbot.ops.doctor import _examine_tokens, examine_site
 from poolbot.ops.site import Site
 from poolbot.settings import Settings, SlackSettings, load_settings
 from poolbot.slack.tokens import token
@@ -28,6 +32,61 @@ def test_the_settings_load_and_the_tokens_are_private(setup):
     assert "$(ALLOW_ADMINISTRATOR) bot@lab.test\n" in (folder / "condor/execute-node.conf").read_text()
     for path in (settings.pool.token_directory / "pool", settings.slack.bot_token_file, settings.slack.app_token_file):
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_a_strict_umask_does_not_hide_the_settings_from_the_service(setup):
+    folder, run = setup
+    usual = os.umask(0o077)
+    try:
+        run()
+    finally:
+        os.umask(usual)
+    modes = [stat.S_IMODE((folder / name).stat().st_mode) for name in ("", "poolbot.toml", "tokens", "tokens/pool")]
+    assert modes == [0o755, 0o644, 0o700, 0o600]
+
+
+def test_a_closed_settings_folder_is_named(monkeypatch):
+    def closed(*_, **__):
+        raise PermissionError(13, "Permission denied")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "stat", closed)
+        with pytest.raises(BadUsage, match=r"poolbot\.toml: Permission denied"):
+            load_settings()
+
+
+def test_a_relative_path_starts_at_the_settings_file(tmp_path):
+    (tmp_path / "poolbot.toml").write_text('state_dir = "state"\nrunbook_dir = "~/r"\npool.token_directory = "tokens"')
+    settings = load_settings(tmp_path / "poolbot.toml")
+    assert (settings.state_dir, settings.pool.token_directory) == (tmp_path / "state", tmp_path / "tokens")
+    assert settings.runbook_dir == Path.home() / "r"
+
+
+def idtoken(expiry):
+    return b"head." + base64.urlsafe_b64encode(b'{"exp": %d}' % expiry).rstrip(b"=") + b".secret"
+
+
+@pytest.mark.parametrize(
+    ("saved", "expiry", "fault"),
+    [
+        (b"# ours\r\n" + idtoken(2000) + b"\r\n", 2000, ""),
+        (b"\n", 0, "is empty"),
+        (idtoken(500), 0, "has expired"),
+        (b"\xef\xbb\xbf" + idtoken(2000), 0, "byte order mark"),
+        (idtoken(2000).replace(b".", b".\n"), 0, "on one line"),
+    ],
+)
+def test_doctor_says_what_is_wrong_with_the_pools_token(tmp_path, saved, expiry, fault):
+    (tmp_path / "pool").touch(mode=0o600)
+    (tmp_path / "pool").write_bytes(saved)
+    with Site(Settings(pool={"token_directory": tmp_path}), grammar, lambda: 1000) as site:
+        found = _examine_tokens(site)
+    assert (found[0], fault in found[1], "secret" in found[1]) == (expiry, True, False)
+
+
+def test_doctor_says_that_no_collector_is_named(tmp_path):
+    with Site(Settings(state_dir=tmp_path), grammar) as site:
+        assert "None is named. Set pool.collector" in list(examine_site(site))[-1].message
 
 
 def test_nothing_is_overwritten_unasked_and_a_token_never(setup):

@@ -1,5 +1,6 @@
 """The database, the locks, the outbox and the rate limit that paces it."""
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -33,6 +34,16 @@ def migrations(tmp_path, monkeypatch):
 def test_state_is_private(database):
     folder = database.path.parent
     assert {path.stat().st_mode & 0o077 for path in (folder, *folder.iterdir())} == {0}
+
+
+def test_root_leaves_nothing_in_another_users_state_folder(tmp_path, monkeypatch):
+    if os.geteuid() == 0:
+        os.chown(tmp_path, 10001, -1)
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    with pytest.raises(StorageError, match="would lock that user out") as caught:
+        Database(tmp_path / "poolbot.db")
+    assert "Run it as that user" in caught.value.steps[0].text
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_failed_upgrade_rolls_back_whole(migrations, tmp_path):

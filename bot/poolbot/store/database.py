@@ -1,5 +1,7 @@
 """The connection, transactions and migrations."""
 
+import os
+import pwd
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -20,6 +22,7 @@ class Database:
         self._lock = threading.RLock()
         with self._guarded():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _require_owner(path.parent)
             if not path.exists():  # opening it again here would drop SQLite's own locks
                 path.touch(mode=0o600)  # the journal files inherit this mode
             self._connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
@@ -89,6 +92,22 @@ class Database:
 
     def _version(self) -> int:
         return int(self.query("PRAGMA user_version")[0][0])
+
+
+def _require_owner(folder: Path) -> None:
+    """Root could write here, but the private files that it made would lock the folder's owner out."""
+    owner, user = folder.stat().st_uid, os.geteuid()
+    if owner == user or (user != 0 and os.access(folder, os.W_OK | os.X_OK, effective_ids=True)):
+        return
+    try:
+        name = pwd.getpwuid(owner).pw_name
+        advice = f"Run it as that user: runuser -u {name} -- poolbot ..."
+    except KeyError:
+        name, advice = f"uid {owner}", "Run it as that user, or in the service's container."
+    if owner == 0:
+        advice = "Give the folder and its files to the user that runs poolbot, or set state_dir to another."
+    harm = "files made there by root would lock that user out" if user == 0 else "this user cannot write there"
+    raise StorageError(f"The state folder {folder} belongs to {name}, and {harm}.", advice)
 
 
 def _statements(script: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Write the settings, the Slack manifest and the HTCondor drop-ins (terminal only)"""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -43,10 +44,13 @@ def setup(
     _require("--admin", list(admins), r"[UW][A-Z0-9]{8,}", "U012AB3CD")
     folder = folder.expanduser().absolute()
     texts = site_files(str(folder), identity, collector, channel, admins)
+    umask = os.umask(0o022)  # root writes these files, and other users read them: the service's and HTCondor's
     try:
         _write(folder, texts, overwrite=overwrite)
     except OSError as error:
         raise BadUsage(f"Cannot write {error.filename or folder}: {error.strerror}.", "Name another folder.") from None
+    finally:
+        os.umask(umask)
     token = f"{token_command(identity)} > {shlex.quote(str(folder / _TOKEN_FILES[0]))}"
     return Reply(
         f"{count(len(texts), 'file')} are in {folder}. Nothing in the pool has changed.",
