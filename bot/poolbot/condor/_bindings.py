@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from typing import Any
 
 import classad2
@@ -26,7 +27,14 @@ def _plain(ad: Any) -> Values:
         values = json.loads(_EXPRESSION.sub(r'"\\u0000\1"', ad.formatJson()), strict=False)
     except (UnicodeDecodeError, ValueError):
         values = _salvage(ad)
-    return {name.lower(): value for name, value in values.items()}
+    # Interned, so that many ads share one copy of each name, here and after the pickle.
+    return {sys.intern(name.lower()): value for name, value in values.items()}
+
+
+def _all_plain(found: list[Any]) -> list[Values]:
+    """Frees each ad once it is converted, so that a long answer is not held twice."""
+    plain = [_plain(found.pop()) for _ in range(len(found))]
+    return plain[::-1]
 
 
 def _salvage(ad: Any) -> Values:
@@ -59,11 +67,11 @@ def _location(address: str) -> Any:
 def ads(address: str, kind: str, constraint: str, attributes: list[str]) -> list[Values]:
     """Asks the collector or, given its address, a startd. directQuery can return another machine's slot."""
     found = htcondor2.Collector(address or None).query(htcondor2.AdType[kind], constraint, attributes)
-    return [_plain(ad) for ad in found]
+    return _all_plain(found)
 
 
 def jobs(address: str, constraint: str, attributes: list[str], limit: int) -> list[Values]:
-    return [_plain(ad) for ad in htcondor2.Schedd(_location(address)).query(constraint, attributes, limit=limit)]
+    return _all_plain(htcondor2.Schedd(_location(address)).query(constraint, attributes, limit=limit))
 
 
 def history(address: str, source: str, constraint: str, attributes: list[str], limit: int, until: str) -> list[Values]:
@@ -73,7 +81,7 @@ def history(address: str, source: str, constraint: str, attributes: list[str], l
         "runs": lambda: htcondor2.Schedd(location).jobEpochHistory,
         "startd": lambda: htcondor2.Startd(location).history,
     }[source]()
-    return [_plain(ad) for ad in read(constraint, attributes, limit, classad2.ExprTree(until) if until else None)]
+    return _all_plain(read(constraint, attributes, limit, classad2.ExprTree(until) if until else None))
 
 
 def knobs(address: str, names: list[str], pattern: str) -> dict[str, str]:

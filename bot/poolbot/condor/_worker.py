@@ -39,7 +39,9 @@ def _serve(connection: int, log: int) -> None:
             answer = True, getattr(_bindings, name)(*arguments)
         except Exception as error:  # noqa: BLE001 - the bindings' exceptions cannot be pickled, so all cross as text
             answer = False, f"{type(error).__name__}: {error}"
-        channel.sendall(pickle.dumps(answer))
+        pickled = pickle.dumps(answer)
+        del answer  # before the bot builds its own copy
+        channel.sendall(pickled)
 
 
 if __name__ == "__main__":

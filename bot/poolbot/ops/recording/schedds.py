@@ -17,11 +17,13 @@ from poolbot.ops.site import Site
 
 GLANCE = 500  # an ordinary poll finds fewer records than this
 PAGE = 30_000  # the bindings return a list, never a stream, so this bounds a worker's memory
+SLIM_PAGES = 4  # this many pages of endings take the memory of one page of runs
 MOST_PAGES = 8  # each page is a new scan from the newest record
 NO_FURTHER = "its history does not reach further back"
 OVERLAP = 60  # records share seconds, and are written slightly out of order
 NO_EPOCHS = "its epoch history is off, so only a job's last run is seen"
 _polling: dict[str, threading.Lock] = defaultdict(threading.Lock)
+_paging = threading.Lock()  # one page in memory at a time, however many schedds are behind
 
 
 def daemon_of(source: Source) -> Daemon:
@@ -125,24 +127,27 @@ def _record_endings(site: Site, source: Source) -> Source:
     until = f"GlobalJobId =?= {literal(source.last_ending)}"
     attributes = RUN_ATTRIBUTES if source.epochs_off else ENDING_ATTRIBUTES
     try:
-        pages = _read_all(site, source, "jobs", "true", attributes, until, store_endings)
+        ads = site.pool.history(daemon_of(source), "jobs", "true", attributes, limit=GLANCE, until=until)
     except HistoryOff:  # its runs are worth recording all the same
         return replace(source, endings_complete=False)
+    store_endings(site, source, ads)
+    newest = ads[0].text("GlobalJobId") if ads else ""
+    pages = _read_all(site, source, "jobs", "true", attributes, until, store_endings) if len(ads) == GLANCE else []
     # What an old schedd's cap of 50,000 records hides, no later scan finds either.
     complete = not any(page.full for page in pages) and (source.endings_complete or not source.polled)
-    return replace(source, last_ending=pages[0].newest or source.last_ending, endings_complete=complete)
+    return replace(source, last_ending=newest or source.last_ending, endings_complete=complete)
 
 
 def store_endings(site: Site, source: Source, ads: Sequence[Ad]) -> None:
-    endings = (Standing.read(ad, source.schedd) for ad in ads)
-    site.store.runs.add_endings([each for each in endings if each.job.storable])
+    for start in range(0, len(ads), GLANCE):  # so that a page is not held twice
+        endings = (Standing.read(ad, source.schedd) for ad in ads[start : start + GLANCE])
+        site.store.runs.add_endings([each for each in endings if each.job.storable])
     if source.epochs_off:
         store_runs(site, source, ads)
 
 
 @dataclass(frozen=True)
 class _Page:
-    newest: str  # a GlobalJobId
     oldest: float  # an EpochWriteDate
     full: bool  # older records were left unread
 
@@ -158,15 +163,17 @@ def _read_all(
 ) -> list[_Page]:
     """Halves a full page by job id. Times would not do: they are out of order, and a mass removal shares one."""
     pages, shares = [], [(1, 0)]
+    size = PAGE * (SLIM_PAGES if attributes == ENDING_ATTRIBUTES else 1)
     for parts, part in shares:
         share = f"(ClusterId + ProcId) % {parts} == {part} && {wanted}"
-        ads = site.pool.history(daemon_of(source), kind, share, attributes, limit=PAGE, until=until)
-        store(site, source, ads)
-        halve = len(ads) == PAGE and parts < MOST_PAGES
+        with _paging:
+            ads = site.pool.history(daemon_of(source), kind, share, attributes, limit=size, until=until)
+            store(site, source, ads)
+            full, oldest = len(ads) == size, min((ad.integer("EpochWriteDate") for ad in ads), default=site.now())
+            del ads  # before the next page arrives
+        halve = full and parts < MOST_PAGES
         shares += [(2 * parts, part), (2 * parts, part + parts)] * halve
-        oldest = min((ad.integer("EpochWriteDate") for ad in ads), default=site.now())
-        pages.append(_Page(ads[0].text("GlobalJobId") if ads else "", oldest, len(ads) == PAGE and not halve))
-        del ads  # before the next page arrives
+        pages.append(_Page(oldest, full and not halve))
     return pages
 
 
