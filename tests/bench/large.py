@@ -24,6 +24,7 @@ from tests.bench.timing import (
     in_slack,
     in_terminal,
     percentile,
+    show,
     timed,
     unhurried_bot,
     within,
@@ -92,9 +93,16 @@ def _history(pool, bot, site, evictions):
     # The service would come to these nodes within twenty polls.
     investigate(site, [run for each in old for run in site.store.runs.of_job(JobId.parse(each.job))])
     diagnose_stored(site)
+    # These jobs ended before the schedd started, so their ids may have been reused and the queue is asked too.
     times = why(in_slack, old[10:50])
     yield faster("`why`, old job, in Slack", statistics.median(times), tool, 100)
     yield within("`why`, old job, in Slack: p95", percentile(times, 95), 0.1)
+    whole_ids = [
+        (f"why {pool.ap.machine}#{each.job}#{each.queued}", f"evicted from {each.node}") for each in old[10:50]
+    ]
+    yield Row(
+        "`why`, old job by GlobalJobId, in Slack", statistics.median(in_slack(bot, *each) for each in whole_ids), tool
+    )
     yield faster("`why`, old job, in a terminal", statistics.median(why(in_terminal, old[50:])), tool, 15)
 
     typos = [f"{random.randrange(1000, clones.FIRST_CLUSTER)}.0" for _ in range(10)]
@@ -161,7 +169,7 @@ def _check(pool, bot):
 def _polling(pool, site):
     """Each chore's cost to the daemons, over its interval. Waiting for real polls would measure mostly their own work."""
     pids, repeats = (pool.ap.pid("schedd"), pool.manager.pid("collector")), 5
-    shares = [0, 0]
+    costs = {}  # seconds for one round
     for chore in chores(site):
         chore.work(site)
         time.sleep(0.1)
@@ -169,7 +177,16 @@ def _polling(pool, site):
         for _ in range(repeats):
             chore.work(site)
         time.sleep(0.1)  # for the daemons to reap their children
-        for index, pid in enumerate(pids):
-            shares[index] += 100 * (cpu_seconds(pid) - before[index]) / repeats / chore.interval
-    for daemon, share, limit in zip(("schedd", "collector"), shares, (0.1, 0.5), strict=True):
-        yield Row(f"Cost of polling to the {daemon}", f"{share:.2f}% of a core", None, f"under {limit}%", share < limit)
+        costs[chore.name, chore.interval] = [
+            (cpu_seconds(pid) - earlier) / repeats for pid, earlier in zip(pids, before, strict=True)
+        ]
+    for index, (daemon, limit) in enumerate((("schedd", 0.1), ("collector", 0.5))):
+        share = sum(100 * cost[index] / interval for (_, interval), cost in costs.items())
+        parts = ", ".join(f"{name} {show(cost[index])}" for (name, _), cost in costs.items() if cost[index] > 0.005)
+        yield Row(
+            f"Cost of polling to the {daemon} ({parts})",
+            f"{share:.2f}% of a core",
+            None,
+            f"under {limit}%",
+            share < limit,
+        )

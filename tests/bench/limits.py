@@ -1,0 +1,115 @@
+"""What grows: the record, the number of schedds, and the number of commands served."""
+
+import random
+import signal
+import statistics
+import time
+
+from poolbot.core.history.run import Run, Standing
+from poolbot.core.names import JobId
+from poolbot.core.times import DAY
+from poolbot.ops.recording.recorder import diagnose_stored
+from poolbot.sandbox.waiting import wait_until
+from tests.bench import clones
+from tests.bench.timing import Row, bench_lab, in_slack, show, unhurried_bot
+from tests.bench.usage import megabytes, sampling_memory
+
+WEEKS, SCHEDDS, COMMANDS = 10, 20, 10_000
+_PER_WEEK = clones.ENDED // 10  # evictions
+_DRAINED = 1022  # a VacateReasonCode
+
+
+def measure():
+    with bench_lab() as lab:
+        host = lab.node("marked-drain")
+        (job,) = lab.run(host, seconds=DAY)
+        bot, site = unhurried_bot(lab), lab.admin().site
+        yield from _longer_record(lab.pool.ap.machine, bot, site)
+        yield _many_commands(bot, host, job)
+        yield from _many_schedds(lab.pool, bot, site, job)
+
+
+def _record_week(site, schedd, weeks_ago):
+    """Straight into the store, as a bot that had been running would have left it."""
+    first, end = clones.FIRST_CLUSTER + weeks_ago * _PER_WEEK, int(time.time()) - 600 - weeks_ago * 7 * DAY
+    runs, endings = [], []
+    for index in range(_PER_WEEK):
+        ended = end - index * clones.SPAN // _PER_WEEK
+        jobs = [JobId(first + index, proc, schedd, ended - DAY) for proc in range(clones.PROCS)]
+        slot = f"slot1_1@{clones.node_name(index % clones.NODES)}.pool.test"
+        runs.append(Run(jobs[0], 1, slot, f"user{index % 200}", ended - 3600, ended, 1, _DRAINED, detailed_codes=True))
+        endings += [Standing(job, 4, ended + 60, starts=1 + (job.proc == 0)) for job in jobs]
+    site.store.runs.add_endings(endings)
+    with site.store.transaction():  # so that the service never sets out to ask these nodes
+        site.store.runs.add(runs)
+        site.store.database.query("UPDATE runs SET look_again = NULL WHERE look_again IS NOT NULL")
+    diagnose_stored(site)
+
+
+def _longer_record(schedd, bot, site):
+    def times(weeks):
+        def why():
+            cluster = clones.FIRST_CLUSTER + random.randrange(weeks * _PER_WEEK)
+            return f"why {cluster}.0", f"Job {cluster}.0 was evicted"
+
+        questions = {
+            "`why`": why,
+            "`why`, mistyped id": lambda: (f"why {random.randrange(1000, 9999)}.0", "There is no job"),
+            "`evictions 24h`": lambda: ("evictions 24h", "evictions in the last"),
+            "`evictions 7d`": lambda: ("evictions 7d", f"{_PER_WEEK:,} evictions"),
+        }
+        return {work: statistics.median(in_slack(bot, *ask()) for _ in range(21)) for work, ask in questions.items()}
+
+    _record_week(site, schedd, 0)
+    before, memory = times(1), megabytes(bot.process.pid)
+    for weeks_ago in range(1, WEEKS):
+        _record_week(site, schedd, weeks_ago)
+    for work, seconds in times(WEEKS).items():
+        met = seconds < 1.5 * before[work]
+        yield Row(f"Ten weeks recorded, beside one: {work}", seconds, before[work], "under 1.5 times as long", met)
+    everything = [in_slack(bot, f"evictions {7 * WEEKS}d", f"{WEEKS * _PER_WEEK:,} evictions") for _ in range(3)]
+    yield Row(f"Ten weeks recorded: `evictions {7 * WEEKS}d`", statistics.median(everything))
+    size = site.store.database.path.stat().st_size / 1e6
+    text = f"{megabytes(bot.process.pid):.0f} MB of memory ({memory:.0f} MB with one), {size:.0f} MB of disk"
+    yield Row("Ten weeks recorded: size", text)
+
+
+def _many_commands(bot, host, job):
+    live = [(f"nodes {host.name}", "is open"), (f"why {job.id}", "is running"), ("why 999.9", "There is no job")]
+    stored = [("nodes", "is open"), ("evictions 1h", "evictions in the last"), ("help", "why"), ("wyh", "no verb")]
+    # Plans are few, because Slack takes one message a second in a channel.
+    mix = [*(live + stored * 5) * 10, (f"drain {host.name} test", "will kill no job")]
+    sizes = []
+    for number in range(1, COMMANDS + 1):
+        in_slack(bot, *mix[number % len(mix)])
+        if number in (COMMANDS // 10, COMMANDS):
+            sizes.append(megabytes(bot.process.pid))
+    text = f"{sizes[0]:.0f} MB, then {sizes[1]:.0f} MB"
+    work = f"Memory after {COMMANDS // 10:,} commands and after {COMMANDS:,}"
+    return Row(work, text, None, "within 5%", sizes[1] < 1.05 * sizes[0])
+
+
+def _many_schedds(pool, bot, site, job):
+    def why(*options):
+        return [in_slack(bot, " ".join(("why", job.id, *options)), "is running") for _ in range(11)]
+
+    alone = statistics.median(why())
+    others = [pool.add_schedd(f"ap{number}", wait=False) for number in range(2, SCHEDDS + 1)]
+    pool.wait_ready(*others)
+    bot.stop()
+    bot.start()  # it polls at once
+    wait_until(
+        lambda: sum(bool(each.polled) for each in site.store.sources.all()) == SCHEDDS, "every schedd to be read"
+    )
+    healthy, named = statistics.median(why()), statistics.median(why("--schedd", "ap1"))
+    yield Row(f"`why` with {SCHEDDS} schedds, beside one", healthy, alone, "in proportion", healthy < SCHEDDS * alone)
+    for host in others[:2]:
+        host.signal("schedd", signal.SIGSTOP)
+    with sampling_memory(bot.process.pid) as readings:
+        times, work = why(), f"{SCHEDDS} schedds, 2 hung"
+        yield Row(f"{work}: `why`", f"{show(times[0])} at first, then {show(statistics.median(times))}")
+    meanwhile = statistics.median(why("--schedd", "ap1"))
+    yield Row(f"{work}: `why --schedd`, beside none hung", meanwhile, named, "not slowed", meanwhile < named + 0.01)
+    yield Row(f"{work}: peak memory", f"{max(readings):.0f} MB", None, "under 400 MB", max(readings) < 400)
+    for host in others[:2]:
+        host.signal("schedd", signal.SIGCONT)
