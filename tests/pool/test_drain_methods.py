@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from poolbot.core.errors import DaemonDenied
 from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.waiting import wait_until
 from tests.pool.test_sandbox import SECOND_STARTD
@@ -180,3 +181,37 @@ def test_the_condor_commands_of_a_plan_do_the_same(lab):
     for host in hosts:
         run_by_hand(admin.ask(f"undrain {host.name}"))
     wait_until(lambda: [admin.state_of(host) for host in hosts] == ["open"] * 4, "all to open")
+
+
+@pytest.mark.parametrize("jobs_end", ["before the command", "after the command"])
+def test_the_last_job_ends_during_a_peaceful_stop(lab, monkeypatch, jobs_end):
+    host, admin = lab.node(), lab.admin()
+    jobs, pool = lab.run(host), admin.site.pool
+    plan, stop = admin.ask(f"drain {host.name} test"), pool.stop_peacefully
+
+    def stop_as_it_ends(startd):
+        if jobs_end == "before the command":
+            finish_unharmed(jobs)
+            stop(startd)
+        else:
+            stop(startd)
+            finish_unharmed(jobs)
+
+    monkeypatch.setattr(pool, "stop_peacefully", stop_as_it_ends)
+    done = admin.confirm(plan)
+    assert done.failure is None, words_of(done)
+    wait_until(lambda: admin.state_of(host) == "drained", "the node to be empty")
+
+
+def test_a_startd_that_exits_while_it_is_being_labelled_is_drained(lab, monkeypatch):
+    host, admin = lab.node(), lab.admin()
+    jobs = lab.run(host)
+
+    def cut_short(*_):
+        finish_unharmed(jobs)
+        wait_until(lambda: "startd" not in host.daemons(), "the startd to exit")
+        raise DaemonDenied("The handshake was cut.")
+
+    monkeypatch.setattr(admin.site.pool, "drain", cut_short)
+    admin.do(f"drain {host.name} test")
+    wait_until(lambda: admin.state_of(host) == "drained", "the node to be empty")

@@ -86,7 +86,7 @@ def test_doctor_says_what_is_wrong_with_the_pools_token(tmp_path, saved, expiry,
 
 def test_doctor_says_that_no_collector_is_named(tmp_path):
     with Site(Settings(state_dir=tmp_path), grammar) as site:
-        assert "None is named. Set pool.collector" in list(examine_site(site))[-1].message
+        assert "No collector is named. Set pool.collector" in list(examine_site(site))[-1].message
 
 
 def test_nothing_is_overwritten_unasked_and_a_token_never(setup):

@@ -126,6 +126,10 @@ def _explain(daemon: Daemon, output: str) -> PoolError:
     if output.startswith(("The worker", "The bindings")):
         message = f"The call to {daemon} could not be made. {clip(one_line(output), 300)}"
         return PoolError(message, "Check the HTCondor client configuration that poolbot uses.")
+    if "Unable to determine collector host" in output:
+        return PoolError(
+            "No collector is named.", "Set pool.collector, or COLLECTOR_HOST in the HTCondor configuration."
+        )
     if "undefined in remote configuration" in output:
         return HistoryOff(f"{_subject(daemon)} keeps no such history.")
     if "Remote history has been disabled" in output:

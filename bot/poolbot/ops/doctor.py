@@ -114,9 +114,6 @@ def _collector_trouble(site: Site, error: PoolError) -> Diagnosis:
         return Diagnosis(
             "error", "settings", f"pool.condor_config names {settings.condor_config}, which cannot be read."
         )
-    if "Unable to determine collector host" in str(error):
-        message = "None is named. Set pool.collector, or COLLECTOR_HOST in this host's HTCondor configuration."
-        return Diagnosis("error", "collector", message)
     return _trouble(site, "collector", settings.collector or "", error)
 
 

@@ -13,6 +13,7 @@ from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
 from poolbot.core.allowance import Allowance
+from poolbot.core.errors import StorageError
 from poolbot.ops.site import Site
 from poolbot.slack.render import Layout, render
 from poolbot.store.outbox import Letter
@@ -68,6 +69,8 @@ class Courier:
             changed.clear()
             try:
                 self.deliver()
+            except StorageError as error:
+                log.warning("delivery failed", extra={"error": str(error)})
             except Exception:
                 log.exception("delivery failed")
             changed.wait(1)  # other processes add messages too, and cannot wake us
