@@ -144,3 +144,11 @@ def test_doctor_names_each_right_that_is_taken_away(installed):
     code, problems = site.doctor()
     assert code == 1
     assert all("the token lacks that scope" in problems[part] for part in ("startd", "defrag"))
+
+
+def test_a_token_with_a_wrong_signature_is_denied_and_not_taken_for_a_dead_daemon(installed):
+    site, _ = installed
+    token = site.etc / "tokens/pool"
+    signed = token.read_text().strip().rpartition(".")[0]
+    token.write_text(f"{signed}.{'A' * 43}\n")
+    assert site.doctor()[1]["startd"].startswith("Denied")

@@ -55,6 +55,8 @@ def test_the_bindings_wait_for_as_long_as_the_settings_allow(monkeypatch, timeou
         ("read", CallFailed("Failed communication"), PoolError, 3),
         ("write", CallFailed("Failed communication"), PoolError, 1),
         ("read", CallFailed("Connection refused"), DaemonDead, 1),
+        ("read", CallFailed("SECMAN: no classad from server, failing"), DaemonDead, 1),
+        ("read", CallFailed("Socket closed\nrequired authentication with it failed\nAUTHENTICATE:1005"), PoolError, 3),
         ("read", CallFailed("PERMISSION DENIED"), DaemonDenied, 1),
         ("read", CallFailed("Remote history has been disabled on this schedd"), HistoryOff, 1),
         ("read", CallTimedOut(), DaemonHung, 1),

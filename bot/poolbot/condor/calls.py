@@ -28,6 +28,8 @@ _DENIED = re.compile(r'"DENIED"|Failed to authenticate|AUTHENTICATE:|Not authori
 _DEAD = re.compile(
     r"Connection refused|No route to host|(Failed|Unable) to connect|SECMAN:2007|no classad from server", re.IGNORECASE
 )
+# A daemon that exits halfway through authentication has refused nobody.
+_CUT_OFF = re.compile(r"Socket closed.*required authentication with", re.DOTALL)
 _SILENT = "condor_read(): timeout reading"  # followed by SECMAN:2007 too
 _CHECK_HUNG = "It is hung, overloaded or cut off. Check its host, then try again."
 _BINDINGS_TIMEOUT = 20  # for a schedd's queue. They ignore Q_QUERY_TIMEOUT
@@ -137,7 +139,7 @@ def _explain(daemon: Daemon, output: str) -> PoolError:
             f"{_subject(daemon)} lets no one read its history remotely.",
             "Set its HISTORY_HELPER_MAX_CONCURRENCY above 0.",
         )
-    if _DENIED.search(output):
+    if _DENIED.search(output) and not _CUT_OFF.search(output):
         denied = DaemonDenied(
             f"{_subject(daemon)} does not accept poolbot's credentials for this.",
             Step("To see which right or token is missing:", ("doctor",), "Run doctor"),

@@ -4,8 +4,6 @@ import contextlib
 import time
 from collections.abc import Callable, Sequence
 
-from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
-
 from poolbot.condor.pool import ask_each
 from poolbot.core.closure import Closure, Latch, operation_of
 from poolbot.core.errors import DaemonDead, PoolError
@@ -128,7 +126,11 @@ def stop_peacefully(site: Site, node: Node, master: Daemon, closure: Closure) ->
     """Each step is safe if the next is lost. Returns None if the startd had no job left and has exited."""
     if not node.stopping_peacefully:
         site.pool.stop_peacefully(node.startd)
-    stopping = _await_stop(site, node.startd)
+    stopping: Node | None
+    try:
+        stopping = await_node(site, node.startd, lambda seen: seen.stopping_peacefully, 10)
+    except DaemonDead:
+        stopping = None
     if stopping and not stopping.stopping_peacefully:
         raise PoolError(f"Startd {node.name} did not begin its peaceful stop.", "Its StartLog says why.")
     site.pool.keep_off(master, closure.subsystem)
@@ -137,22 +139,8 @@ def stop_peacefully(site: Site, node: Node, master: Daemon, closure: Closure) ->
     return stopping
 
 
-@retry(
-    retry=retry_if_exception(lambda error: type(error) is PoolError),  # while it exits, it answers with no slots
-    stop=stop_after_delay(10),
-    wait=wait_fixed(0.1),
-    reraise=True,
-)
-def _await_stop(site: Site, startd: Daemon) -> Node | None:
-    try:
-        return await_node(site, startd, lambda seen: seen.stopping_peacefully, 10)
-    except DaemonDead:
-        return None
-
-
 def _label(site: Site, node: Node, closure: Closure) -> None:
     """A graceful drain now harms nothing. It shows our reason in condor_status, and keeps defrag's drains out."""
     endless = f'State != "Claimed" || (RetirementTimeRemaining ?: 0) > {ENDLESS}'
-    # The startd may exit with its last job at any point of the call. During authentication that looks like a denial.
-    with contextlib.suppress(PoolError):
+    with contextlib.suppress(PoolError):  # the last job may just have ended, and the startd with it
         site.pool.drain(node.startd, endless, closure.drain_reason)
