@@ -83,9 +83,10 @@ def _many_commands(bot, host, job):
     for number in range(1, COMMANDS + 1):
         in_slack(bot, *mix[number % len(mix)])
         if number in (COMMANDS // 10, COMMANDS):
-            sizes.append(megabytes(bot.process.pid))
-    text = f"{sizes[0]:.0f} MB, then {sizes[1]:.0f} MB"
-    work = f"Memory after {COMMANDS // 10:,} commands and after {COMMANDS:,}"
+            # Without libraries, whose share changes as other programs start and end.
+            sizes.append(megabytes(bot.process.pid, "Pss_Anon"))
+    text = f"{sizes[0]:.1f} MB, then {sizes[1]:.1f} MB"
+    work = f"Heap after {COMMANDS // 10:,} commands and after {COMMANDS:,}"
     return Row(work, text, None, "within 5%", sizes[1] < 1.05 * sizes[0])
 
 

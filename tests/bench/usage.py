@@ -9,12 +9,12 @@ from pathlib import Path
 from poolbot.sandbox import keeper
 
 
-def megabytes(pid):
+def megabytes(pid, field="Pss"):
     """Of a process and its descendants. Proportional set size, so that a page that forks share counts once."""
     total = 0
     for each in {pid, *keeper.family(pid)}:
         with contextlib.suppress(OSError, TypeError):  # a worker that has just ended
-            total += int(re.search(r"^Pss: +(\d+)", Path(f"/proc/{each}/smaps_rollup").read_text(), re.MULTILINE)[1])
+            total += int(re.search(rf"\n{field}: +(\d+)", Path(f"/proc/{each}/smaps_rollup").read_text())[1])
     return total * 1024 / 1e6
 
 
