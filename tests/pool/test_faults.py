@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import socket
 import time
 from pathlib import Path
 
@@ -80,6 +81,15 @@ def assert_one_drain(lab, host):
     assert drains == 1
     assert actions
     assert len(actions) == len(set(actions)), actions
+
+
+@newest_only
+def test_a_second_collector_stands_in_for_a_silent_one(lab):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        both = f"127.0.0.1:{silent.getsockname()[1]}, 127.0.0.1:{lab.pool.manager.port}"
+        pool = lab.admin(pool={"collector": both}).site.pool
+        for _ in range(4):  # the bindings shuffle them
+            assert lab.pool.ap.machine in [schedd.name for schedd in pool.daemons("Schedd")]
 
 
 @newest_only

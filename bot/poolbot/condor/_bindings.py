@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sys
 from typing import Any
 
@@ -66,8 +67,19 @@ def _location(address: str) -> Any:
 
 def ads(address: str, kind: str, constraint: str, attributes: list[str]) -> list[Values]:
     """Asks the collector or, given its address, a startd. directQuery can return another machine's slot."""
+    if not address:
+        _share_time_among_collectors()
     found = htcondor2.Collector(address or None).query(htcondor2.AdType[kind], constraint, attributes)
     return _all_plain(found)
+
+
+def _share_time_among_collectors() -> None:
+    """The bindings would wait a minute for a silent one, and this worker would be killed before they asked the next."""
+    hosts = re.findall(r"[^\s,]+", htcondor2.param.get("COLLECTOR_HOST", ""))
+    if len(hosts) > 1:
+        share = signal.getitimer(signal.ITIMER_REAL)[0] / len(hosts)
+        multiplier = int(htcondor2.param.get("TIMEOUT_MULTIPLIER", 1)) or 1
+        htcondor2.param["QUERY_TIMEOUT"] = str(max(1, int(share / multiplier)))
 
 
 def jobs(address: str, constraint: str, attributes: list[str], limit: int) -> list[Values]:

@@ -41,7 +41,6 @@ def ask_each(ask: Callable[[Key], Value], keys: Iterable[Key]) -> dict[Key, Valu
 class Pool:
     def __init__(self, settings: PoolSettings) -> None:
         self._calls = Calls(settings)
-        self.warm_up = self._calls.workers.start
         self.close = self._calls.workers.close
 
     def ads(self, kind: AdKind, attributes: Sequence[str], constraint: str = "true") -> list[Ad]:

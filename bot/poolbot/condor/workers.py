@@ -27,11 +27,6 @@ class Workers:
         self._closed = False
         self._parent: tuple[subprocess.Popen[bytes], socket.socket, IO[bytes]] | None = None
 
-    def start(self) -> None:
-        """Optional: lets the bindings load while the caller does something else."""
-        with self._lock:
-            self._running()
-
     def close(self) -> None:
         with self._lock:
             self._closed = True
