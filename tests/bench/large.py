@@ -87,8 +87,11 @@ def _history(pool, bot, site, evictions):
         return [ask(bot, f"why {each.job}", f"Job {each.job} was evicted from {each.node}") for each in some]
 
     tool = by_tool(pool, old[0].node, *remote, "-epochs", old[0].job, "-af", "RemoteHost", "VacateReason")
-    yield Row(
-        "`why`, old job whose node has not been asked yet, in Slack", statistics.median(why(in_slack, old[:10])), tool
+    yield faster(
+        "`why`, old job whose node has not been asked yet, in Slack",
+        statistics.median(why(in_slack, old[:10])),
+        tool,
+        100,
     )
     # The service would come to these nodes within twenty polls.
     investigate(site, [run for each in old for run in site.store.runs.of_job(JobId.parse(each.job))])
