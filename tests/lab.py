@@ -17,9 +17,11 @@ _serial = itertools.count(1)
 class Lab:
     """A pool, with the nodes, bots and people that one test adds to it."""
 
-    def __init__(self, pool, folder, stack):
+    def __init__(self, pool, folder, stack, *, shared=False):
         self.pool, self.folder, self._stack = pool, folder, stack
         self.hosts = []
+        # A shared pool's history holds the evictions of earlier tests, which would rightly raise an alert.
+        self._defaults = {"alerts": {"removed": 10_000, "storm": 10_000}} if shared else {}
 
     def node(self, *dropins, name=None, **options):
         host = self.pool.add_node(name or f"wn{next(_serial)}", dropins=("execute-node", *dropins), **options)
@@ -54,7 +56,7 @@ class Lab:
 
     def bot(self, *, slack=True, start=True, **settings):
         simulator = self._stack.enter_context(SlackSimulator()) if slack else None
-        bot = Bot(self.folder, self.pool, simulator, **settings)
+        bot = Bot(self.folder, self.pool, simulator, **(self._defaults | settings))
         self._stack.callback(_check_and_stop, bot)
         if start:
             bot.start()

@@ -30,7 +30,7 @@ def lab(series, _shared_pools, tmp_path):
         pools[series] = session.enter_context(SandboxPool(find_release(series)))
     with ExitStack() as stack:
         stack.callback(pools[series].run, "condor_rm", "-all", check=False)
-        yield Lab(pools[series], tmp_path, stack)
+        yield Lab(pools[series], tmp_path, stack, shared=True)
 
 
 @pytest.fixture
