@@ -64,3 +64,14 @@ def test_a_switch_that_start_uses_as_a_macro_is_no_error(lab):
     lab.node("cordon", after="START = $(StartJobs)")
     (finding,) = [each for each in lab.admin().ask("check").data["findings"] if each["rule"] == "cordon-ignored"]
     assert (finding["severity"], "unless its files put $(StartJobs)" in finding["message"]) == ("warning", True)
+
+
+def test_an_old_startd_is_noted_for_giving_one_code_to_every_eviction(lab, series):
+    host = lab.node()
+    (job,) = lab.run(host)
+    lab.pool.run("condor_drain", "-graceful", f"slot1@{host.machine}")
+    code = wait_until(
+        lambda: lab.pool.run("condor_q", job.id, "-af", 'VacateReasonCode ?: ""').strip(), "the eviction's code"
+    )
+    noted = any("gets code 1005" in each["message"] for each in lab.admin().ask("check").data["findings"])
+    assert (code, noted) == (("1005", True) if series == "23.9" else ("1014", False))

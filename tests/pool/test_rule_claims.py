@@ -52,16 +52,17 @@ SHOWN_BY = {
     "several-defrags": "two_defrags",
     "slow-negotiator": "priority_preemption",
     "stops-healthy-jobs": "periodic_rules",
+    # Only its claim about codes. The others repeat release notes.
+    "version-has-known-fault": "test_check::test_an_old_startd_is_noted_for_giving_one_code_to_every_eviction",
     "wrong-unit": "periodic_rules",
 }
-NOT_SHOWN = {"version-has-known-fault": "It repeats release notes, in part about releases that the sandbox lacks."}
 
 PATIENT = "MaxJobRetirementTime = 86400"
 A_FEW_CYCLES = 6
 
 
 def test_every_rule_is_accounted_for():
-    assert sorted([*SHOWN_BY, *NOT_SHOWN]) == sorted(rules())
+    assert sorted(SHOWN_BY) == sorted(rules())
     for where in SHOWN_BY.values():
         file, _, name = where.rpartition("::")
         if file:
