@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from poolbot.core.errors import DaemonDenied
+from poolbot.core.errors import DaemonDead, DaemonDenied
 from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.waiting import wait_until
 from tests.pool.test_sandbox import SECOND_STARTD
@@ -215,3 +215,22 @@ def test_a_startd_that_exits_while_it_is_being_labelled_is_drained(lab, monkeypa
     monkeypatch.setattr(admin.site.pool, "drain", cut_short)
     admin.do(f"drain {host.name} test")
     wait_until(lambda: admin.state_of(host) == "drained", "the node to be empty")
+
+
+def test_a_lost_stop_and_a_cut_connection_are_not_taken_for_an_exit(lab, monkeypatch):
+    host, admin = lab.node(), lab.admin()
+    jobs, pool = lab.run(host), admin.site.pool
+    stop, read = pool.stop_peacefully, pool.node
+
+    def cut(*_):
+        monkeypatch.setattr(pool, "node", read)
+        raise DaemonDead("The connection was cut.")
+
+    def lose(_):
+        monkeypatch.setattr(pool, "stop_peacefully", stop)
+        monkeypatch.setattr(pool, "node", cut)
+
+    monkeypatch.setattr(pool, "stop_peacefully", lose)
+    admin.do(f"drain {host.name} test")
+    time.sleep(2)
+    finish_unharmed(jobs)

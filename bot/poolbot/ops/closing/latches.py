@@ -126,17 +126,22 @@ def stop_peacefully(site: Site, node: Node, master: Daemon, closure: Closure) ->
     """Each step is safe if the next is lost. Returns None if the startd had no job left and has exited."""
     if not node.stopping_peacefully:
         site.pool.stop_peacefully(node.startd)
-    stopping: Node | None
-    try:
-        stopping = await_node(site, node.startd, lambda seen: seen.stopping_peacefully, 10)
-    except DaemonDead:
-        stopping = None
+    stopping = _await_stop(site, node.startd)
     if stopping and not stopping.stopping_peacefully:
         raise PoolError(f"Startd {node.name} did not begin its peaceful stop.", "Its StartLog says why.")
     site.pool.keep_off(master, closure.subsystem)
     if stopping and not stopping.drain:
         _label(site, stopping, closure)
     return stopping
+
+
+def _await_stop(site: Site, startd: Daemon) -> Node | None:
+    """None if it has exited. A cut connection looks the same, so it must stay away, for less than its master's 10 s."""
+    for pause in (0, 0.5, 1.5):
+        time.sleep(pause)
+        with contextlib.suppress(DaemonDead):
+            return await_node(site, startd, lambda seen: seen.stopping_peacefully, 10)
+    return None
 
 
 def _label(site: Site, node: Node, closure: Closure) -> None:
