@@ -23,6 +23,12 @@ class Lab:
         # A shared pool's history holds the evictions of earlier tests, which would rightly raise an alert.
         self._defaults = {"alerts": {"removed": 10_000, "storm": 10_000}} if shared else {}
 
+    @property
+    def runbooks(self):
+        """A folder for the runbook_dir setting."""
+        (self.folder / "runbooks").mkdir(exist_ok=True)
+        return self.folder / "runbooks"
+
     def node(self, *dropins, name=None, **options):
         host = self.pool.add_node(name or f"wn{next(_serial)}", dropins=("execute-node", *dropins), **options)
         self._stack.callback(self.pool.remove, host)

@@ -1,5 +1,6 @@
 """2,000 nodes, 50,000 queued jobs and a week of history, beside HTCondor's own tools."""
 
+from tests.bench import verbs
 import random
 import re
 import statistics
@@ -32,7 +33,14 @@ from tests.bench.timing import (
 from tests.bench.usage import cpu_seconds, sampling_memory
 
 REAL_NODES = 20
-ALL_NODES = clones.NODES + REAL_NODES
+ALL_NODES = clones.NODES + REAL_NODES + 1  # and one that is idle
+# Its first cycle finds no node, and the benchmark ends before its second.
+_DEFRAG = """
+DEFRAG_INTERVAL = 3600
+DEFRAG_UPDATE_INTERVAL = 300
+DEFRAG_DRAINING_MACHINES_PER_HOUR = 30
+DEFRAG_MAX_CONCURRENT_DRAINING = 40
+"""
 _SCHEDD = "MAX_HISTORY_LOG = 4000000000\nMAX_EPOCH_HISTORY_LOG = 4000000000"
 # The sandbox's haste would keep both cores busy at this size.
 _CALM_SCHEDD = "SCHEDD_INTERVAL = 300\nPERIODIC_EXPR_INTERVAL = 3600"
@@ -44,13 +52,13 @@ _CALM_MANAGER = (
 
 @contextmanager
 def large_pool():
-    with bench_lab(schedd_config=_SCHEDD) as lab:
+    with bench_lab(schedd_config=_SCHEDD, manager_config=_DEFRAG, defrag=True) as lab:
         pool, dropins = lab.pool, ("execute-node", "marked-drain")
         hosts = [pool.add_node(f"wn{n + 1}", dropins=dropins, cpus=2, wait=False) for n in range(REAL_NODES)]
         pool.wait_ready(*hosts)
         clones.evict_one_job(pool, hosts[0])
         await_all(pool.submit(count=2 * REAL_NODES, seconds=DAY), Event.STARTED)
-        for host in hosts:
+        for host in (*hosts, pool.add_node("spare")):
             host.configure(_CALM_NODE)
         pool.manager.configure(_CALM_MANAGER)
         pool.ap.configure(_CALM_SCHEDD)
@@ -68,6 +76,9 @@ def measure():
             yield from _history(lab.pool, bot, site, evictions)
             yield from _nodes(lab.pool, bot, hosts)
             yield from _check(lab.pool, bot)
+            scene = verbs.Scene([each.job for each in evictions], [host.name for host in hosts], "spare")
+            yield from verbs.measure("Large pool", lab, bot, scene)
+            bot.stop()
         peak = max(readings)
         yield Row("Peak memory of service and workers", f"{peak:.0f} MB", None, "under 400 MB", peak < 400)
         bot.stop()

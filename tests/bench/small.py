@@ -1,5 +1,8 @@
 """Every verb on the demo's small pool, and acknowledgements while a daemon is hung."""
 
+from functools import partial
+from tests.bench import verbs
+from tests.bench.timing import timed
 import signal
 import statistics
 import subprocess
@@ -19,26 +22,16 @@ def measure():
     yield within(
         "`poolbot --help`", median(lambda _: subprocess.run([program, "--help"], capture_output=True), range(9)), 0.15
     )
+    demo = partial(subprocess.run, [program, "demo", "--check"], capture_output=True, check=True)
+    yield Row("`poolbot demo --check`", timed(demo))
     with bench_lab(manager_config=DEMO_MANAGER, defrag=True) as lab:
         bot = unhurried_bot(lab)
         stage = set_stage(lab.pool, lambda _: None)
+        lab.node(name="spare")
         bot.stop()
         bot.start()  # so that it has seen the whole stage
-        for text, expect in {
-            f"why {stage.destroyed[0].id}": "by a drain",
-            "evictions": "core-hours lost",
-            "nodes": "nodes are open",
-            "drain wn[2-3] test": "will kill no job",
-            "drain wn2 test --evict": "will evict 4 jobs",
-            "check": "retirement-time-zero",
-            "digest": "Core-hours lost",
-            "runbook run mass-eviction": "It evicts no job",
-            "defrag": "Defrag is",
-            "defrag set concurrent=10": "10",
-        }.items():
-            slack = statistics.median(time.sleep(1) or in_slack(bot, text, expect) for _ in range(5))
-            terminal = statistics.median(in_terminal(bot, text, expect) for _ in range(5))
-            yield Row(f"Small pool: `{text}`", f"{show(slack)} in Slack, {show(terminal)} in a terminal")
+        scene = verbs.Scene([job.id for job in stage.destroyed], ["wn2"], "spare")
+        yield from verbs.measure("Small pool", lab, bot, scene)
         yield from _with_a_hung_schedd(lab, bot, stage.running["wn2"][0])
 
 

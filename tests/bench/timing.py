@@ -11,7 +11,7 @@ from pathlib import Path
 
 from poolbot.sandbox.pool import SandboxPool
 from poolbot.sandbox.release import find_release
-from poolbot.sandbox.slack import OPERATOR
+from poolbot.sandbox.slack import ADMIN
 from tests.lab import Lab
 
 
@@ -40,13 +40,9 @@ def within(work, ours, limit):
 def show(seconds):
     if not isinstance(seconds, int | float):
         return seconds or ""
-    return (
-        f"{seconds:.2f} s"
-        if seconds >= 1
-        else f"{seconds * 1000:.0f} ms"
-        if seconds >= 0.01
-        else f"{seconds * 1000:.1f} ms"
-    )
+    if seconds >= 1:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1000:.0f} ms" if seconds >= 0.01 else f"{seconds * 1000:.1f} ms"
 
 
 def percentile(times, percent):
@@ -63,22 +59,34 @@ def median(action, inputs):
     return statistics.median(timed(action, each) for each in inputs)
 
 
-def in_slack(bot, text, expect):
-    """Seconds from sending a command to its answer being posted. The answer is checked."""
-    started = time.perf_counter()
-    answer = bot.slack.ask(OPERATOR, text, timeout=120).text
+def from_slack(bot, text, expect):
+    """The seconds from sending a command to its answer being posted, and that answer, which is checked."""
+    started, mark = time.perf_counter(), bot.slack.mark()
+    if re.match("ops (confirm|cancel|pause|resume)", text):  # these answer by editing the operation's message
+        bot.slack.command(ADMIN, text)
+        answer = bot.slack.wait_for(ADMIN, expect, after=mark).text
+    else:
+        answer = bot.slack.ask(ADMIN, text, timeout=120).text
     seconds = time.perf_counter() - started
     assert _says(answer, expect), (text, answer)
-    return seconds
+    return seconds, answer
+
+
+def from_terminal(bot, text, expect):
+    """The seconds for the whole process, and its answer, which is checked."""
+    started = time.perf_counter()
+    done = bot.terminal(*text.split())
+    seconds, answer = time.perf_counter() - started, " ".join((done.stdout + done.stderr).split())
+    assert _says(answer, expect), (text, done)
+    return seconds, answer
+
+
+def in_slack(bot, text, expect):
+    return from_slack(bot, text, expect)[0]
 
 
 def in_terminal(bot, text, expect):
-    """Seconds for the whole process."""
-    started = time.perf_counter()
-    done = bot.terminal(*text.split())
-    seconds = time.perf_counter() - started
-    assert _says(" ".join((done.stdout + done.stderr).split()), expect), (text, done)
-    return seconds
+    return from_terminal(bot, text, expect)[0]
 
 
 def by_tool(pool, expect, *command):
@@ -96,7 +104,7 @@ def _says(answer, expect):
 
 def unhurried_bot(lab):
     """Polls at the default pace, and lets one user send commands without limit."""
-    return lab.bot(poll_interval="60s", access={"commands_per_minute": 1_000_000})
+    return lab.bot(poll_interval="60s", access={"commands_per_minute": 1_000_000}, runbook_dir=str(lab.runbooks))
 
 
 @contextmanager
