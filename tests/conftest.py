@@ -13,5 +13,5 @@ def _isolated_environment():
                 patch.delenv(name)
         patch.setenv("CONDOR_CONFIG", "ONLY_ENV")
         patch.setenv("no_proxy", "127.0.0.1")
-        patch.setattr("poolbot.settings.SYSTEM_FILE", Path("/nonexistent/poolbot.toml"))
+        patch.setattr("poolbot.settings.loading.SYSTEM_FILE", Path("/nonexistent/poolbot.toml"))
         yield

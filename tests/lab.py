@@ -7,7 +7,7 @@ from poolbot.sandbox.bot import Bot
 from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.slack import SlackSimulator
 from poolbot.sandbox.stage import await_all
-from poolbot.settings import load_settings
+from poolbot.settings.loading import load_settings
 from poolbot_commands import grammar
 from tests.support import Person
 

@@ -14,7 +14,7 @@ from poolbot.core.people import Caller
 from poolbot.core.reply import EXIT_CODES, Reply
 from poolbot.core.words import printable
 from poolbot.ops.site import Site
-from poolbot.settings import load_settings
+from poolbot.settings.loading import load_settings
 from poolbot_commands import grammar
 from poolbot_commands.terminal import print_json, print_reply
 

@@ -1,6 +1,5 @@
 """2,000 nodes, 50,000 queued jobs and a week of history, beside HTCondor's own tools."""
 
-from tests.bench import verbs
 import random
 import re
 import statistics
@@ -16,7 +15,7 @@ from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.stage import await_all
 from poolbot.sandbox.waiting import wait_until
 from poolbot.service.chores import chores
-from tests.bench import clones
+from tests.bench import clones, verbs
 from tests.bench.timing import (
     Row,
     bench_lab,

@@ -1,20 +1,19 @@
 """Every verb on the demo's small pool, and acknowledgements while a daemon is hung."""
 
-from functools import partial
-from tests.bench import verbs
-from tests.bench.timing import timed
 import signal
 import statistics
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from poolbot.sandbox.slack import OPERATOR
 from poolbot.sandbox.stage import DEMO_MANAGER, set_stage
 from poolbot.sandbox.waiting import wait_until
-from tests.bench.timing import Row, bench_lab, in_slack, in_terminal, median, percentile, show, unhurried_bot, within
+from tests.bench import verbs
+from tests.bench.timing import Row, bench_lab, in_slack, median, percentile, timed, unhurried_bot, within
 
 
 def measure():

@@ -7,7 +7,7 @@ import pytest
 
 from poolbot.core.causes import causes, diagnose, is_interruption
 from poolbot.core.expr import Ad, expression
-from poolbot.core.history.evidence import Case, DrainRecord, Evidence, Policy, Winner
+from poolbot.core.history.evidence import Case, DrainRecord, Evidence, PolicyRecord, Winner
 from poolbot.core.history.free_slots import FreeSlots, weigh
 from poolbot.core.history.run import Run, reason_in
 from poolbot.core.knobs import Knobs
@@ -32,7 +32,7 @@ def case(code, run=None, evidence=None, **more):
 
 
 def preempt(text, since=1):
-    return {"startd_policy": Policy(since, {"PREEMPT": text})}
+    return {"startd_policy": PolicyRecord(since, {"PREEMPT": text})}
 
 
 TABLE = [

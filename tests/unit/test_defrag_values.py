@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from poolbot.core.defrag.cycle import Config, escalations
+from poolbot.core.defrag.cycle import Tuning, escalations
 from poolbot.core.defrag.knobs import KNOBS, find_knob, safe_value
 from poolbot.core.errors import BadUsage
 from poolbot.core.expr import canonical, evaluate
@@ -29,7 +29,7 @@ PIECES = [
 
 
 def config(**values):
-    return Config(Knobs({find_knob(name).name: str(value) for name, value in values.items()}))
+    return Tuning(Knobs({find_knob(name).name: str(value) for name, value in values.items()}))
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -7,7 +7,7 @@ import pytest
 
 from poolbot.core.errors import BadUsage
 from poolbot.core.history.negotiator_log import preemptions_in
-from poolbot.ops.recording.logfile import tell_log
+from poolbot.ops.explaining.logfile import tell_log
 
 OLD = "3/9 08:15:02       Preempting bulk@a.test (prio=812.40) on vm2@n7.a.test for rush@a.test (prio=0.62)"
 NEW = (

@@ -12,7 +12,8 @@ from poolbot.core.people import Caller, Role
 from poolbot.core.reply import Reply
 from poolbot.ops.access import authorise, role_of
 from poolbot.ops.site import Site
-from poolbot.settings import AccessSettings, Settings, load_settings
+from poolbot.settings import AccessSettings, Settings
+from poolbot.settings.loading import load_settings
 from poolbot_commands import grammar
 from poolbot_commands.catalog import catalog
 from poolbot_commands.main import main

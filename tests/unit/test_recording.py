@@ -12,7 +12,7 @@ from poolbot.core.names import JobId
 from poolbot.ops.recording import daemons, schedds
 from poolbot.ops.recording.witness import plain_values
 from poolbot.ops.site import Site
-from poolbot.settings import load_settings
+from poolbot.settings.loading import load_settings
 from poolbot_commands import grammar
 from tests.support import Person, words_of
 

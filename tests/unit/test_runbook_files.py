@@ -1,9 +1,9 @@
 import pytest
 
 from poolbot.core.errors import BadUsage
-from poolbot.ops.changes.runbook import values_for
 from poolbot.ops.runbooks.library import find_runbook, load_runbooks
 from poolbot.ops.runbooks.model import words_of
+from poolbot.ops.runbooks.plan import values_for
 from poolbot.ops.site import Site
 from poolbot.settings import Settings
 from poolbot_commands import grammar

@@ -10,10 +10,10 @@ import pytest
 from poolbot.core.errors import Refused
 from poolbot.core.people import Caller, Role
 from poolbot.ops import engine
-from poolbot.ops.changes.runbook import RunbookPlan, propose_run
 from poolbot.ops.runbooks import runs, steps
 from poolbot.ops.runbooks.hooks import Hook
 from poolbot.ops.runbooks.model import Runbook
+from poolbot.ops.runbooks.plan import RunbookPlan, propose_run
 from poolbot.ops.site import Site
 from poolbot.sandbox.waiting import wait_until
 from poolbot.settings import Settings
@@ -33,9 +33,7 @@ def rig(tmp_path, monkeypatch):
     notes.touch()
     note = [sys.executable, "-c", "import sys; print(sys.argv[2], file=open(sys.argv[1], 'a'))", str(notes), "{node}"]
     settings = Settings(
-        state_dir=tmp_path / "state",
-        access={"operators": [ANN.id, BOB.id]},
-        hooks={"note": {"command": note}},
+        state_dir=tmp_path / "state", access={"operators": [ANN.id, BOB.id]}, hooks={"note": {"command": note}}
     )
     verbs = SimpleNamespace(run=lambda site, caller, words: engine.propose(site, caller, plan("child", REBOOT), words))
     rig = SimpleNamespace(now=1000.0, boot=1, busy=set(), sick=set(), noted=lambda: notes.read_text().split())

@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 from poolbot.core.errors import BadUsage
-from poolbot.ops.doctor import _examine_tokens, examine_site
+from poolbot.ops.doctor.daemons import examine_site
+from poolbot.ops.doctor.tokens import examine_tokens
 from poolbot.ops.site import Site
-from poolbot.settings import Settings, SlackSettings, load_settings
+from poolbot.settings import Settings, SlackSettings
+from poolbot.settings.loading import load_settings
 from poolbot.slack.tokens import token
 from poolbot_commands import grammar
 from tests.support import Person
@@ -80,7 +82,7 @@ def test_doctor_says_what_is_wrong_with_the_pools_token(tmp_path, saved, expiry,
     (tmp_path / "pool").touch(mode=0o600)
     (tmp_path / "pool").write_bytes(saved)
     with Site(Settings(pool={"token_directory": tmp_path}), grammar, lambda: 1000) as site:
-        found = _examine_tokens(site)
+        found = examine_tokens(site)
     assert (found[0], fault in found[1], "secret" in found[1]) == (expiry, True, False)
 
 

@@ -20,19 +20,10 @@ from slack_sdk.webhook import WebhookClient
 from poolbot.core.reply import Reply
 from poolbot.dropins import slack_manifest
 from poolbot.ops.site import Site
-from poolbot.sandbox.slack import (
-    ADMIN,
-    BOT,
-    OPS,
-    OUTSIDER,
-    PRIVATE,
-    VIEWER,
-    NoAck,
-    NotPossible,
-    SlackSimulator,
-)
+from poolbot.sandbox.slack import ADMIN, BOT, OPS, OUTSIDER, PRIVATE, VIEWER, NoAck, NotPossible, SlackSimulator
 from poolbot.settings import Settings
-from poolbot.slack.courier import Courier, error_code
+from poolbot.slack.courier import Courier
+from poolbot.slack.refusals import error_code
 from poolbot_commands import grammar
 
 

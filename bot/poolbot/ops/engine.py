@@ -11,7 +11,7 @@ from poolbot.core.people import PREVIEW, SERVICE, Caller
 from poolbot.core.reply import Reply, Step
 from poolbot.core.words import clip
 from poolbot.ops.access import authorise
-from poolbot.ops.changes import Change, failed, kind_of
+from poolbot.ops.change import Change, failed, kind_of
 from poolbot.ops.operation_view import announce, plan_again, plan_of
 from poolbot.ops.site import Site
 from poolbot.store.documents import to_json

@@ -2,36 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from poolbot.condor.pool import ask_each
 from poolbot.core.errors import PoolError
 from poolbot.core.expr import Ad, one_of
-from poolbot.core.fate import SYSTEM_RULES, Fate, Verdict, fate_after_eviction
+from poolbot.core.fate import SYSTEM_RULES, fate_after_eviction
 from poolbot.core.node import Daemon, RunningJob
+from poolbot.core.outlook import JobOutlook, unknown_outlook
 from poolbot.core.retirement import seconds_until_eviction
 from poolbot.core.times import HOUR
 from poolbot.core.words import core_hours, count
 from poolbot.ops.site import Site
 
 _BATCH = 500
-
-
-@dataclass(frozen=True)
-class JobOutlook:
-    job: str
-    global_id: str
-    user: str
-    age: int
-    verdict: Verdict
-    why: str = ""
-    evicted_in: float | None = None
-    core_seconds_lost: float = 0  # at most: the job may finish first, or have a checkpoint
-
-    @classmethod
-    def of(cls, job: RunningJob, fate: Fate, evicted_in: float | None = None) -> "JobOutlook":
-        lost = 0 if evicted_in is None else job.cpus * (job.age + evicted_in)
-        return cls(job.id, job.global_id, job.user, job.age, fate.verdict, fate.why, evicted_in, lost)
 
 
 def job_ads(
@@ -82,10 +65,6 @@ def beyond_one_operator(site: Site, jobs: Sequence[JobOutlook]) -> str:
         return f"it removes {count(removed, 'job')} for good"
     lost, limit = sum(job.core_seconds_lost for job in jobs), site.settings.drain.second_operator_above
     return f"it loses {core_hours(lost)} core-hours, and the limit for one is {limit:g}" if lost > limit * HOUR else ""
-
-
-def unknown_outlook(job: RunningJob, error: PoolError | None) -> JobOutlook:
-    return JobOutlook.of(job, Fate("unknown", str(error or f"Schedd {job.schedd} does not list it.")))
 
 
 def _by_schedd(jobs: Iterable[RunningJob]) -> dict[str, list[RunningJob]]:

@@ -5,15 +5,14 @@ from dataclasses import replace
 from poolbot.core.operation import Operation
 from poolbot.core.reply import Failure, Reply, Step
 from poolbot.core.words import listing
-from poolbot.ops.changes import Change, change_class
+from poolbot.ops.change import Change, load_change
 from poolbot.ops.site import Site
-from poolbot.store.documents import from_json
 
 _WORST_FIRST: tuple[Failure, ...] = ("outcome-unknown", "unreachable", "denied", "refused")
 
 
 def plan_of(site: Site, operation: Operation) -> Change:
-    return from_json(change_class(operation.kind), site.store.operations.plan(operation))
+    return load_change(operation.kind, site.store.operations.plan(operation))
 
 
 def plan_again(operation: Operation) -> Step:

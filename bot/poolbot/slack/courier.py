@@ -2,11 +2,9 @@
 
 import hashlib
 import logging
-import re
 import threading
 import time
 from dataclasses import replace
-from http.client import HTTPException
 from typing import Any
 
 from slack_sdk import WebClient
@@ -15,38 +13,14 @@ from slack_sdk.errors import SlackApiError
 from poolbot.core.allowance import Allowance
 from poolbot.core.errors import StorageError
 from poolbot.ops.site import Site
+from poolbot.slack.refusals import BLOCK_ERRORS, NETWORK_ERRORS, error_code, is_final
 from poolbot.slack.render import Layout, render
 from poolbot.store.outbox import Letter
 
 log = logging.getLogger(__name__)
-NETWORK_ERRORS = (OSError, HTTPException)
-BLOCK_ERRORS = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long")
-SLACKS_TROUBLE = (
-    *("", "ratelimited", "rate_limited", "message_limit_exceeded", "request_timeout", "service_unavailable"),
-    *("internal_error", "fatal_error", "update_failed"),
-    *("team_added_to_org", "org_login_required", "external_channel_migrating"),
-)
-# These say nothing against the message: Slack is in trouble, or the token is. Any other refusal is final, since
-# Slack keeps adding reasons and a message that is tried for ever holds up all the others.
-_NOT_NOW = (
-    *SLACKS_TROUBLE,
-    *("not_authed", "invalid_auth", "token_expired", "token_revoked", "account_inactive", "accesslimited"),
-    "missing_scope",
-)
 _NO_REPLIES = ("cannot_reply_to_message", "restricted_action_thread_locked", "restricted_action_non_threadable_channel")
 _GONE = ("message_not_found", "cant_update_message", "edit_window_closed")
 _RETRY_SECONDS = 2
-
-
-def error_code(error: SlackApiError) -> str:
-    """Empty unless Slack itself gave a reason. For a proxy's own page, the SDK puts a sentence in the code's place."""
-    data = error.response.data
-    code = str(data.get("error", "")) if isinstance(data, dict) else ""
-    return code if re.fullmatch(r"\w+", code) else ""
-
-
-def _is_final(error: SlackApiError) -> bool:
-    return error.response.status_code == 200 and error_code(error) not in _NOT_NOW
 
 
 def _pause_after(error: SlackApiError) -> float:
@@ -105,7 +79,7 @@ class Courier:
             return True
         except SlackApiError as error:
             code = error_code(error)
-            if _is_final(error):
+            if is_final(error):
                 log.error(
                     "Slack refused a message", extra={"error": code, "channel": letter.channel, "key": letter.key}
                 )
@@ -161,7 +135,7 @@ class Courier:
                 pages = self._client.conversations_history(**query)
             messages = [message for page in pages for message in page["messages"]]
         except SlackApiError as error:
-            if _is_final(error) or error_code(error) == "missing_scope":
+            if is_final(error) or error_code(error) == "missing_scope":
                 return ""  # twice is better than never
             raise
         marked = (

@@ -21,9 +21,10 @@ from poolbot.core.errors import PoolbotError
 from poolbot.core.people import Caller
 from poolbot.core.reply import Reply, Step
 from poolbot.ops.site import Site
-from poolbot.slack.courier import BLOCK_ERRORS, NETWORK_ERRORS, Courier, error_code
+from poolbot.slack.courier import Courier
 from poolbot.slack.home import home_view
 from poolbot.slack.modals import Modals
+from poolbot.slack.refusals import BLOCK_ERRORS, NETWORK_ERRORS, error_code
 from poolbot.slack.render import Json, Layout, render
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from slack_sdk.web import SlackResponse
 from poolbot.core.errors import BadUsage, Denied, PoolError
 from poolbot.core.reply import Step
 from poolbot.settings import SlackSettings
-from poolbot.slack.courier import NETWORK_ERRORS, SLACKS_TROUBLE, error_code
+from poolbot.slack.refusals import NETWORK_ERRORS, SLACKS_TROUBLE, error_code
 
 Kind = Literal["bot", "app"]
 _PREFIXES = {"bot": "xoxb-", "app": "xapp-"}

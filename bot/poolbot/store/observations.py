@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 from poolbot.core.history.coverage import Gap
-from poolbot.core.history.evidence import DrainRecord, Policy
+from poolbot.core.history.evidence import DrainRecord, PolicyRecord
 from poolbot.store.database import Database
 
 
@@ -81,10 +81,10 @@ class Observations:
             since = latest[0][0] if latest and latest[0][1] == text else stamp
             self._query("INSERT OR REPLACE INTO policies VALUES (?, ?, ?, ?)", daemon, since, stamp, text)
 
-    def policy_at(self, daemon: str, moment: float) -> Policy | None:
+    def policy_at(self, daemon: str, moment: float) -> PolicyRecord | None:
         """The one in force then or, failing that, the first one after."""
         sql = "SELECT since, knobs FROM policies WHERE daemon = ?1 ORDER BY since > ?2, abs(since - ?2) LIMIT 1"
-        return next((Policy(since, json.loads(knobs)) for since, knobs in self._query(sql, daemon, moment)), None)
+        return next((PolicyRecord(since, json.loads(knobs)) for since, knobs in self._query(sql, daemon, moment)), None)
 
     def add_gap(self, gap: Gap) -> None:
         """Extends the gap that it continues, if there is one."""

@@ -12,7 +12,7 @@ from poolbot.core.people import Role
 from poolbot.core.reply import Bullets, Field, Form, Reply, Step
 from poolbot.core.times import parse_duration
 from poolbot.core.words import agree, clip, count, span
-from poolbot.ops.changes.defrag import propose_defrag
+from poolbot.ops.defrag.change import propose_defrag
 from poolbot.ops.defrag.daemon import Defrag, all_daemons, find_daemon
 from poolbot.ops.defrag.requests import Asking
 from poolbot.ops.defrag.status import tell_status

@@ -2,11 +2,11 @@
 
 import click
 
-from poolbot.core.diagnosis import Diagnosis, tell_diagnoses
 from poolbot.core.errors import BadUsage
 from poolbot.core.people import Role
 from poolbot.core.reply import Reply
-from poolbot.ops.doctor import examine_site
+from poolbot.core.trial import Trial, tell_trials
+from poolbot.ops.doctor.daemons import examine_site
 from poolbot.ops.oncall.digests import schedules
 from poolbot.ops.runbooks.library import load_runbooks
 from poolbot.slack.doctor import examine_slack
@@ -21,8 +21,8 @@ def doctor(call: Call, nodes: tuple[str, ...], post: bool) -> Reply:
     try:
         load_runbooks(call.site)
         schedules(call.site)
-        settings = Diagnosis("ok", "settings", "Valid, and so are the runbooks and digests.")
+        settings = Trial("ok", "settings", "Valid, and so are the runbooks and digests.")
     except BadUsage as error:
-        settings = Diagnosis.of("settings", error)
+        settings = Trial.of("settings", error)
     slack = examine_slack(call.site.settings, post=post, connected=call.caller.in_slack)
-    return tell_diagnoses([settings, *examine_site(call.site, ",".join(nodes)), *slack])
+    return tell_trials([settings, *examine_site(call.site, ",".join(nodes)), *slack])

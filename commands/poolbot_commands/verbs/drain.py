@@ -11,7 +11,7 @@ from poolbot.core.reply import Reply
 from poolbot.core.times import parse_deadline
 from poolbot.core.words import one_line
 from poolbot.ops.access import authorise
-from poolbot.ops.changes.drain import DrainRequest, propose_drain
+from poolbot.ops.closing.drain import DrainRequest, propose_drain
 from poolbot_commands.verb import Call, verb
 
 LONGEST_REASON = 200

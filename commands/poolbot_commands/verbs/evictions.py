@@ -13,9 +13,9 @@ from poolbot.core.people import Role
 from poolbot.core.reply import Reply
 from poolbot.core.times import parse_duration
 from poolbot.core.words import clip, did_you_mean, listing, span
-from poolbot.ops.recording.logfile import tell_log
+from poolbot.ops.explaining.logfile import tell_log
+from poolbot.ops.explaining.totals import tell_evictions
 from poolbot.ops.recording.recorder import record_evictions
-from poolbot.ops.recording.totals import tell_evictions
 from poolbot.store.runs import Selection
 from poolbot_commands.verb import Call, verb
 

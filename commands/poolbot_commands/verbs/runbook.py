@@ -6,9 +6,9 @@ from poolbot.core.errors import BadUsage
 from poolbot.core.people import Role
 from poolbot.core.reply import Block, Bullets, Facts, Field, Form, Reply, Step
 from poolbot.core.words import clip, count
-from poolbot.ops.changes.runbook import propose_run, values_for
 from poolbot.ops.runbooks.library import find_runbook, load_runbooks
 from poolbot.ops.runbooks.model import Runbook
+from poolbot.ops.runbooks.plan import propose_run, values_for
 from poolbot_commands.verb import Call, verb
 
 _KINDS = {

@@ -4,7 +4,7 @@ import click
 
 from poolbot.core.people import Role
 from poolbot.core.reply import Reply
-from poolbot.ops.changes.undrain import propose_undrain
+from poolbot.ops.closing.undrain import propose_undrain
 from poolbot_commands.verb import Call, verb
 
 

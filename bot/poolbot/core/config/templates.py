@@ -29,10 +29,7 @@ class Call:
         return Call(list(arguments), self.defined)
 
 
-_LOAD = {
-    "NonCondorLoadAvg": "(LoadAvg - CondorLoadAvg)",
-    "CpuBusy": "($(NonCondorLoadAvg) >= $(HighLoad))",
-}
+_LOAD = {"NonCondorLoadAvg": "(LoadAvg - CondorLoadAvg)", "CpuBusy": "($(NonCondorLoadAvg) >= $(HighLoad))"}
 _CPU_IDLE = {"CpuIdle": "($(NonCondorLoadAvg) <= $(BackgroundLoad))"}
 _FRAGMENTS = {
     **_LOAD,

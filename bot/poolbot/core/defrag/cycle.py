@@ -15,7 +15,7 @@ DRAINABLE = "PartitionableSlot && Offline =!= true"  # it never drains static sl
 
 
 @dataclass(frozen=True)
-class Config:
+class Tuning:
     knobs: Knobs
 
     def _number(self, name: str, default: float) -> float:
@@ -96,8 +96,8 @@ class Forecast:
     idle: str  # why the next cycle drains nothing
 
 
-def forecast(config: Config, daemon: str, slots: Sequence[Ad], now: float) -> Forecast:
-    knobs, reason = config.knobs, literal(f"Defrag {daemon}")
+def forecast(tuning: Tuning, daemon: str, slots: Sequence[Ad], now: float) -> Forecast:
+    knobs, reason = tuning.knobs, literal(f"Defrag {daemon}")
     mine = f"(DrainReason is undefined || DrainReason == {reason})"
 
     def nodes(constraint: str) -> list[str]:
@@ -113,21 +113,21 @@ def forecast(config: Config, daemon: str, slots: Sequence[Ad], now: float) -> Fo
             ranks[node] = max(ranks.get(node, -math.inf), rank if isinstance(rank, int | float) else 0)
     skipped = set(whole)
     candidates = sorted((node for node in ranks if node not in skipped), key=lambda node: (-ranks[node], natural(node)))
-    idle = _why_idle(config, len(draining), len(whole), len(ranks), len(candidates), len(slots))
-    picks = [] if idle else candidates[: _drains_ahead(config, len(draining), now)]
+    idle = _why_idle(tuning, len(draining), len(whole), len(ranks), len(candidates), len(slots))
+    picks = [] if idle else candidates[: _drains_ahead(tuning, len(draining), now)]
     level = [node for node in candidates if picks and ranks[node] == ranks[picks[-1]]]
     return Forecast(draining, whole, candidates, picks, level if level and level[-1] not in picks else [], idle)
 
 
-def _why_idle(config: Config, draining: int, whole: int, eligible: int, candidates: int, slots: int) -> str:
+def _why_idle(tuning: Tuning, draining: int, whole: int, eligible: int, candidates: int, slots: int) -> str:
     reasons = [
-        (config.off, config.off),
+        (tuning.off, tuning.off),
         (
-            draining >= config.cap(names.CONCURRENT),
+            draining >= tuning.cap(names.CONCURRENT),
             f"it has {count(draining, 'node')} draining, the most that {names.CONCURRENT} allows",
         ),
         (
-            whole >= config.cap(names.WHOLE),
+            whole >= tuning.cap(names.WHOLE),
             f"it counts {count(whole, 'whole node')}, which is enough for {names.WHOLE}",
         ),
         (not slots, "the pool has no partitionable slots, and it drains no others"),
@@ -137,16 +137,16 @@ def _why_idle(config: Config, draining: int, whole: int, eligible: int, candidat
     return next((reason for applies, reason in reasons if applies), "")
 
 
-def _drains_ahead(config: Config, draining: int, now: float) -> int:
-    per_cycle, per_hour, per_day = config.budget
+def _drains_ahead(tuning: Tuning, draining: int, now: float) -> int:
+    per_cycle, per_hour, per_day = tuning.budget
     total, moment = 0, now
-    while (moment < now + HOUR or not total) and draining + total < config.cap(names.CONCURRENT):
-        before, moment = moment, moment + config.interval
+    while (moment < now + HOUR or not total) and draining + total < tuning.cap(names.CONCURRENT):
+        before, moment = moment, moment + tuning.interval
         total += per_cycle + per_hour * (moment // HOUR != before // HOUR) + per_day * (moment // DAY != before // DAY)
     return total
 
 
-def escalations(old: Config, new: Config) -> list[str]:
+def escalations(old: Tuning, new: Tuning) -> list[str]:
     """The ways in which `new` drains more, or harder, than `old`. Which nodes it picks is compared separately."""
     if new.off:
         return []

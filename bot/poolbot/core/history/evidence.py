@@ -66,7 +66,7 @@ class DrainRecord:
 
 
 @dataclass(frozen=True)
-class Policy:
+class PolicyRecord:
     """A daemon's knobs, and when it last read its config."""
 
     since: int
@@ -77,8 +77,8 @@ class Policy:
 class Case:
     run: Run
     evidence: Evidence = field(default_factory=Evidence)
-    startd_policy: Policy | None = None
-    negotiator_policy: Policy | None = None
+    startd_policy: PolicyRecord | None = None
+    negotiator_policy: PolicyRecord | None = None
     drain: DrainRecord | None = None  # the last to start before the run ended
     defrag_possible: bool = True  # False if the pool had no defrag daemon, or its list covers that time
     ending: Standing | None = None
@@ -91,7 +91,7 @@ class Case:
     def negotiator(self) -> Knobs:
         return Knobs(self.negotiator_policy.knobs if self.negotiator_policy else {})
 
-    def in_force(self, policy: Policy | None) -> bool:
+    def in_force(self, policy: PolicyRecord | None) -> bool:
         """Otherwise it is a later one, and may differ."""
         return policy is not None and policy.since <= self.run.ended
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from poolbot.core.defrag.cycle import Config
+from poolbot.core.defrag.cycle import Tuning
 from poolbot.core.defrag.knobs import RATE
 from poolbot.core.expr import Ad, terms
 from poolbot.core.fate import system_rules
@@ -101,7 +101,7 @@ def evictors(policy: Policy, startd: Subject | None = None) -> dict[str, str]:
     """What is known to evict jobs, on one kind of node or on any, by the knob that makes it so."""
     startds = [startd] if startd else list(policy.of("STARTD"))
     candidates = (
-        (RATE, "defrag", any(not Config(each.knobs).off for each in policy.of("DEFRAG"))),
+        (RATE, "defrag", any(not Tuning(each.knobs).off for each in policy.of("DEFRAG"))),
         (PRIORITY, "priority preemption", preempting_negotiators(policy)),
         ("RANK", "preemption by RANK", considers_preemption(policy) and any(map(ranks_jobs, startds))),
         ("PREEMPT", "PREEMPT", any(map(evicting_clause, startds))),

@@ -13,7 +13,7 @@ Fix: Use a value in range. `-1` means no limit.
 
 from collections.abc import Iterator
 
-from poolbot.core.defrag.cycle import Config
+from poolbot.core.defrag.cycle import Tuning
 from poolbot.core.defrag.knobs import CONCURRENT, INTERVAL, RATE, SCHEDULE, SCHEDULES, WHOLE, WHOLE_EXPR
 from poolbot.core.policy.model import Finding, Policy
 from poolbot.core.words import clip
@@ -28,7 +28,7 @@ def check(policy: Policy) -> Iterator[Finding]:
         fatal = [
             name for name, least in _LEAST.items() if knobs[name] and not _in_range(knobs.number(name), least, name)
         ]
-        fatal += [SCHEDULE] if Config(knobs).schedule not in SCHEDULES else []
+        fatal += [SCHEDULE] if Tuning(knobs).schedule not in SCHEDULES else []
         fatal += [] if knobs[WHOLE_EXPR] else [WHOLE_EXPR]
         for name in fatal:
             if name not in defrag.unknown:

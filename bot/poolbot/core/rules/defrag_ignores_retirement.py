@@ -16,7 +16,7 @@ Fix: Use the default.
 from collections.abc import Iterator
 
 from poolbot.core.advice import Fix
-from poolbot.core.defrag.cycle import Config
+from poolbot.core.defrag.cycle import Tuning
 from poolbot.core.defrag.knobs import SCHEDULE, SCHEDULES
 from poolbot.core.policy.model import Finding, Policy
 
@@ -25,9 +25,9 @@ SEVERITY = "warning"
 
 def check(policy: Policy) -> Iterator[Finding]:
     for defrag in policy.of("DEFRAG"):
-        config = Config(defrag.knobs)
-        if config.schedule in SCHEDULES[1:] and not config.off:
+        tuning = Tuning(defrag.knobs)
+        if tuning.schedule in SCHEDULES[1:] and not tuning.off:
             fix = Fix("manager", "to honour retirement time", f"{SCHEDULE} = graceful")
             yield defrag.finding(
-                f"Defrag's {config.schedule} drains evict jobs whatever their retirement time.", SCHEDULE, fix=fix
+                f"Defrag's {tuning.schedule} drains evict jobs whatever their retirement time.", SCHEDULE, fix=fix
             )

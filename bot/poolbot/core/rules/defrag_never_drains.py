@@ -17,7 +17,7 @@ Fix: Set a rate, and an interval of an hour at most.
 
 from collections.abc import Iterator
 
-from poolbot.core.defrag.cycle import Config
+from poolbot.core.defrag.cycle import Tuning
 from poolbot.core.defrag.knobs import CONCURRENT, RATE, WHOLE
 from poolbot.core.policy.model import Finding, Policy, Severity
 
@@ -26,7 +26,7 @@ SEVERITY = "error"
 
 def check(policy: Policy) -> Iterator[Finding]:
     for defrag in policy.of("DEFRAG"):
-        off = Config(defrag.knobs).off
+        off = Tuning(defrag.knobs).off
         knob = off.partition(" ")[0]
         ours = any(knob in policy.overrides.get(name, {}) for name in defrag.names)
         runs = policy.live or "DEFRAG" in map(str.upper, defrag.knobs.items("DAEMON_LIST"))

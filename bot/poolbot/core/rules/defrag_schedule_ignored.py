@@ -13,7 +13,7 @@ Fix: Use the name that the daemon reads, or leave it out.
 
 from collections.abc import Iterator
 
-from poolbot.core.defrag.cycle import Config
+from poolbot.core.defrag.cycle import Tuning
 from poolbot.core.defrag.knobs import SCHEDULE
 from poolbot.core.policy.model import Finding, Policy
 
@@ -23,6 +23,6 @@ SEVERITY = "info"
 def check(policy: Policy) -> Iterator[Finding]:
     for defrag in policy.of("DEFRAG"):
         if asked := defrag.knobs["DEFRAG_SCHEDULE"].lower():
-            real = Config(defrag.knobs).schedule
+            real = Tuning(defrag.knobs).schedule
             message = f"The daemon never reads DEFRAG_SCHEDULE. Its drains are {real}, by {SCHEDULE}."
             yield defrag.finding(message, "DEFRAG_SCHEDULE", SCHEDULE, severity=None if asked == real else "warning")

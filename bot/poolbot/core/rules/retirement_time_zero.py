@@ -16,7 +16,7 @@ Fix: Grant more than your longest job needs. The clock runs from the job's start
 from collections.abc import Iterator
 
 from poolbot.core.advice import grant_retirement
-from poolbot.core.defrag.cycle import Config
+from poolbot.core.defrag.cycle import Tuning
 from poolbot.core.defrag.knobs import RATE
 from poolbot.core.policy import meaning
 from poolbot.core.policy.model import RETIREMENT, Finding, Policy
@@ -42,6 +42,6 @@ def check(policy: Policy) -> Iterator[Finding]:
             )
     if not policy.knows("STARTD") and not policy.sets(RETIREMENT):
         for defrag in policy.of("DEFRAG"):
-            if not Config(defrag.knobs).off:
+            if not Tuning(defrag.knobs).off:
                 message = "Defrag's drains evict at once unless the nodes set a retirement time, which is unknown here."
                 yield defrag.finding(message, RATE, RETIREMENT, severity="info", fix=grant_retirement())

@@ -9,7 +9,7 @@ Fix: Run one, or give each its own nodes in `DEFRAG_REQUIREMENTS`.
 
 from collections.abc import Iterator
 
-from poolbot.core.defrag.cycle import Config
+from poolbot.core.defrag.cycle import Tuning
 from poolbot.core.defrag.knobs import REQUIREMENTS
 from poolbot.core.expr import evaluate
 from poolbot.core.policy.model import Finding, Policy
@@ -20,7 +20,7 @@ SEVERITY = "warning"
 
 
 def check(policy: Policy) -> Iterator[Finding]:
-    active = [each for each in policy.of("DEFRAG") if not Config(each.knobs).off]
+    active = [each for each in policy.of("DEFRAG") if not Tuning(each.knobs).off]
     for startd in policy.of("STARTD") if len(active) > 1 else ():
         rivals = [each for each in active if is_true(evaluate(each.knobs[REQUIREMENTS] or "true", startd.slot))]
         if len(rivals) > 1 and startd.slot.flag("PartitionableSlot"):

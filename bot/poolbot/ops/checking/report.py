@@ -47,10 +47,7 @@ def tell_findings(policy: Policy, silence: Mapping[str, str]) -> Reply:
     else:
         answer = "No hazard was found" + (" in what could be read." if policy.unread else ".")
     blocks: list[Block] = [
-        Bullets(
-            _lines([each for each in found if each.severity == severity]),
-            f"{_NOUNS[severity].capitalize()}s",
-        )
+        Bullets(_lines([each for each in found if each.severity == severity]), f"{_NOUNS[severity].capitalize()}s")
         for severity in rules.SEVERITIES
     ]
     fixes = dict.fromkeys(

@@ -9,11 +9,12 @@ from poolbot.core.errors import DaemonDead, PoolbotError, PoolError, Refused
 from poolbot.core.fate import WORST_FIRST
 from poolbot.core.history.evidence import DrainRecord
 from poolbot.core.node import Node
+from poolbot.core.outlook import JobOutlook
 from poolbot.core.words import listing
 from poolbot.ops.closing import latches
 from poolbot.ops.closing.close import Closer, give_up, seen_as
 from poolbot.ops.closing.look import read_node
-from poolbot.ops.fates import JobOutlook, predict_evictions
+from poolbot.ops.fates import predict_evictions
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from poolbot.core.people import SERVICE
 from poolbot.core.reply import Reply, Step
 from poolbot.core.words import agree, count, listing, span
 from poolbot.ops import engine
-from poolbot.ops.changes.drain import DrainRequest, propose_drain
 from poolbot.ops.closing.close import Closer
+from poolbot.ops.closing.drain import DrainRequest, propose_drain
 from poolbot.ops.closing.latches import latches_on, our_latches
 from poolbot.ops.closing.look import Lookout
 from poolbot.ops.closing.observe import Sighting, observe

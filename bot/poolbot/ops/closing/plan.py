@@ -8,12 +8,13 @@ from poolbot.core.closure import EVICTING, Method, operation_of
 from poolbot.core.errors import PoolError
 from poolbot.core.fate import Fate
 from poolbot.core.node import RunningJob
+from poolbot.core.outlook import JobOutlook, unknown_outlook
 from poolbot.core.reply import Failure
 from poolbot.core.words import agree, listing
 from poolbot.ops.closing import latches
 from poolbot.ops.closing.look import Look, Lookout
 from poolbot.ops.closing.methods import Chooser, self_limited
-from poolbot.ops.fates import JobOutlook, predict_evictions, unknown_outlook
+from poolbot.ops.fates import predict_evictions
 
 _TRIAL_REASON = f"{EVICTING} trial"
 

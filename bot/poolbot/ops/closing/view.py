@@ -1,17 +1,15 @@
 """A drain in words: its plan, its refusal and its outcome."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from poolbot.core.closure import Closure, Method
-from poolbot.core.fate import WORST_FIRST
 from poolbot.core.names import fold
 from poolbot.core.operation import Result
+from poolbot.core.outlook import eviction_table, harm
 from poolbot.core.reply import Block, Bullets, Reply, Step, Table
-from poolbot.core.words import agree, clip, core_hours, count, listing, span
+from poolbot.core.words import agree, clip, core_hours, count, span
 from poolbot.ops.closing.plan import NodePlan
-from poolbot.ops.fates import JobOutlook
 
 METHOD_NOTES: Mapping[Method, str] = {
     "empty": "a drain that starts only if the node is still empty. If a job arrives first, the best safe method is "
@@ -22,7 +20,6 @@ METHOD_NOTES: Mapping[Method, str] = {
     "peaceful": "a peaceful stop: the startd exits after its last job. This cannot be undone while jobs run.",
     "evict": "a drain that evicts each job when its retirement time runs out.",
 }
-_VERDICTS = {"removed": "removed for good"}
 
 
 def labels(plans: Sequence[NodePlan]) -> str:
@@ -48,38 +45,6 @@ def drain_data(plans: Sequence[NodePlan], results: Mapping[str, Result] | None =
         return {"node": plan.node, "method": plan.method, "jobs": jobs, **outcome}
 
     return {"nodes": [node(plan) for plan in plans]}
-
-
-def harm(jobs: Sequence[JobOutlook]) -> str:
-    """Such as "3 are removed for good and 1 is requeued"."""
-    tally = Counter(job.verdict for job in jobs)
-    return listing(
-        f"{tally[verdict]:,} {agree(tally[verdict], 'is', 'are')} {_VERDICTS.get(verdict, verdict)}"
-        for verdict in WORST_FIRST
-        if tally[verdict]
-    )
-
-
-def eviction_table(jobs: Sequence[tuple[str, JobOutlook]], title: str = "") -> Table:
-    """`jobs` pairs each job with the label of its node."""
-    ordered = sorted(jobs, key=lambda pair: (WORST_FIRST.index(pair[1].verdict), -pair[1].core_seconds_lost))
-    rows = [
-        (job.job, label, job.user, _when(job), core_hours(job.core_seconds_lost), _outcome(job))
-        for label, job in ordered
-    ]
-    return Table(("Job", "Node", "User", "Evicted", "Core-h lost", "Then"), rows, title)
-
-
-def _when(job: JobOutlook) -> str:
-    if job.evicted_in is None:
-        return "unknown"
-    return f"in {span(job.evicted_in)}" if job.evicted_in else "at once"
-
-
-def _outcome(job: JobOutlook) -> str:
-    return _VERDICTS.get(job.verdict, job.verdict) + (
-        (" " if job.why.startswith("by ") else ": ") + job.why if job.why else ""
-    )
 
 
 def show_plan(plans: Sequence[NodePlan], notes: Sequence[str]) -> Reply:

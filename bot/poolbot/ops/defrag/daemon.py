@@ -8,15 +8,7 @@ from dataclasses import dataclass, replace
 from poolbot.core.defrag.knobs import KNOBS
 from poolbot.core.defrag.settable import DEFRAGS_LIST
 from poolbot.core.defrag.wanted import Wanted
-from poolbot.core.errors import (
-    BadUsage,
-    DaemonDenied,
-    NotFound,
-    OutcomeUnknown,
-    PoolbotError,
-    PoolError,
-    Refused,
-)
+from poolbot.core.errors import BadUsage, DaemonDenied, NotFound, OutcomeUnknown, PoolbotError, PoolError, Refused
 from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST, Knobs
 from poolbot.core.names import spellings
 from poolbot.core.node import Daemon

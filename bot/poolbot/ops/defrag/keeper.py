@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from poolbot.core.defrag.cycle import Config, escalations
+from poolbot.core.defrag.cycle import Tuning, escalations
 from poolbot.core.defrag.settable import DEFRAGS_LIST
 from poolbot.core.defrag.wanted import Override, Wanted
 from poolbot.core.errors import PoolbotError, Refused, StorageError
@@ -78,7 +78,7 @@ def _expire(defrag: Defrag, wanted: Wanted, live: Knobs) -> None:
     what, sent = "pause" if any(each.pause for each in ended) else "override", remaining.differences(wanted)
 
     def commit(after: Knobs) -> None:
-        if all(escalations(Config(known), Config(after)) for known in (live, remaining.applied_to(live, wanted))):
+        if all(escalations(Tuning(known), Tuning(after)) for known in (live, remaining.applied_to(live, wanted))):
             raise _Unforeseen(after)
         text = f"Defrag's {what} has ended {'late' if wanted.stuck else 'on time'}. It now has {_values(ended, after)}."
         _conclude(defrag, remaining, after, "expired", ended, text, "plain")
@@ -104,7 +104,7 @@ def _put_back(defrag: Defrag, wanted: Wanted, live: Knobs) -> None:
         each
         for each in due
         if files.get(each.knob, each.underneath) != each.underneath
-        and escalations(Config(live), Config(Knobs(live.values | {each.knob: each.value})))
+        and escalations(Tuning(live), Tuning(Knobs(live.values | {each.knob: each.value})))
     ]
     notes = [f"It leaves {_values(lowered, live)}, which someone has lowered."] if lowered else []
     again = wanted.keeping([each for each in due if each not in lowered]).over(files)

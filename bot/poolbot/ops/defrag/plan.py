@@ -7,9 +7,9 @@ from poolbot.core.defrag.knobs import KNOBS
 from poolbot.core.defrag.settable import DEFRAGS_LIST
 from poolbot.core.defrag.wanted import Override, Wanted
 from poolbot.core.operation import Result
+from poolbot.core.outlook import eviction_table
 from poolbot.core.reply import Block, Bullets, Code, Facts, Reply, Step, Tone
 from poolbot.core.words import clip, count, listing
-from poolbot.ops.closing.view import eviction_table
 from poolbot.ops.defrag import view
 from poolbot.ops.defrag.preview import Preview
 from poolbot.ops.site import Site

@@ -5,15 +5,16 @@ from functools import cached_property
 
 from poolbot.core.advice import Fix, why_unprotected
 from poolbot.core.defrag import knobs as names
-from poolbot.core.defrag.cycle import Config, Forecast, escalations, forecast
+from poolbot.core.defrag.cycle import Forecast, Tuning, escalations, forecast
 from poolbot.core.expr import Ad, references
 from poolbot.core.knobs import Knobs
 from poolbot.core.names import node_of
+from poolbot.core.outlook import JobOutlook
 from poolbot.core.retirement import RETIREMENT, retirement_time, vacate_time
 from poolbot.core.words import count
 from poolbot.ops.closing.look import Look, Lookout
 from poolbot.ops.defrag.daemon import Defrag
-from poolbot.ops.fates import JobOutlook, predict_evictions
+from poolbot.ops.fates import predict_evictions
 from poolbot.ops.roster import Roster
 
 NODES_EXAMINED = 40  # beyond these, a node is judged by its retirement time alone
@@ -75,14 +76,14 @@ class Previewer:
         return self._lookout.roster.label(node)
 
     def forecast(self, knobs: Knobs) -> Forecast:
-        return forecast(Config(knobs), self._defrag.name, self.slots, self._site.now())
+        return forecast(Tuning(knobs), self._defrag.name, self.slots, self._site.now())
 
     def preview(self, knobs: Knobs) -> Preview:
-        config, ahead = Config(knobs), self.forecast(knobs)
-        plain = Preview(config.pace, ahead.idle, ahead.draining, ahead.whole, ahead.picks, ahead.tied)
-        if config.off:
+        tuning, ahead = Tuning(knobs), self.forecast(knobs)
+        plain = Preview(tuning.pace, ahead.idle, ahead.draining, ahead.whole, ahead.picks, ahead.tied)
+        if tuning.off:
             return plain
-        at_once, asked = config.schedule != "graceful", max(NODES_EXAMINED, min(len(ahead.picks), _PICKS_EXAMINED))
+        at_once, asked = tuning.schedule != "graceful", max(NODES_EXAMINED, min(len(ahead.picks), _PICKS_EXAMINED))
         # A draining node is a candidate again once its drain is cancelled, which the collector hears of late.
         reachable = [*ahead.candidates, *ahead.draining]
         examined = reachable[:asked]
@@ -95,10 +96,10 @@ class Previewer:
         exposed |= busy.intersection(reachable[asked:]).intersection([*bare, *ahead.picks])
         picked = [(self.label(node), job) for node, job in jobs if node in ahead.picks or node in ahead.tied]
         unprotected = [bare[node] for node in (*ahead.candidates, *ahead.whole) if node in bare]
-        because, fix = self._explain(config, sorted(exposed), soon, unprotected)
+        because, fix = self._explain(tuning, sorted(exposed), soon, unprotected)
         doomed = [job.global_id for _, job in picked if job.global_id in soon]
         return Preview(
-            config.pace,
+            tuning.pace,
             ahead.idle,
             ahead.draining,
             ahead.whole,
@@ -114,7 +115,7 @@ class Previewer:
 
     def more_harm(self, old: Knobs, new: Knobs) -> str:
         """Why defrag would evict more jobs under `new`, if it would."""
-        before, after = Config(old), Config(new)
+        before, after = Tuning(old), Tuning(new)
         if after.off or old.values == new.values:
             return ""
         ways = escalations(before, after)
@@ -144,11 +145,11 @@ class Previewer:
         return granted - vacate_time(slot, Ad({}), granted) <= self._grace
 
     def _explain(
-        self, config: Config, exposed: list[str], soon: set[str], unprotected: list[Ad]
+        self, tuning: Tuning, exposed: list[str], soon: set[str], unprotected: list[Ad]
     ) -> tuple[str, Fix | None]:
-        if config.schedule != "graceful":
+        if tuning.schedule != "graceful":
             fix = Fix("manager", "to honour retirement time", f"{names.SCHEDULE} = graceful")
-            return f"its {config.schedule} drains ignore retirement time", fix
+            return f"its {tuning.schedule} drains ignore retirement time", fix
         looks = [look for node in exposed if isinstance(look := self._looks.get(node), Look)]
         cases = [
             (job.slot, ad, job.age)

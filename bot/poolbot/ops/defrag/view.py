@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from poolbot.core.defrag.wanted import Override
 from poolbot.core.names import fold, short
+from poolbot.core.outlook import harm
 from poolbot.core.words import clip, count, listing
-from poolbot.ops.closing.view import harm
 from poolbot.ops.defrag.preview import Preview
 from poolbot.ops.site import Site
 

@@ -9,8 +9,8 @@ from poolbot.core.oncall import Incident
 from poolbot.core.reply import Bullets, Reply, Step, Tone
 from poolbot.core.times import DAY
 from poolbot.core.words import agree, clip, core_hours, count, span
+from poolbot.ops.explaining.totals import cause_table, describe_gaps, why_steps
 from poolbot.ops.recording.schedds import recorded_gaps
-from poolbot.ops.recording.totals import cause_table, describe_gaps, why_steps
 from poolbot.ops.site import Site
 from poolbot.store.runs import Selection
 

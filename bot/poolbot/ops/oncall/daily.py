@@ -15,8 +15,8 @@ from poolbot.ops.checking.report import describe, findings_of
 from poolbot.ops.defrag.daemon import all_daemons
 from poolbot.ops.defrag.demand import multicore_demand
 from poolbot.ops.defrag.preview import Previewer
+from poolbot.ops.explaining.totals import chart, describe_gaps
 from poolbot.ops.recording.schedds import recorded_gaps
-from poolbot.ops.recording.totals import chart, describe_gaps
 from poolbot.ops.site import Site
 from poolbot.ops.survey import recent_survey
 from poolbot.store.runs import Selection

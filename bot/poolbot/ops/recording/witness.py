@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from poolbot.core.expr import Ad, expression, one_of, references
-from poolbot.core.history.evidence import SLOT_POLICY, Attributes, Evidence, Policy, Winner
+from poolbot.core.history.evidence import SLOT_POLICY, Attributes, Evidence, PolicyRecord, Winner
 from poolbot.core.history.run import Run, user_of
 from poolbot.core.node import Node, gives_detailed_codes
 from poolbot.core.retirement import JOB_ATTRIBUTES
@@ -56,7 +56,7 @@ class Witness:
     runs: Sequence[Run]
     at: float
 
-    def policies(self, run: Run) -> tuple[Policy | None, Policy | None]:
+    def policies(self, run: Run) -> tuple[PolicyRecord | None, PolicyRecord | None]:
         policy_at = self.site.store.observations.policy_at
         return policy_at(self.node.name, run.ended), policy_at(NEGOTIATOR, run.ended)
 

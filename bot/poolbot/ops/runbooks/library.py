@@ -12,7 +12,7 @@ from poolbot.core.times import parse_duration
 from poolbot.core.words import clip, did_you_mean
 from poolbot.ops.runbooks.model import PLACEHOLDER, Each, Parameter, Runbook, RunbookStep, fill, words_of
 from poolbot.ops.site import Site
-from poolbot.settings import describe_problem, read_toml
+from poolbot.settings.loading import describe_problem, read_toml
 
 _SHIPPED = Path(__file__).parent / "shipped"
 _KEYS = [key for model in (Runbook, RunbookStep, Each, Parameter) for key in model.model_fields]

@@ -17,10 +17,10 @@ from poolbot.core.reply import Reply, Step
 from poolbot.core.words import count
 from poolbot.ops import engine
 from poolbot.ops.access import authorise
-from poolbot.ops.changes.runbook import RunbookPlan
 from poolbot.ops.operation_view import announce, plan_of, view
 from poolbot.ops.runbooks.hooks import forget_hooks
 from poolbot.ops.runbooks.model import fill
+from poolbot.ops.runbooks.plan import RunbookPlan
 from poolbot.ops.runbooks.steps import Stepper
 from poolbot.ops.site import Site
 from poolbot.store.documents import from_json

@@ -12,12 +12,12 @@ from poolbot.core.times import parse_duration
 from poolbot.core.words import span
 from poolbot.ops import engine
 from poolbot.ops.access import authorise
-from poolbot.ops.changes.runbook import RunbookPlan
 from poolbot.ops.operation_view import plan_of, view
 from poolbot.ops.roster import Roster
 from poolbot.ops.runbooks.conditions import boot_of, unmet
 from poolbot.ops.runbooks.hooks import Hook
 from poolbot.ops.runbooks.model import Condition, RunbookStep, fill, words_of
+from poolbot.ops.runbooks.plan import RunbookPlan
 from poolbot.ops.site import Site
 
 _SLOWEST_LOOK = 30

@@ -1,20 +1,28 @@
-"""One file per kind of change. The engine does everything that they have in common."""
+"""What a kind of change supplies. The engine does everything that they have in common."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from importlib import import_module
+from pkgutil import resolve_name
 
 from poolbot.core.errors import PoolbotError
 from poolbot.core.operation import Operation, Result, Status
 from poolbot.core.people import Caller, Role
 from poolbot.core.reply import Reply
 from poolbot.ops.site import Site
+from poolbot.store.documents import from_json
 
 Report = Callable[[Result], None]
+# By name, because these import the engine, and a stored plan must load in a process that has not.
+_KINDS = {
+    "drain": "poolbot.ops.closing.drain:Drain",
+    "undrain": "poolbot.ops.closing.undrain:Undrain",
+    "defrag": "poolbot.ops.defrag.change:DefragChange",
+    "runbook": "poolbot.ops.runbooks.plan:RunbookPlan",
+}
 
 
 class Change(ABC):
-    """A plan. Subclasses are dataclasses, stored as JSON, in a module that has no other subclass."""
+    """A plan. Subclasses are dataclasses, stored as JSON."""
 
     @property
     @abstractmethod
@@ -59,12 +67,12 @@ class Change(ABC):
 
 
 def kind_of(change: Change) -> str:
-    return type(change).__module__.rpartition(".")[2]
+    return next(kind for kind, path in _KINDS.items() if path.endswith(f":{type(change).__name__}"))
 
 
-def change_class(kind: str) -> type[Change]:
-    module = import_module(f"{__name__}.{kind}")
-    return next(change for change in Change.__subclasses__() if change.__module__ == module.__name__)
+def load_change(kind: str, text: str) -> Change:
+    change: Change = from_json(resolve_name(_KINDS[kind]), text)
+    return change
 
 
 def failed(target: str, error: PoolbotError) -> Result:

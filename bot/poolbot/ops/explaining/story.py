@@ -13,7 +13,7 @@ from poolbot.core.names import JobId, short
 from poolbot.core.reply import Block, Bullets, Facts, Reply, Step, Table, Text
 from poolbot.core.times import DAY
 from poolbot.core.words import agree, clip, core_hours, count, listing, span
-from poolbot.ops.recording.lookup import Found
+from poolbot.ops.explaining.lookup import Found
 from poolbot.ops.recording.recorder import case_of, removed_for_good
 from poolbot.ops.recording.schedds import NO_EPOCHS, recorded_gaps
 from poolbot.ops.site import Site

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from poolbot.core.defrag.cycle import Config
+from poolbot.core.defrag.cycle import Tuning
 from poolbot.core.defrag.knobs import KNOBS
 from poolbot.core.defrag.wanted import Wanted
 from poolbot.core.errors import Refused
@@ -14,7 +14,7 @@ from poolbot.core.people import Caller, Role
 from poolbot.core.reply import Reply, Step
 from poolbot.core.words import clip, listing
 from poolbot.ops import engine
-from poolbot.ops.changes import Change, Report
+from poolbot.ops.change import Change, Report
 from poolbot.ops.defrag.cancel import cancel_drains
 from poolbot.ops.defrag.daemon import Defrag, find_daemon
 from poolbot.ops.defrag.plan import Plan
@@ -28,7 +28,7 @@ def propose_defrag(
     asking: Asking, wanted: Wanted, summary: str, command: Sequence[str], *, evict: bool = False, cancel: bool = False
 ) -> Reply:
     if wanted.overrides == asking.present.overrides == asking.defrag.wanted.overrides and not cancel:
-        off = Config(asking.live).off
+        off = Tuning(asking.live).off
         return Reply(
             "There is nothing for poolbot to change." + f" Defrag drains nothing, because {off}." * bool(off),
             steps=[Step("See what poolbot overrides:", ("defrag",))],

@@ -15,7 +15,7 @@ _WORST_FIRST: tuple[Level, ...] = ("error", "note", "ok")
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class Trial:
     level: Level
     part: str  # such as "startd" or "Slack"
     message: str  # without the host's name, so that hosts with the same trouble share a row
@@ -23,13 +23,13 @@ class Diagnosis:
     lines: str = ""  # the config or command that is missing
 
     @classmethod
-    def of(cls, part: str, error: PoolbotError) -> "Diagnosis":
+    def of(cls, part: str, error: PoolbotError) -> "Trial":
         return cls("error", part, " ".join([str(error), *(step.text for step in error.steps)]))
 
 
-def tell_diagnoses(diagnoses: Iterable[Diagnosis]) -> Reply:
-    found = sorted(diagnoses, key=lambda each: _WORST_FIRST.index(each.level))
-    hosts: dict[Diagnosis, list[str]] = defaultdict(list)
+def tell_trials(trials: Iterable[Trial]) -> Reply:
+    found = sorted(trials, key=lambda each: _WORST_FIRST.index(each.level))
+    hosts: dict[Trial, list[str]] = defaultdict(list)
     for each in found:
         hosts[replace(each, host="")] += [each.host] if each.host else []
     subjects = {each: f"{each.part} {clip(fold(names), 100)}".strip() for each, names in hosts.items()}

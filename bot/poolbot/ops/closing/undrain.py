@@ -14,7 +14,7 @@ from poolbot.core.people import Caller
 from poolbot.core.reply import Bullets, Reply, Step, Table
 from poolbot.core.words import agree, clip, count
 from poolbot.ops import engine
-from poolbot.ops.changes import Change, Report, failed
+from poolbot.ops.change import Change, Report, failed
 from poolbot.ops.closing import latches, reopen
 from poolbot.ops.closing.look import read_node
 from poolbot.ops.operation_view import announce

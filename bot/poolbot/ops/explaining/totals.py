@@ -10,9 +10,9 @@ from poolbot.core.names import short
 from poolbot.core.reply import Block, Bullets, Chart, Facts, Reply, Step, Table, Text
 from poolbot.core.times import DAY
 from poolbot.core.words import core_hours, count, listing, span
+from poolbot.ops.explaining.story import Episode
 from poolbot.ops.recording.recorder import case_of
 from poolbot.ops.recording.schedds import recorded_gaps
-from poolbot.ops.recording.story import Episode
 from poolbot.ops.site import Site
 from poolbot.store.runs import Selection, Total
 

@@ -11,7 +11,7 @@ from poolbot.core.people import PREVIEW, Caller, Role
 from poolbot.core.reply import Block, Bullets, Reply, Text
 from poolbot.core.words import clip, count, did_you_mean, listing
 from poolbot.ops import engine
-from poolbot.ops.changes import Change, Report, change_class
+from poolbot.ops.change import Change, Report, load_change
 from poolbot.ops.closing.budget import require_budget
 from poolbot.ops.closing.latches import how_nodes_boot
 from poolbot.ops.roster import Roster
@@ -19,7 +19,6 @@ from poolbot.ops.runbooks.conditions import unmet
 from poolbot.ops.runbooks.model import Runbook, fill, words_of
 from poolbot.ops.runbooks.progress import show_progress
 from poolbot.ops.site import Site
-from poolbot.store.documents import from_json
 
 
 def values_for(runbook: Runbook, given: Mapping[str, str]) -> dict[str, str]:
@@ -113,7 +112,7 @@ class RunbookPlan(Change):
     def shown(self, step: int) -> Change | None:
         """The change that the person saw for this step."""
         plan = self.previews[step].plan if step in self.previews else None
-        return from_json(change_class(plan[0]), plan[1]) if plan else None
+        return load_change(*plan) if plan else None
 
     @property
     def _changes(self) -> list[Change]:

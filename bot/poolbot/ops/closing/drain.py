@@ -8,12 +8,13 @@ from poolbot.condor.pool import ask_each
 from poolbot.core.closure import EVICTING, Closure, Method, signed_reason
 from poolbot.core.errors import BadUsage, OutcomeUnknown, PoolbotError, PoolError, StorageError
 from poolbot.core.operation import Operation, Result
+from poolbot.core.outlook import harm
 from poolbot.core.people import PREVIEW, Caller, Role
 from poolbot.core.reply import Reply, Step
 from poolbot.core.retirement import MARK, MARKED_ATTRIBUTE
 from poolbot.core.words import agree, count, listing, span
 from poolbot.ops import engine
-from poolbot.ops.changes import Change, Report, failed
+from poolbot.ops.change import Change, Report, failed
 from poolbot.ops.closing import latches, view
 from poolbot.ops.closing.budget import require_budget
 from poolbot.ops.closing.close import Closed, Closer
@@ -179,7 +180,7 @@ class Drain(Change):
             reason = signed_reason(EVICTING, request.reason, operation.requester, operation.id)
             eviction = Eviction(reason, {job.global_id: job for job in plan.jobs}, plan.kills, operation.created)
             closed = Closed(evict(closer, closure, eviction))
-            text = f"Evicting {count(len(plan.jobs), 'job')}: {view.harm(plan.jobs)}."
+            text = f"Evicting {count(len(plan.jobs), 'job')}: {harm(plan.jobs)}."
         else:
             closed = closer.close(closure, None if request.method == "evict" else request.method)
             left = closed.closure.jobs_left

@@ -1,0 +1,1 @@
+"""Trying for real everything that poolbot needs of the site."""

@@ -1,0 +1,1 @@
+"""Answering `why` and `evictions` from what was recorded."""
