@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from poolbot.core.closure import NodeStatus
 from poolbot.core.errors import BadUsage
 from poolbot.core.expr import Ad
 from poolbot.core.history.coverage import Source
@@ -17,6 +16,7 @@ from poolbot.core.history.run import Run
 from poolbot.core.names import JobId
 from poolbot.core.policy.model import Policy
 from poolbot.core.reply import Reply
+from poolbot.core.survey import NodeStatus
 from poolbot.core.times import DAY, HOUR
 from poolbot.ops.oncall import alerts, daily, digests
 from poolbot.ops.site import Site

@@ -11,6 +11,7 @@ from poolbot.core.history.evidence import Evidence
 from poolbot.core.names import JobId
 from poolbot.ops.recording import daemons, schedds
 from poolbot.ops.recording.witness import plain_values
+from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 from poolbot.settings.loading import load_settings
 from poolbot_commands import grammar
@@ -177,7 +178,7 @@ def test_the_slower_of_two_processes_undoes_nothing(site, schedd):
 def test_no_defrag_daemon_now_rules_out_only_recent_drains(site):
     unwatched = site.store.observations.defrag_unwatched
     assert unwatched(START - 60, START)
-    daemons.note_defrag(site)
+    daemons.note_defrag(site, Roster(site))
     assert (unwatched(START - 60, START), unwatched(START - 7200, START - 3600)) == (False, True)
 
 

@@ -11,7 +11,7 @@ from poolbot.core.knobs import Knobs
 from poolbot.core.node import Daemon, Node, group_slots
 from poolbot.settings import PoolSettings
 
-AdKind = Literal["Startd", "Schedd", "Master", "Negotiator", "Defrag", "Accounting", "Submitter"]
+AdKind = Literal["Startd", "Schedd", "Master", "Negotiator", "Defrag", "Any"]
 HistorySource = Literal["jobs", "runs", "startd"]
 COLLECTOR = Daemon("collector", "", "")
 
@@ -49,7 +49,7 @@ class Pool:
 
     def daemons(self, kind: AdKind) -> list[Daemon]:
         ads = self.ads(kind, ("Name", "MyAddress"))
-        return sorted((Daemon(kind.lower(), ad.text("Name"), ad.text("MyAddress")) for ad in ads), key=str)
+        return sorted((Daemon.of(kind, ad) for ad in ads), key=str)
 
     def node(self, startd: Daemon, attributes: Sequence[str] = ()) -> Node:
         """The node as its own startd sees it now."""

@@ -1,4 +1,4 @@
-"""A node that poolbot keeps closed until someone undrains it, and the state of any node."""
+"""A node that poolbot keeps closed until someone undrains it."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -58,16 +58,3 @@ def operation_of(drain_reason: str) -> str:
 def signer_of(drain_reason: str) -> str | None:
     """Who asked for a drain of ours."""
     return drain_reason.rpartition(_SIGNATURE)[0].rpartition("(by ")[2] if operation_of(drain_reason) else None
-
-
-@dataclass(frozen=True)
-class NodeStatus:
-    node: str
-    label: str
-    state: NodeState
-    cores: int = 0
-    jobs: int = 0
-    reason: str = ""
-    by: str = ""
-    since: float | None = None
-    closure: Closure | None = None

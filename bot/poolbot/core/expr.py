@@ -23,6 +23,11 @@ def expression(text: str) -> str:
     return _EXPRESSION + text
 
 
+def attributes(*lines: str) -> tuple[str, ...]:
+    """The names of a projection, written with spaces between them."""
+    return tuple(" ".join(lines).split())
+
+
 class Ad:
     """A ClassAd with case-blind names. Whatever is absent, undefined or of another type reads as None."""
 
@@ -164,9 +169,8 @@ def evaluate(text: str, my: Ad | None = None, target: Ad | None = None) -> Any:
 
 
 def holds(text: str, my: Ad | None = None, target: Ad | None = None) -> bool:
-    """Whether a policy expression fires. HTCondor takes any number but zero for true."""
-    value = evaluate(text, my, target)
-    return isinstance(value, int | float) and value != 0
+    """Whether a policy expression fires."""
+    return is_true(evaluate(text, my, target))
 
 
 def references(text: str, within: Ad | None = None) -> list[str]:
@@ -220,3 +224,17 @@ def never_true(text: str, ad: Ad, fixed: Ad, depth: int = 0) -> bool:
     if name in ad and name not in fixed:
         return never_true(ad.source(name), ad, fixed, depth + 1)
     return not varies(text) and not references(text, fixed) and evaluate(text, fixed) in (False, 0)
+
+
+def name_of(reference: str) -> str:
+    """In lower case, and without MY or TARGET."""
+    return reference.lower().rpartition(".")[2]
+
+
+def names_in(text: str, within: Ad | None = None) -> set[str]:
+    return set(map(name_of, references(text, within)))
+
+
+def is_true(value: Any) -> bool:
+    """HTCondor takes any number but zero for true."""
+    return isinstance(value, int | float) and value != 0

@@ -62,9 +62,18 @@ def fold(names: Iterable[str]) -> str:
     return ",".join(filter(None, [folded, *sorted(odd)]))
 
 
+def brief(names: Iterable[str]) -> str:
+    """For a sentence. A command needs `fold`, which leaves none out."""
+    return clip(fold(names), 150)
+
+
 def node_of(slot_name: str) -> str:
     """A node is one startd. It is named by what follows "slot1_2@": the host, or name@host if a host has several."""
     return re.sub(r"^(?:slot|vm)\d+(?:_\d+)?@|^[^@]*?\d+_\d+@", "", slot_name.lower())
+
+
+def host_of(node: str) -> str:
+    return node.rpartition("@")[2]
 
 
 def short(node: str) -> str:
@@ -73,7 +82,7 @@ def short(node: str) -> str:
 
 def spellings(node: str) -> set[str]:
     """The names by which someone may mean this node."""
-    name, host = node.lower(), node.lower().rpartition("@")[2]
+    name, host = node.lower(), host_of(node.lower())
     return {name, short(name), host, short(host), name.partition("@")[0]}
 
 

@@ -20,6 +20,10 @@ class Daemon:
     name: str
     address: str
 
+    @classmethod
+    def of(cls, kind: str, ad: Ad) -> "Daemon":
+        return cls(kind.lower(), ad.text("Name"), ad.text("MyAddress"))
+
     def __str__(self) -> str:
         return "the collector" if self.kind == "collector" else f"{self.kind} {self.name}"
 
@@ -147,6 +151,11 @@ class Node:
 
 def _runs_job(slot: Ad) -> bool:
     return slot.text("State") == "Claimed" and slot.text("Activity") in _HAS_JOB
+
+
+def started_at(master: Ad, subsystem: str = "STARTD") -> float | None:
+    """When a master started that daemon: 0 while it is not running, and None if it has none."""
+    return master.number(f"{subsystem}_StartTime")
 
 
 def version_of(ad: Ad) -> tuple[int, ...]:

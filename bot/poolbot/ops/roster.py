@@ -1,47 +1,82 @@
 """The pool's nodes as the collector lists them, and finding the ones that a person means."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Self
 
+from poolbot.condor.listings import Listing, Table
 from poolbot.core.errors import BadUsage, NotFound, PoolError
-from poolbot.core.expr import Ad, one_of
-from poolbot.core.names import expand, fold, natural, node_of, short
-from poolbot.core.node import Daemon, Node, group_slots
+from poolbot.core.expr import Ad, attributes
+from poolbot.core.groups import grouped
+from poolbot.core.names import expand, fold, host_of, natural, node_of, short
+from poolbot.core.node import Daemon, Node, group_slots, started_at
 from poolbot.core.reply import Step
 from poolbot.core.words import clip, did_you_mean, listing
 from poolbot.ops.site import Site
 
-NODE_ATTRIBUTES = (
-    *("Name", "Machine", "MyAddress", "DaemonStartTime", "TotalCpus", "Cpus", "State", "Activity", "NumDynamicSlots"),
-    *("Draining", "DrainReason", "DrainingRequestId", "LastDrainStartTime", "ChildActivity", "DaemonLastReconfigTime"),
+NODE_ATTRIBUTES = attributes(
+    "Name Machine MyAddress DaemonStartTime DaemonLastReconfigTime PartitionableSlot TotalCpus Cpus State Activity",
+    "NumDynamicSlots ChildActivity Draining DrainReason DrainingRequestId LastDrainStartTime",
 )
+_DAEMON_ATTRIBUTES = attributes("Name Machine MyAddress DaemonStartTime MyCurrentTime")
 
 
 class Roster:
     """Each part is read when first needed. It may be minutes old: safety decisions ask the startds."""
 
-    def __init__(self, site: Site, machines: Iterable[str] | None = None) -> None:
-        self._site = site
-        self._scope = "true" if machines is None else one_of("toLower(Machine)", machines)
+    def __init__(self, site: Site, max_age: float = 0, *, also: Iterable[str] = ()) -> None:
+        """What was read in the last `max_age` seconds is not read again. `also` are further attributes of slots."""
+        self._site, self._since = site, time.monotonic() - max_age
         self.closures = {closure.node: closure for closure in site.store.closures.all()}
+        subsystems = {"STARTD"} | {closure.subsystem for closure in self.closures.values()}
+        self._attributes: dict[Table, tuple[str, ...]] = {
+            "Startd": (*NODE_ATTRIBUTES, site.settings.drain.switch, *also),
+            "Master": (*_DAEMON_ATTRIBUTES, *(f"{subsystem}_StartTime" for subsystem in subsystems)),
+            "Defrag": (*_DAEMON_ATTRIBUTES, "RecentDrainsList"),
+        }
+        self._listings: dict[Table, Listing] = {}
+
+    @classmethod
+    def last_polled(cls, site: Site) -> Self:
+        """In the service this costs no query."""
+        return cls(site, 2 * site.settings.poll_interval)
+
+    def read(self, *tables: Table) -> Self:
+        """Several parts in one query."""
+        wanted = {table: self._attributes[table] for table in tables if table not in self._listings}
+        self._listings |= self._site.listings.read(self._site.pool, wanted, self._since)
+        return self
+
+    def _ads(self, table: Table) -> list[Ad]:
+        return self.read(table)._listings[table].ads
+
+    @property
+    def age(self) -> float:
+        """Of the oldest part that has been read."""
+        return max((time.monotonic() - listing.asked_at for listing in self._listings.values()), default=0)
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
-        attributes = (*NODE_ATTRIBUTES, self._site.settings.drain.switch)
-        return group_slots(self._site.pool.ads("Startd", attributes, f"DynamicSlot =!= true && {self._scope}"))
+        return group_slots(self._ads("Startd"))
+
+    @property
+    def slots(self) -> list[Ad]:
+        """All but the dynamic ones."""
+        return self._ads("Startd")
+
+    @cached_property
+    def partitionable_slots(self) -> list[Ad]:
+        return [slot for slot in self.slots if slot.flag("PartitionableSlot")]
 
     @cached_property
     def masters(self) -> dict[str, Ad]:
-        subsystems = {"STARTD"} | {closure.subsystem for closure in self.closures.values()}
-        attributes = (
-            "Name",
-            "Machine",
-            "MyAddress",
-            "DaemonStartTime",
-            *(f"{subsystem}_StartTime" for subsystem in subsystems),
-        )
-        return {ad.text("Name").lower(): ad for ad in self._site.pool.ads("Master", attributes, self._scope)}
+        return {ad.text("Name").lower(): ad for ad in self._ads("Master")}
+
+    @property
+    def defrags(self) -> list[Ad]:
+        return self._ads("Defrag")
 
     @cached_property
     def schedds(self) -> dict[str, Daemon]:
@@ -54,13 +89,21 @@ class Roster:
         return {
             name: master
             for name, master in self.masters.items()
-            if "STARTD_StartTime" in master and master.text("Machine").lower() not in present
+            if started_at(master) is not None and master.text("Machine").lower() not in present
         }
+
+    def turned_off(self, name: str) -> bool:
+        """Whether it has no startd because its master is not running one."""
+        return name in self.without_startd and started_at(self.without_startd[name]) == 0
 
     def master_of(self, node: str, machine: str) -> Ad | None:
         """None also where several masters share a host and none bears the node's name: a wrong guess kills jobs."""
-        on_host = [master for master in self.masters.values() if master.text("Machine").lower() == machine]
+        on_host = self._masters_by_host.get(machine, [])
         return on_host[0] if len(on_host) == 1 else self.masters.get(node)
+
+    @cached_property
+    def _masters_by_host(self) -> dict[str, list[Ad]]:
+        return grouped(self.masters.values(), lambda master: master.text("Machine").lower())
 
     def startd(self, name: str) -> Daemon | None:
         if name in self.nodes:
@@ -68,7 +111,7 @@ class Roster:
         return Daemon("startd", name, self.closures[name].address) if name in self.closures else None
 
     def machine(self, name: str) -> str:
-        return self.nodes[name].machine if name in self.nodes else name.rpartition("@")[2]
+        return self.nodes[name].machine if name in self.nodes else host_of(name)
 
     def label(self, name: str) -> str:
         """The short name, unless two nodes share it."""
@@ -79,33 +122,33 @@ class Roster:
         return Counter(map(short, {*self.nodes, *self.closures}))
 
     def resolve(self, text: str) -> list[str]:
-        wanted = expand(text)
-        # Stopped nodes cost another query, so they are looked for only if a name is not found without them.
-        if not all(self.matches(name) for name in wanted):
-            self._index(self.without_startd)
-        if unknown := [name for name in wanted if not self.matches(name)]:
+        # Stopped nodes may cost another query, so they are looked among only for a name that is not found otherwise.
+        found = {name: self.matches(name) or self._stopped_aliases.get(_alias(name), set()) for name in expand(text)}
+        if unknown := [name for name, nodes in found.items() if not nodes]:
             raise self._unknown(unknown)
-        for name in wanted:
-            hosts = sorted({node.rpartition("@")[2] for node in self.matches(name)})
-            if len(hosts) > 1:
+        for name, nodes in found.items():
+            if len(hosts := sorted(set(map(host_of, nodes)))) > 1:
                 raise BadUsage(f"{name} could mean {listing(hosts, joint='or')}.", "Give the full host name.")
-        return sorted({node for name in wanted for node in self.matches(name)}, key=natural)
+        return sorted(set().union(*found.values()), key=natural)
 
     def matches(self, name: str) -> set[str]:
-        name = node_of(name).rstrip(".")
-        return self._aliases.get(name) or set()
+        return self._aliases.get(_alias(name), set())
 
     @cached_property
     def _aliases(self) -> dict[str, set[str]]:
-        self._aliases = defaultdict(set)
-        self._index([*self.nodes, *self.closures])
-        return self._aliases
+        return self._by_alias([*self.nodes, *self.closures])
 
-    def _index(self, nodes: Iterable[str]) -> None:
+    @cached_property
+    def _stopped_aliases(self) -> dict[str, set[str]]:
+        return self._by_alias(self.without_startd)
+
+    def _by_alias(self, nodes: Iterable[str]) -> dict[str, set[str]]:
+        by_alias = defaultdict(set)
         for node in nodes:
-            host = self.machine(node)
-            for alias in (node, short(node), host, short(host)):
-                self._aliases[alias].add(node)
+            for name in {node, self.machine(node)}:
+                by_alias[name].add(node)
+                by_alias[short(name)].add(node)
+        return by_alias
 
     def _unknown(self, names: list[str]) -> NotFound | PoolError:
         if not self.nodes and not self.without_startd:
@@ -121,5 +164,5 @@ def no_nodes() -> PoolError:
     )
 
 
-def master_daemon(master: Ad) -> Daemon:
-    return Daemon("master", master.text("Name"), master.text("MyAddress"))
+def _alias(name: str) -> str:
+    return node_of(name).rstrip(".")

@@ -4,12 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
+from poolbot.condor.listings import Listings
 from poolbot.condor.pool import Pool
 from poolbot.core.errors import Refused
 from poolbot.core.people import Caller, Role
 from poolbot.core.reply import Reply, Step
+from poolbot.core.survey import Survey
 from poolbot.core.words import clock
 from poolbot.settings import Settings
 from poolbot.store.state import Store
@@ -32,7 +34,9 @@ class Site:
         self.grammar = grammar
         self.now = now
         self.pool = Pool(settings.pool)
-        self.snapshots: dict[str, Any] = {}  # what the service last saw, for answers that show their age
+        self.listings = Listings()
+        self.last_survey: Survey | None = None
+        self.policy_retries: dict[str, float] = {}  # when to ask again the daemons that would not tell theirs
         self._store: Store | None = None
         self._opening = threading.Lock()
 

@@ -1,16 +1,18 @@
 """The state of every node: the collector's view, corrected by asking the startds that it may be wrong about."""
 
-from collections import defaultdict
+import contextlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 from poolbot.condor.pool import ask_each
-from poolbot.core.closure import Closure, NodeStatus
-from poolbot.core.errors import PoolError
-from poolbot.core.names import fold, natural
+from poolbot.core.closure import Closure
+from poolbot.core.errors import NotFound, PoolError
+from poolbot.core.groups import grouped
+from poolbot.core.names import brief, natural
 from poolbot.core.node import Node
 from poolbot.core.reply import Table
-from poolbot.core.words import clip, span
+from poolbot.core.survey import NodeStatus, Survey
+from poolbot.core.words import span
 from poolbot.ops.closing import latches
 from poolbot.ops.closing.look import read_node
 from poolbot.ops.closing.observe import observe
@@ -20,23 +22,17 @@ from poolbot.ops.site import Site
 _COLLECTOR_LAG = 600  # a node that we changed this recently is asked directly
 
 
-@dataclass(frozen=True)
-class Survey:
-    statuses: list[NodeStatus]
-    nodes: dict[str, Node]
-    at: float
-    last_change: int
-
-
 def recent_survey(site: Site) -> Survey:
-    """The service's last survey, unless poolbot has changed something since."""
-    last: Survey | None = site.snapshots.get("survey")
+    """The service's last survey, with any node that poolbot has changed since asked again."""
+    last = site.last_survey
     fresh = last and site.now() - last.at < 2 * site.settings.poll_interval
-    return last if last and fresh and last.last_change == site.store.audit.last_id() else survey_pool(site)
+    if last and fresh and last.last_change == site.store.audit.last_id():
+        return last
+    return survey_pool(site, Roster.last_polled(site).read("Startd", "Master"))
 
 
-def survey_pool(site: Site) -> Survey:
-    roster, switch = Roster(site), site.settings.drain.switch
+def survey_pool(site: Site, roster: Roster) -> Survey:
+    switch = site.settings.drain.switch
     changed = site.store.audit.targets(since=site.now() - _COLLECTOR_LAG)
     doubtful = [
         name
@@ -46,19 +42,35 @@ def survey_pool(site: Site) -> Survey:
     names = {*roster.nodes, *roster.closures, *roster.without_startd}
     if not names:
         raise no_nodes()
-    survey = site.snapshots["survey"] = survey_nodes(site, roster, names, ask=doubtful)
+    site.last_survey = survey = replace(_survey(site, roster, names, ask=doubtful), at=site.now() - roster.age)
     return survey
 
 
-def survey_nodes(site: Site, roster: Roster, names: Iterable[str], ask: Iterable[str]) -> Survey:
+def survey_named(site: Site, text: str) -> Survey:
+    """Asks the nodes themselves. Where the last poll found them will usually do, and spares the collector a query."""
+
+    def among(roster: Roster) -> Survey:
+        return survey_nodes(site, roster, roster.resolve(text))
+
+    fresh = Roster(site)  # made first, so that it shares the other's query if there was no poll
+    with contextlib.suppress(NotFound, PoolError):
+        survey = among(Roster.last_polled(site))
+        if all(status.state != "missing" and status.node in survey.nodes for status in survey.statuses):
+            return survey
+    return among(fresh)
+
+
+def survey_nodes(site: Site, roster: Roster, names: Sequence[str]) -> Survey:
+    return _survey(site, roster, names, ask=names)
+
+
+def _survey(site: Site, roster: Roster, names: Iterable[str], ask: Iterable[str]) -> Survey:
     at, last_change = site.now(), site.store.audit.last_id()
     names = sorted(names, key=natural)
     asked = [name for name in ask if name in roster.nodes and name not in roster.closures]
     live = ask_each(lambda name: read_node(site, roster.nodes[name].startd), asked)
-    ours = {
-        seen.closure.node: seen
-        for seen in observe(site, (roster.closures[name] for name in names if name in roster.closures))
-    }
+    closures = [roster.closures[name] for name in names if name in roster.closures]
+    ours = {seen.closure.node: seen for seen in observe(site, roster, closures)}
     nodes = roster.nodes | {name: node for name, node in live.items() if isinstance(node, Node)}
     nodes |= {name: seen.node for name, seen in ours.items() if seen.node}
 
@@ -70,7 +82,7 @@ def survey_nodes(site: Site, roster: Roster, names: Iterable[str], ask: Iterable
             return NodeStatus(name, label, "missing", nodes[name].cores, reason=str(error))
         if name in nodes:
             return _of_node(site, nodes[name], label)
-        if roster.without_startd[name].number("STARTD_StartTime") == 0:
+        if roster.turned_off(name):
             return NodeStatus(name, label, "drained", reason="its startd is turned off", by="someone else")
         return NodeStatus(name, label, "missing", reason="its master is listed, but its startd is not")
 
@@ -99,25 +111,14 @@ def _of_node(site: Site, node: Node, label: str) -> NodeStatus:
     )
 
 
-def status_table(site: Site, statuses: Sequence[NodeStatus], title: str = "") -> Table:
+def status_table(site: Site, statuses: Sequence[NodeStatus]) -> Table:
     """Nodes that were closed together share a row."""
-    groups = defaultdict(list)
-    for status in statuses:
-        groups[status.state, status.by, status.reason].append(status)
-    rows = []
-    for (state, by, reason), group in sorted(
-        groups.items(), key=lambda item: ("missing", "drained", "draining", "open").index(item[0][0])
-    ):
-        since = min((status.since for status in group if status.since), default=None)
-        age = span(site.now() - since) if since else ""
-        rows.append(
-            (
-                clip(fold(each.label for each in group), 200),
-                state,
-                str(sum(each.jobs for each in group)),
-                by,
-                age,
-                reason,
-            )
-        )
-    return Table(("Nodes", "State", "Jobs", "Closed by", "For", "Reason"), rows, title)
+
+    def row(group: list[NodeStatus]) -> tuple[str, ...]:
+        first, since = group[0], min((status.since for status in group if status.since), default=None)
+        names, jobs = brief(status.label for status in group), sum(status.jobs for status in group)
+        return names, first.state, str(jobs), first.by, span(site.now() - since) if since else "", first.reason
+
+    worst_first = sorted(statuses, key=lambda status: ("missing", "drained", "draining", "open").index(status.state))
+    groups = grouped(worst_first, lambda status: (status.state, status.by, status.reason))
+    return Table(("Nodes", "State", "Jobs", "Closed by", "For", "Reason"), list(map(row, groups.values())))

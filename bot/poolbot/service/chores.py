@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from poolbot.core.errors import PoolbotError
 from poolbot.core.times import DAY
@@ -14,7 +15,7 @@ from poolbot.ops.defrag.keeper import keep_overrides
 from poolbot.ops.oncall.alerts import raise_alerts
 from poolbot.ops.oncall.digests import send_due_digests
 from poolbot.ops.recording.recorder import record_evictions, watch_pool
-from poolbot.ops.runbooks.runs import advance_all
+from poolbot.ops.runbooks.runs import advance, unattended
 from poolbot.ops.site import Site
 
 log = logging.getLogger(__name__)
@@ -27,15 +28,21 @@ class Chore:
     work: Callable[[Site], object]
 
     def repeat(self, site: Site, stop: threading.Event) -> None:
+        """On a fixed beat, so that chores with the same interval stay together and can share what they read."""
+        first = time.monotonic()
         while not stop.is_set():
-            started = time.monotonic()
-            try:
-                self.work(site)
-            except PoolbotError as error:
-                log.warning("chore failed", extra={"chore": self.name, "error": str(error)})
-            except Exception:
-                log.exception("chore crashed", extra={"chore": self.name})
-            stop.wait(max(self.interval / 2, started + self.interval - time.monotonic()))
+            _attempt(self.name, lambda: self.work(site))
+            pause = self.interval - (time.monotonic() - first) % self.interval
+            stop.wait(pause if pause > self.interval / 4 else pause + self.interval)
+
+
+def _attempt(name: str, work: Callable[[], object]) -> None:
+    try:
+        work()
+    except PoolbotError as error:
+        log.warning("chore failed", extra={"chore": name, "error": str(error)})
+    except Exception:
+        log.exception("chore crashed", extra={"chore": name})
 
 
 def chores(site: Site) -> list[Chore]:
@@ -47,7 +54,7 @@ def chores(site: Site) -> list[Chore]:
         Chore("pool", poll, watch_pool),
         Chore("evictions", poll, record_evictions),
         Chore("alerts", min(poll / 2, 5), raise_alerts),
-        Chore("runbooks", 1, advance_all),
+        Chore("runbooks", 1, _advance_runbooks),
         Chore("digests", min(poll, 10), send_due_digests),
         Chore("pruning", DAY, _prune),
     ]
@@ -56,6 +63,13 @@ def chores(site: Site) -> list[Chore]:
 def _tend_operations(site: Site) -> None:
     engine.resume_abandoned(site)
     engine.expire_plans(site)
+
+
+def _advance_runbooks(site: Site) -> None:
+    """Does not wait, or one run's slow step would hold up a run that was confirmed after it."""
+    for run_id in unattended(site):
+        work = partial(advance, site, run_id)
+        threading.Thread(target=_attempt, args=["runbooks", work], name=f"run {run_id}", daemon=True).start()
 
 
 def _prune(site: Site) -> None:

@@ -7,10 +7,10 @@ import click
 
 from poolbot.core.people import Role
 from poolbot.core.reply import Block, Facts, Reply, Step, Table
+from poolbot.core.survey import Survey
 from poolbot.core.words import agree, count, listing, span
-from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
-from poolbot.ops.survey import Survey, recent_survey, status_table, survey_nodes
+from poolbot.ops.survey import recent_survey, status_table, survey_named
 from poolbot_commands.verb import Call, verb
 
 
@@ -22,12 +22,7 @@ def nodes(call: Call, names: tuple[str, ...]) -> Reply:
     Nodes that you name are asked directly, and shown in detail.
     """
     site = call.site
-    if names:
-        roster = Roster(site)
-        wanted = roster.resolve(",".join(name.strip(",") for name in names))
-        survey = survey_nodes(site, roster, wanted, ask=wanted)
-    else:
-        survey = recent_survey(site)
+    survey = survey_named(site, ",".join(names)) if names else recent_survey(site)
     reply = _one_node(site, survey) if len(survey.statuses) == 1 and names else _many_nodes(site, survey, bool(names))
     data = [
         {"node": each.node, "state": each.state, "reason": each.reason, "by": each.by, "jobs": each.jobs}

@@ -13,6 +13,7 @@ from poolbot.core.words import agree, count, span
 from poolbot.ops import engine
 from poolbot.ops.closing.observe import observe
 from poolbot.ops.operation_view import open_operations, plan_of, view
+from poolbot.ops.roster import Roster
 from poolbot.ops.runbooks import runs
 from poolbot_commands.verb import Call, verb
 
@@ -109,7 +110,7 @@ def ops_wait(call: Call, operation_id: str) -> Reply:
             raise Refused(
                 f"Operation {operation.id} keeps no node closed.", Step("See how it went:", ("ops", operation.id))
             )
-        seen = [sighting.closure for sighting in observe(site, closures)]
+        seen = [sighting.closure for sighting in observe(site, Roster(site), closures)]
         busy = [closure for closure in seen if closure.state != "drained"]
         if not busy:
             names = fold(closure.label for closure in seen)

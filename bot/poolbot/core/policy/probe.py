@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from poolbot.core.expr import Ad, evaluate, references, terms
+from poolbot.core.expr import Ad, evaluate, is_true, names_in, terms
 from poolbot.core.history.clauses import at_the_time
 from poolbot.core.policy.ads import NOW
 
@@ -35,14 +35,6 @@ CHANGING: Mapping[str, Sequence[Any]] = {
 }
 
 
-def name_of(reference: str) -> str:
-    return reference.lower().rpartition(".")[2]
-
-
-def names_in(text: str) -> set[str]:
-    return set(map(name_of, references(text)))
-
-
 def numbers_in(text: str) -> list[float]:
     found = re.findall(r"(?<![\w.])\d{1,12}(?:\.\d+)?", without_strings(text))
     return [float(number) if "." in number else int(number) for number in found]
@@ -56,10 +48,6 @@ def leaves(text: str) -> list[str]:
     """What is left when every && and || is taken apart."""
     parts = [part for clause in terms(text, "||") for part in terms(clause, "&&")]
     return parts if len(parts) == 1 else [leaf for part in parts for leaf in leaves(part)]
-
-
-def is_true(value: Any) -> bool:
-    return isinstance(value, int | float) and value != 0
 
 
 @dataclass(frozen=True)

@@ -22,10 +22,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from poolbot.core.advice import Fix
+from poolbot.core.expr import is_true, names_in
 from poolbot.core.knobs import SETTABLE_LIST
 from poolbot.core.policy import meaning
 from poolbot.core.policy.model import Finding, Policy, Subject
-from poolbot.core.policy.probe import is_true, names_in
 
 SEVERITY = "error"
 _SWITCH = re.compile(r"(?i)start_?jobs|accept_?jobs|run_?jobs|(node_?)?online")

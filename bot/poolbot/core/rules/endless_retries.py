@@ -13,11 +13,11 @@ Fix: Bound the number of tries. On a node, hold such a job with `WANT_HOLD`.
 
 from collections.abc import Iterator
 
-from poolbot.core.expr import Ad
+from poolbot.core.expr import Ad, is_true
 from poolbot.core.fate import HELD, IDLE, RUNNING
 from poolbot.core.policy import ads, meaning
 from poolbot.core.policy.model import Finding, Policy, Subject
-from poolbot.core.policy.probe import Probe, is_true
+from poolbot.core.policy.probe import Probe
 from poolbot.core.times import DAY
 from poolbot.core.words import clip
 

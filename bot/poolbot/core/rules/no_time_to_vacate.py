@@ -14,9 +14,10 @@ Fix: Keep the defaults, which give ten minutes.
 
 from collections.abc import Iterator
 
+from poolbot.core.expr import is_true
 from poolbot.core.policy import ads, meaning
 from poolbot.core.policy.model import VACATE_TIME, Finding, Policy
-from poolbot.core.policy.probe import Probe, is_true
+from poolbot.core.policy.probe import Probe
 from poolbot.core.words import span
 
 SEVERITY = "warning"

@@ -11,9 +11,8 @@ from collections.abc import Iterator
 
 from poolbot.core.defrag.cycle import Tuning
 from poolbot.core.defrag.knobs import REQUIREMENTS
-from poolbot.core.expr import evaluate
+from poolbot.core.expr import evaluate, is_true
 from poolbot.core.policy.model import Finding, Policy
-from poolbot.core.policy.probe import is_true
 from poolbot.core.words import listing
 
 SEVERITY = "warning"

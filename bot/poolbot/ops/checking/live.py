@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from poolbot.condor.pool import AdKind, ask_each
 from poolbot.core.defrag.settable import ANY_SPELLING
 from poolbot.core.errors import PoolError
-from poolbot.core.expr import Ad, one_of, references
+from poolbot.core.expr import Ad, name_of, one_of, references
 from poolbot.core.fate import SYSTEM_RULES, fate_after_eviction
 from poolbot.core.knobs import Knobs
 from poolbot.core.names import fold, node_of, short
 from poolbot.core.node import Daemon, Node, group_slots, version_of
 from poolbot.core.policy.ads import JOB_NAMES
 from poolbot.core.policy.model import KNOBS_OF, JobGroup, Kind, Policy, Subject
-from poolbot.core.policy.probe import name_of
 from poolbot.core.words import clip
 from poolbot.ops.recording.daemons import note_startds
 from poolbot.ops.roster import no_nodes
@@ -43,11 +42,7 @@ class _Reading:
 
 def read_pool(site: Site) -> Policy:
     attributes = ("Name", "MyAddress", "CondorVersion")
-    listed = {
-        Daemon(kind.lower(), ad.text("Name"), ad.text("MyAddress")): (kind, ad)
-        for kind in _DAEMONS
-        for ad in site.pool.ads(kind, attributes)
-    }
+    listed = {Daemon.of(kind, ad): (kind, ad) for kind in _DAEMONS for ad in site.pool.ads(kind, attributes)}
     answers = ask_each(lambda daemon: _read_daemon(site, daemon, *listed[daemon]), listed)
     readings = [answer for answer in answers.values() if isinstance(answer, _Reading)]
     unread = [str(answer) for answer in answers.values() if isinstance(answer, PoolError)]

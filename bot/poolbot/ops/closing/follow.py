@@ -27,7 +27,7 @@ from poolbot.ops.site import Site
 def follow_closures(site: Site) -> None:
     """Nodes that an operation is changing right now are left for the next round."""
     before = {closure for closure in site.store.closures.all() if not closure.rebooting}
-    for sighting in observe(site, before):
+    for sighting in observe(site, Roster(site, max_age=1), before):
         with site.store.locks.hold(sighting.closure.node) as ours:
             if ours and site.store.closures.get(sighting.closure.node) in before:
                 _settle(site, sighting)
@@ -57,14 +57,14 @@ def _settle(site: Site, sighting: Sighting) -> None:
         site.store.closures.put(closure.node, closure)
         if node and closure.method == "peaceful" and not closure.kept_off:
             with contextlib.suppress(PoolbotError):  # tried again at the next poll
-                Closer(Lookout(site, Roster(site, [closure.machine]))).close(closure)
+                Closer(Lookout(site, Roster(site))).close(closure)
 
 
 def _finish_reopening(site: Site, closure: Closure, node: Node | None) -> None:
     site.store.closures.put(closure.node, closure)
     try:
         if closure.state == "drained" and "peaceful" in closure.latches:
-            turn_on(site, Roster(site, [closure.machine]), closure.node, closure.machine, closure.subsystem)
+            turn_on(site, Roster(site), closure.node, closure.machine, closure.subsystem)
         elif node and (closure.state == "open" or "peaceful" not in closure.latches):
             node = release(site, node, our_latches(site, node, closure), node.drain_reason, ours=True)
             state = "undrained, but something else keeps it closed" if latches_on(site, node) else "open again"
@@ -76,7 +76,7 @@ def _finish_reopening(site: Site, closure: Closure, node: Node | None) -> None:
 
 
 def _close_again(site: Site, closure: Closure, node: Node) -> None:
-    roster = Roster(site, [closure.machine])
+    roster = Roster(site)
     # 23.9 tells its start time only to the collector.
     restarted = (node.started or roster.nodes.get(node.name, node).started) >= int(closure.last_seen_closed)
     cause = "its startd restarted" if restarted else "something other than poolbot reopened it"

@@ -12,7 +12,6 @@ from poolbot.core.node import Daemon, Node, RunningJob
 from poolbot.core.retirement import MARKED_ATTRIBUTE, lowers_own_retirement, spared_by_mark
 from poolbot.core.words import agree, count, listing
 from poolbot.ops.closing.look import Look, Lookout
-from poolbot.ops.roster import master_daemon
 
 SAFE_METHODS: tuple[Method, ...] = ("empty", "marked", "cordon", "peaceful")  # best first
 
@@ -108,7 +107,7 @@ class Chooser:
         ad = self._roster.master_of(startd.name, machine)
         if ad is None:
             raise Obstacle("the collector does not show which master runs it")
-        master = master_daemon(ad)
+        master = Daemon.of("master", ad)
         subsystem = self._pool.knobs(startd, ["LOCALNAME"])["LOCALNAME"].upper()
         try:
             self._pool.identity(master, "ADMINISTRATOR")

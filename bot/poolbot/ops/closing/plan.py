@@ -57,10 +57,10 @@ class Planner:
             if isinstance(look, Look):
                 plan = replace(plan, machine=look.node.machine, cores=look.node.cores)
                 return self._for_running_startd(plan, look, chooser, evictions)
-            closure, master = roster.closures.get(name), roster.without_startd.get(name)
+            closure = roster.closures.get(name)
             if closure and "peaceful" in closure.latches and not closure.reopening and closure.state != "missing":
                 return replace(plan, method=closure.method, already=f"already stopped by {closure.owner.name}")
-            if master and master.number("STARTD_StartTime") == 0:
+            if roster.turned_off(name):
                 return replace(plan, already="its startd is already turned off")
             raise look
 

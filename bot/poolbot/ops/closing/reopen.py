@@ -5,11 +5,11 @@ from collections.abc import Collection
 
 from poolbot.core.closure import Latch
 from poolbot.core.errors import PoolError, Refused
-from poolbot.core.node import Node
+from poolbot.core.node import Daemon, Node
 from poolbot.ops.closing import latches
 from poolbot.ops.closing.close import give_up
 from poolbot.ops.closing.look import read_node
-from poolbot.ops.roster import Roster, master_daemon
+from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 
 STARTUP_SECONDS = 30
@@ -45,7 +45,7 @@ def turn_on(site: Site, roster: Roster, name: str, machine: str, subsystem: str)
     master = roster.master_of(name, machine)
     if master is None:
         raise PoolError(f"The collector has no ad from the master of {name}.", "Check that the host is up.")
-    site.pool.turn_on(master_daemon(master), subsystem)
+    site.pool.turn_on(Daemon.of("master", master), subsystem)
 
 
 def await_startup(site: Site, name: str, machine: str) -> Node | None:
@@ -53,7 +53,7 @@ def await_startup(site: Site, name: str, machine: str) -> Node | None:
     deadline = time.monotonic() + STARTUP_SECONDS
     while time.monotonic() < deadline:
         try:
-            startd = Roster(site, [machine]).startd(name)
+            startd = Roster(site).startd(name)
             if startd and not (node := read_node(site, startd)).drain:  # one that still drains is the old process
                 return node
         except PoolError:

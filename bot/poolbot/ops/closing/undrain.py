@@ -74,10 +74,10 @@ def _plan_opening(site: Site, roster: Roster, name: str) -> Opening:
         opening = replace(opening, machine=closure.machine, closure=closure.operation)
         return replace(opening, undo=closure.latches, closed_by=closure.owner.name, reason=closure.reason)
     if node is None:
-        master = roster.without_startd.get(name)
-        if master is None or master.number("STARTD_StartTime") != 0:
+        if not roster.turned_off(name):
             raise PoolError(f"Startd {name} does not answer.", "Check its host, then try again.")
-        return replace(opening, machine=master.text("Machine").lower(), undo=("peaceful",), reason="its startd is off")
+        machine = roster.without_startd[name].text("Machine").lower()
+        return replace(opening, machine=machine, undo=("peaceful",), reason="its startd is off")
     held = tuple(sorted(latches.latches_on(site, node)))
     closed_by = "defrag" if node.drained_by_defrag else opening.closed_by
     reason = node.drain_reason or "no reason given"

@@ -4,14 +4,13 @@ import time
 
 from poolbot.condor.pool import ask_each
 from poolbot.core.errors import PoolError
-from poolbot.core.expr import literal
 from poolbot.core.names import fold, short
-from poolbot.core.node import Daemon, group_slots
+from poolbot.core.node import Daemon
 from poolbot.core.words import clip
 from poolbot.ops.closing import latches
 from poolbot.ops.closing.look import read_node
 from poolbot.ops.defrag.daemon import Defrag
-from poolbot.ops.roster import NODE_ATTRIBUTES
+from poolbot.ops.roster import Roster
 
 
 def cancel_drains(defrag: Defrag) -> str:
@@ -34,10 +33,8 @@ def cancel_drains(defrag: Defrag) -> str:
     outcomes: dict[Daemon, bool | PoolError] = {}
     for pause in (0, 2):  # a drain of its last cycle takes a moment to reach the collector
         time.sleep(pause)
-        slots = site.pool.ads("Startd", NODE_ATTRIBUTES, f"PartitionableSlot && DrainReason == {literal(reason)}")
-        outcomes |= ask_each(
-            cancel, [node.startd for node in group_slots(slots).values() if outcomes.get(node.startd) is not True]
-        )
+        startds = [node.startd for node in Roster(site).nodes.values() if node.drain_reason == reason]
+        outcomes |= ask_each(cancel, [startd for startd in startds if outcomes.get(startd) is not True])
     if stuck := {short(startd.name): error for startd, error in outcomes.items() if isinstance(error, PoolError)}:
         raise PoolError(
             f"Defrag is paused, but its drain of {fold(stuck)} could not be cancelled. {next(iter(stuck.values()))}"

@@ -61,7 +61,7 @@ def plan_change(
         present=present,
         wanted=wanted,
         rows=[(knob, live[knob], stages[0][1][knob], later[knob] if later else "") for knob in sorted(touched)],
-        old_pace=previewer.preview(live).pace,
+        old_pace=Tuning(live).pace,
         preview=previewer.preview(stages[0][1]),
         until=until,
         afterwards=previewer.preview(later) if later else None,

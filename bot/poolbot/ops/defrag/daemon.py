@@ -13,6 +13,7 @@ from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST, Knobs
 from poolbot.core.names import spellings
 from poolbot.core.node import Daemon
 from poolbot.core.words import clip, listing
+from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 
 _READ_BACK_SECONDS = 4
@@ -133,12 +134,9 @@ class _SetRefused(Refused):
     pass
 
 
-def all_daemons(site: Site) -> list[Defrag]:
-    ads = site.pool.ads("Defrag", ("Name", "MyAddress", "DaemonStartTime"))
-    found = [
-        Defrag(site, Daemon("defrag", ad.text("Name"), ad.text("MyAddress")), ad.integer("DaemonStartTime"))
-        for ad in ads
-    ]
+def all_daemons(site: Site, roster: Roster | None = None) -> list[Defrag]:
+    ads = (roster or Roster(site)).defrags
+    found = [Defrag(site, Daemon.of("defrag", ad), ad.integer("DaemonStartTime")) for ad in ads]
     return sorted(found, key=lambda defrag: defrag.name)
 
 

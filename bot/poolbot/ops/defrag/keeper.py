@@ -7,13 +7,14 @@ from dataclasses import replace
 from poolbot.core.defrag.cycle import Tuning, escalations
 from poolbot.core.defrag.settable import DEFRAGS_LIST
 from poolbot.core.defrag.wanted import Override, Wanted
-from poolbot.core.errors import PoolbotError, Refused, StorageError
+from poolbot.core.errors import PoolbotError, PoolError, Refused, StorageError
 from poolbot.core.knobs import Knobs
 from poolbot.core.people import SERVICE
 from poolbot.core.reply import Reply, Step, Tone
 from poolbot.core.words import clip, listing
 from poolbot.ops import engine
 from poolbot.ops.defrag.daemon import Defrag, all_daemons, find_daemon
+from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 
 _AD_SECONDS = 2  # for a new daemon's ad to reach the collector
@@ -21,7 +22,9 @@ _AD_SECONDS = 2  # for a new daemon's ad to reach the collector
 
 def keep_overrides(site: Site) -> None:
     kept = {wanted.daemon for wanted in site.store.defrag.all()}
-    for defrag in all_daemons(site) if kept else ():
+    if not kept or kept == {each.name for each in all_daemons(site, Roster.last_polled(site)) if _as_wanted(each)}:
+        return  # and the collector, which is slow to list defrag daemons, is left alone
+    for defrag in all_daemons(site):
         with site.store.locks.hold(defrag.name) as ours:
             if ours and defrag.name in kept and not engine.interrupted(site, [defrag.name]):
                 try:
@@ -30,6 +33,17 @@ def keep_overrides(site: Site) -> None:
                     raise
                 except PoolbotError as error:
                     _report_stuck(defrag, error)  # and it is tried again at the next poll
+
+
+def _as_wanted(defrag: Defrag) -> bool:
+    wanted = defrag.wanted
+    if not wanted.overrides or wanted.unsettled or wanted.at(defrag.site.now()) != wanted:
+        return False
+    try:
+        live = defrag.read()
+    except PoolError:
+        return False
+    return not defrag.restarted(wanted, live) and all(live[knob] == value for knob, value in wanted.values.items())
 
 
 def _report_stuck(defrag: Defrag, error: PoolbotError) -> None:

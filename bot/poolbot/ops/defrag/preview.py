@@ -1,12 +1,11 @@
 """What defrag would do under given values, and to which jobs."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from poolbot.core.advice import Fix, why_unprotected
 from poolbot.core.defrag import knobs as names
 from poolbot.core.defrag.cycle import Forecast, Tuning, escalations, forecast
-from poolbot.core.expr import Ad, references
+from poolbot.core.expr import Ad, names_in
 from poolbot.core.knobs import Knobs
 from poolbot.core.names import node_of
 from poolbot.core.outlook import JobOutlook
@@ -19,17 +18,7 @@ from poolbot.ops.roster import Roster
 
 NODES_EXAMINED = 40  # beyond these, a node is judged by its retirement time alone
 _PICKS_EXAMINED = 200  # beyond these, a busy node that is about to be drained counts as at risk
-_SLOT_ATTRIBUTES = (
-    "Name",
-    "PartitionableSlot",
-    "Offline",
-    "Draining",
-    "DrainReason",
-    "Cpus",
-    "NumDynamicSlots",
-    RETIREMENT,
-    "MachineMaxVacateTime",
-)
+_SLOT_ATTRIBUTES = ("Offline", RETIREMENT, "MachineMaxVacateTime")
 _EXPRESSIONS = (names.REQUIREMENTS, names.WHOLE_EXPR, names.RANK)
 
 
@@ -60,17 +49,16 @@ class Previewer:
     def __init__(self, defrag: Defrag, *knobs: Knobs) -> None:
         self._defrag, self._site = defrag, defrag.site
         self._grace = defrag.site.settings.defrag.grace
-        self._read = {
-            name.rpartition(".")[2] for each in knobs for knob in _EXPRESSIONS for name in references(each[knob])
-        }
-        self._lookout = Lookout(self._site, Roster(self._site))
+        read = {name for each in knobs for knob in _EXPRESSIONS for name in names_in(each[knob])}
+        self._lookout = Lookout(self._site, Roster(self._site, also=(*_SLOT_ATTRIBUTES, *read)))
+        self._previews: dict[str, Preview] = {}
         self._looks: dict[str, Look | Exception] = {}
         self._outlooks: dict[bool, dict[str, JobOutlook]] = {False: {}, True: {}}
 
-    @cached_property
+    @property
     def slots(self) -> list[Ad]:
         """From the collector, because that is where the daemon looks."""
-        return self._site.pool.ads("Startd", (*_SLOT_ATTRIBUTES, *self._read), "PartitionableSlot")
+        return self._lookout.roster.partitionable_slots
 
     def label(self, node: str) -> str:
         return self._lookout.roster.label(node)
@@ -79,6 +67,11 @@ class Previewer:
         return forecast(Tuning(knobs), self._defrag.name, self.slots, self._site.now())
 
     def preview(self, knobs: Knobs) -> Preview:
+        if (key := repr(knobs.values)) not in self._previews:
+            self._previews[key] = self._preview(knobs)
+        return self._previews[key]
+
+    def _preview(self, knobs: Knobs) -> Preview:
         tuning, ahead = Tuning(knobs), self.forecast(knobs)
         plain = Preview(tuning.pace, ahead.idle, ahead.draining, ahead.whole, ahead.picks, ahead.tied)
         if tuning.off:

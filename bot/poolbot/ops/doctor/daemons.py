@@ -39,7 +39,7 @@ def examine_site(site: Site, nodes: str = "") -> Iterator[Trial]:
     if site.now() < (expiry := examine_tokens(site)[0]) < site.now() + 30 * DAY:
         yield Trial("note", "token", f"It expires in {span(expiry - site.now())}. Make a new one.")
     try:
-        roster = Roster(site)
+        roster = Roster(site).read("Startd", "Master", "Defrag")
         names = roster.resolve(nodes) if nodes else sorted({*roster.nodes, *roster.without_startd})
         tasks = _tasks(site, roster, [name for name in names if name in roster.nodes or nodes])
     except PoolError as error:
@@ -68,11 +68,10 @@ def _tasks(site: Site, roster: Roster, nodes: list[str]) -> dict[Daemon, Examina
     lookout = Lookout(site, roster)
     chooser = Chooser(lookout)
     startds = [roster.startd(name) for name in nodes]
-    roster.masters  # noqa: B018  # read now, or every thread would
     return {
         **dict.fromkeys(roster.schedds.values(), _schedd),  # first, because a hung one stalls the negotiator too
         **dict.fromkeys(site.pool.daemons("Negotiator"), _negotiator),
-        **dict.fromkeys(site.pool.daemons("Defrag"), _defrag),
+        **dict.fromkeys((Daemon.of("defrag", ad) for ad in roster.defrags), _defrag),
         **dict.fromkeys(filter(None, startds), lambda _, startd: _startd(lookout, chooser, startd)),
     }
 

@@ -4,19 +4,20 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from poolbot.core.closure import NodeStatus
 from poolbot.core.errors import PoolbotError
 from poolbot.core.names import fold
 from poolbot.core.reply import Block, Bullets, Reply, Step
+from poolbot.core.survey import NodeStatus
 from poolbot.core.times import DAY, HOUR
 from poolbot.core.words import agree, clip, core_hours, count, listing, span
 from poolbot.ops.checking.live import read_pool
 from poolbot.ops.checking.report import describe, findings_of
-from poolbot.ops.defrag.daemon import all_daemons
+from poolbot.ops.defrag.daemon import Defrag, all_daemons
 from poolbot.ops.defrag.demand import multicore_demand
 from poolbot.ops.defrag.preview import Previewer
 from poolbot.ops.explaining.totals import chart, describe_gaps
 from poolbot.ops.recording.schedds import recorded_gaps
+from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 from poolbot.ops.survey import recent_survey
 from poolbot.store.runs import Selection
@@ -117,17 +118,9 @@ class Daily:
             self.steps.append(Step("For the nodes:", ("nodes",), "Nodes"))
 
     def _defrag(self) -> Iterator[str]:
-        doing = []
-        for defrag in all_daemons(self.site):
-            knobs = defrag.read()
-            ahead = Previewer(defrag, knobs).forecast(knobs)
-            doing += [
-                f"defrag is idle, because {ahead.idle}"
-                if ahead.idle
-                else f"defrag has {count(len(ahead.draining), 'node')} draining"
-            ]
-        demand = multicore_demand(self.site, self.site.pool.ads("Startd", ("Cpus", "Draining"), "PartitionableSlot"))
+        demand = multicore_demand(self.site, Roster.last_polled(self.site).partitionable_slots)
         if demand.jobs and demand.longest_wait > HOUR:
+            doing = list(map(_doing, all_daemons(self.site)))
             boost = Step("To speed defrag up:", ("runbook", "run", "multicore-boost"), "Plan a multicore boost")
             self.steps += [boost] * demand.fragmented
             yield f"Multicore: {demand}; {listing(dict.fromkeys(doing)) if doing else 'the pool has no defrag daemon'}."
@@ -155,6 +148,14 @@ class Daily:
             self.steps.append(Step("For the policy:", ("check",), "Check"))
             more = f" {len(new) - 1} more {agree(len(new) - 1, 'is', 'are')} new." if len(new) > 1 else ""
             yield f"New from check: {clip(describe(new[0]), 250)}{more}"
+
+
+def _doing(defrag: Defrag) -> str:
+    knobs = defrag.read()
+    ahead = Previewer(defrag, knobs).forecast(knobs)
+    if ahead.idle:
+        return f"defrag is idle, because {ahead.idle}"
+    return f"defrag has {count(len(ahead.draining), 'node')} draining"
 
 
 def _nodes(statuses: Sequence[NodeStatus]) -> str:

@@ -8,6 +8,7 @@ from poolbot.core.history.evidence import DrainRecord
 from poolbot.core.names import node_of
 from poolbot.core.node import Daemon, Node
 from poolbot.core.policy.model import KNOBS_OF
+from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 
 NEGOTIATOR = "negotiator"
@@ -28,11 +29,9 @@ def note_drains(site: Site, nodes: Iterable[Node]) -> None:
     )
 
 
-def note_defrag(site: Site) -> None:
-    ads, now = (
-        site.pool.ads("Defrag", ("Name", "DaemonStartTime", "MyCurrentTime", "RecentDrainsList")),
-        int(site.now()),
-    )
+def note_defrag(site: Site, roster: Roster) -> None:
+    ads = roster.defrags
+    now = int(site.now() - roster.age)
     for ad in ads:
         attempts = [
             Ad({}).updated(entry) for entry in ad.values.get("recentdrainslist") or [] if isinstance(entry, dict)
@@ -51,7 +50,7 @@ def note_negotiator(site: Site) -> Daemon | None:
     ads = site.pool.ads("Negotiator", ("Name", "MyAddress", "DaemonStartTime", "DaemonLastReconfigTime"))
     if not ads:
         return None
-    negotiator = Daemon("negotiator", ads[0].text("Name"), ads[0].text("MyAddress"))
+    negotiator = Daemon.of("negotiator", ads[0])
     _note_policies(site, {NEGOTIATOR: (negotiator, config_stamp(ads[0]))}, KNOBS_OF["NEGOTIATOR"])
     return negotiator
 
@@ -73,7 +72,7 @@ def _note_policies(
     site: Site, daemons: Mapping[str, tuple[Daemon, int]], names: Sequence[str], most: int | None = None
 ) -> None:
     observations, now = site.store.observations, site.now()
-    known, silent = observations.policy_stamps(), site.snapshots.setdefault("policy unread", {})
+    known, silent = observations.policy_stamps(), site.policy_retries
     changed = [key for key, (_, stamp) in daemons.items() if stamp > known.get(key, 0) and silent.get(key, 0) < now]
     answers = ask_each(lambda key: site.pool.knobs(daemons[key][0], names), changed[:most])
     with site.store.transaction():
@@ -82,7 +81,3 @@ def _note_policies(
                 silent[key] = now + 30 * site.settings.poll_interval
             else:
                 observations.add_policy(key, daemons[key][1], knobs.values)
-
-
-def ask_again(site: Site, key: str) -> None:
-    site.snapshots.get("policy unread", {}).pop(key, None)

@@ -2,14 +2,14 @@
 
 import contextlib
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from poolbot.condor.pool import ask_each
-from poolbot.core.errors import DaemonDead, HistoryOff, PoolError
+from poolbot.core.errors import DaemonDead, PoolError
 from poolbot.core.expr import Ad, literal, one_of
+from poolbot.core.groups import grouped
 from poolbot.core.history.evidence import Evidence
 from poolbot.core.history.free_slots import FreeSlots, weigh
 from poolbot.core.history.run import UNSPECIFIED, Run, reason_in
@@ -18,7 +18,7 @@ from poolbot.core.names import JobId, node_of
 from poolbot.core.node import Daemon
 from poolbot.core.times import DAY
 from poolbot.ops.recording import daemons
-from poolbot.ops.recording.witness import NEXT_JOB_WITHIN, Witness, plain_values
+from poolbot.ops.recording.witness import NEXT_JOB_WITHIN, Witness, is_first_look, plain_values
 from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 from poolbot.store.runs import StoredRun
@@ -40,19 +40,21 @@ class _Investigation:
 
     def __init__(self, site: Site, runs: Sequence[StoredRun]) -> None:
         self.site, self.now = site, site.now()
-        self.by_node = defaultdict(list)
-        for stored in sorted(runs, key=lambda stored: stored.run.ended):
-            self.by_node[stored.run.node].append(stored)
-        self.roster = Roster(site, (name.rpartition("@")[2] for name in self.by_node))
+        self.by_node = grouped(sorted(runs, key=lambda stored: stored.run.ended), lambda stored: stored.run.node)
+        # A listing made since these runs ended, and since they were last looked at, has all that a new one would add.
+        latest = max(moment for stored in runs for moment in (stored.run.ended + 1, stored.evidence.looked))
+        max_age = min(max(0, self.now - latest), 2 * site.settings.poll_interval)
+        self.roster, self._just_now = Roster(site, max_age), Roster(site, min(max_age, 5))
         self.negotiator: Daemon | None = None
 
     def carry_out(self) -> None:
-        listed = [node for name, node in self.roster.nodes.items() if name in self.by_node]
+        nodes = self.roster.read("Startd", "Defrag").nodes
+        listed = [nodes[name] for name in self.by_node if name in nodes]
         with contextlib.suppress(PoolError):
-            daemons.note_defrag(self.site)
+            daemons.note_defrag(self.site, self.roster)
             self.negotiator = daemons.note_negotiator(self.site)
         for node in listed:
-            daemons.ask_again(self.site, node.name)
+            self.site.policy_retries.pop(node.name, None)
         daemons.note_startds(self.site, listed)
         for name, witness in ask_each(self._call_witness, self.by_node).items():
             for stored in self.by_node[name]:
@@ -72,15 +74,11 @@ class _Investigation:
     def _call_witness(self, name: str) -> Witness:
         if name not in self.roster.nodes:
             raise DaemonDead(f"{name} is no longer in the pool.")
-        listed = self.roster.nodes[name]
-        node = self.site.pool.node(listed.startd)
+        node = self.site.pool.node(self.roster.nodes[name].startd)
         daemons.note_drains(self.site, [node])
-        witness = Witness(self.site, listed, node, [stored.run for stored in self.by_node[name]], self.now)
-        try:
-            _ = witness.records
-        except HistoryOff:
-            witness.records = []
-        return witness
+        # 23.9 tells its start time only to the collector, and may have restarted since an older listing.
+        started = node.started or self._just_now.nodes.get(name, node).started
+        return Witness(self.site, node, started, [stored.run for stored in self.by_node[name]], self.now)
 
     def _evidence(self, stored: StoredRun, witness: Witness | PoolError) -> Evidence:
         run, evidence = stored.run, replace(stored.evidence, looked=self.now)
@@ -91,7 +89,7 @@ class _Investigation:
                 with contextlib.suppress(PoolError):
                     evidence = self._about_the_winner(run, evidence, witness)
         else:
-            gone = isinstance(witness, DaemonDead) and age < 2 * self.site.settings.poll_interval + 60
+            gone = isinstance(witness, DaemonDead) and is_first_look(self.site, age)
             evidence = replace(
                 evidence, unreachable=str(witness), vanished=evidence.vanished or (gone and not evidence.slot)
             )
@@ -163,7 +161,7 @@ class _Investigation:
 
     @cached_property
     def _free_slots(self) -> tuple[FreeSlots, list[Ad]]:
-        slots = self.site.pool.ads("Startd", ("Name", "Cpus"), 'State == "Unclaimed" && Cpus > 0')
+        slots = [slot for slot in self._just_now.slots if slot.text("State") == "Unclaimed" and slot.integer("Cpus")]
         slots.sort(key=lambda slot: (node_of(slot.text("Name")) not in self.by_node, slot.integer("Cpus")))
         # The fullest nodes are the negotiator's favourites, and the emptiest the likeliest to fit.
         half = _FREE_SLOTS_EXAMINED // 2

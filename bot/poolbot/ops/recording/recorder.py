@@ -7,6 +7,7 @@ from poolbot.core.history.run import Actor
 from poolbot.ops.recording import daemons
 from poolbot.ops.recording.investigate import investigate
 from poolbot.ops.recording.schedds import record_schedds
+from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 from poolbot.ops.survey import survey_pool
 from poolbot.store.runs import StoredRun
@@ -24,9 +25,10 @@ def record_evictions(site: Site) -> None:
 
 
 def watch_pool(site: Site) -> None:
-    nodes = survey_pool(site).nodes.values()
+    roster = Roster(site).read("Startd", "Master", "Defrag")
+    nodes = survey_pool(site, roster).nodes.values()
     daemons.note_drains(site, nodes)
-    daemons.note_defrag(site)
+    daemons.note_defrag(site, roster)
     daemons.note_negotiator(site)
     daemons.note_startds(site, nodes)
 

@@ -1,10 +1,10 @@
 """Asking a node about the runs that were interrupted on it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
-from poolbot.core.expr import Ad, expression, one_of, references
+from poolbot.core.errors import HistoryOff
+from poolbot.core.expr import Ad, attributes, expression, one_of, references
 from poolbot.core.history.evidence import SLOT_POLICY, Attributes, Evidence, PolicyRecord, Winner
 from poolbot.core.history.run import Run, user_of
 from poolbot.core.node import Node, gives_detailed_codes
@@ -14,16 +14,19 @@ from poolbot.ops.site import Site
 
 NEXT_JOB_WITHIN = 30  # seconds in which a preempting job starts
 _PRIVATE = {"env", "environment", "args", "arguments"}  # never stored, even if a policy reads them
-_RECORD = (
-    *("GlobalJobId", "ClusterId", "ProcId", "NumShadowStarts", "RemoteHost", "Owner", "AccountingGroup"),
-    *(
-        "JobStartDate",
-        "CompletionDate",
-        "BadputCausedByDraining",
-        "BadputCausedByPreemption",
-        "MachineAttrGlobalJobId0",
-    ),
+_RECORD = attributes(
+    "GlobalJobId ClusterId ProcId NumShadowStarts RemoteHost Owner AccountingGroup JobStartDate CompletionDate",
+    "BadputCausedByDraining BadputCausedByPreemption MachineAttrGlobalJobId0",
 )
+# These describe a slot's present job, not its policy.
+_PASSING = attributes(
+    "currentrank remoteowner remoteuser accountinggroup globaljobid draining drainreason loadavg keyboardidle"
+)
+
+
+def is_first_look(site: Site, age: float) -> bool:
+    """Whether a run ended so lately that its node is still as that left it."""
+    return age < 2 * site.settings.poll_interval + 60
 
 
 def names_read_by(expressions: Iterable[str], slot: Ad) -> set[str]:
@@ -48,27 +51,28 @@ def plain_values(ad: Ad, names: Iterable[str]) -> Attributes:
     }
 
 
-@dataclass
 class Witness:
-    site: Site
-    listed: Node  # the collector's copy: on 23.9 only that has the start time
-    node: Node
-    runs: Sequence[Run]
-    at: float
+    def __init__(self, site: Site, node: Node, started: int, runs: Sequence[Run], at: float) -> None:
+        """Reads the node's history. `started` is when its startd did."""
+        self.site, self.node, self.started, self.runs, self.at = site, node, started, runs, at
+        self.names = self._names()
+        try:
+            self.records = self._records()
+        except HistoryOff:
+            self.records = []
 
     def policies(self, run: Run) -> tuple[PolicyRecord | None, PolicyRecord | None]:
         policy_at = self.site.store.observations.policy_at
         return policy_at(self.node.name, run.ended), policy_at(NEGOTIATOR, run.ended)
 
-    @cached_property
-    def names(self) -> set[str]:
+    def _names(self) -> set[str]:
+        """The attributes that the policy reads."""
         slot = self.node.slots[0]
         policies = [policy for run in (self.runs[0], self.runs[-1]) for policy in self.policies(run) if policy]
         expressions = {*SLOT_POLICY, *(value for policy in policies for value in policy.knobs.values())}
         return names_read_by(expressions, slot) | set(map(str.lower, JOB_ATTRIBUTES))
 
-    @cached_property
-    def records(self) -> list[Ad]:
+    def _records(self) -> list[Ad]:
         """The node's own records of these runs, and of the jobs that started around their ends."""
         minutes = {run.ended // 60 + step for run in self.runs for step in (-1, 0, 1)}
         constraint = (
@@ -81,8 +85,8 @@ class Witness:
 
     def testify(self, run: Run, before: Evidence) -> Evidence:
         """What is already known stays: the first look is the closest to the event."""
-        first, started = self.node.slots[0], self.node.started or self.listed.started
-        soon = self.at - run.ended < 2 * self.site.settings.poll_interval + 60
+        first, started = self.node.slots[0], self.started
+        soon = is_first_look(self.site, self.at - run.ended)
         # Every one of the node's records says "completed", so only the run's number tells which is which.
         record = next(
             (
@@ -121,26 +125,13 @@ class Witness:
     def note_counters(self) -> None:
         first = self.node.slots[0]
         counts = first.integer("JobRankPreemptions"), first.integer("JobUserPrioPreemptions")
-        self.site.store.observations.add_counts(
-            self.node.name, self.site.now(), self.node.started or self.listed.started, *counts
-        )
+        self.site.store.observations.add_counts(self.node.name, self.site.now(), self.started, *counts)
 
     def _slot(self, run: Run) -> Attributes:
         """The slot's policy and fixed attributes. What describes its present job would mislead, so a free slot is best."""
         free = [slot for slot in self.node.slots if not slot.flag("DynamicSlot")]
         slot = next((slot for slot in free if slot.text("Name").lower() == run.slot), (free or self.node.slots)[0])
-        passing = {
-            "currentrank",
-            "remoteowner",
-            "remoteuser",
-            "accountinggroup",
-            "globaljobid",
-            "draining",
-            "drainreason",
-            "loadavg",
-            "keyboardidle",
-        }
-        slot = slot.only(self.names - passing)
+        slot = slot.only(self.names.difference(_PASSING))
         policy, _ = self.policies(run)
         if (
             policy

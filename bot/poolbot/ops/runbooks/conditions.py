@@ -15,11 +15,10 @@ def unmet(site: Site, roster: Roster, condition: Condition, nodes: str, boot: in
     """Asks the daemons themselves. What cannot be read does not hold."""
     try:
         if condition == "fragmented":
-            return _not_fragmented(site)
+            return _not_fragmented(site, roster)
         if condition == "rebooted":
             return _not_back(site, roster, nodes, boot)
-        names = roster.resolve(nodes)
-        statuses = survey_nodes(site, roster, names, ask=names).statuses
+        statuses = survey_nodes(site, roster, roster.resolve(nodes)).statuses
     except PoolbotError as error:
         return str(error)
     if condition == "empty":
@@ -61,8 +60,8 @@ def _not_back(site: Site, roster: Roster, machine: str, boot: int) -> str:
     return ""
 
 
-def _not_fragmented(site: Site) -> str:
-    demand = multicore_demand(site, site.pool.ads("Startd", ("Cpus", "Draining"), "PartitionableSlot"))
+def _not_fragmented(site: Site, roster: Roster) -> str:
+    demand = multicore_demand(site, roster.partitionable_slots)
     if demand.fragmented:
         return ""
     advice = " Look at their quota, priority and Requirements." if demand.jobs else ""

@@ -1,14 +1,12 @@
 """Driving runs, and pausing, resuming and cancelling them. The service and a terminal use the same code."""
 
-import logging
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 from poolbot.condor.pool import ask_each
-from poolbot.core.errors import PoolbotError, Refused
+from poolbot.core.errors import Refused
 from poolbot.core.names import short
 from poolbot.core.oncall import Lane, RunbookRun, RunState
 from poolbot.core.operation import Operation
@@ -25,23 +23,10 @@ from poolbot.ops.runbooks.steps import Stepper
 from poolbot.ops.site import Site
 from poolbot.store.documents import from_json
 
-log = logging.getLogger(__name__)
 
-
-def advance_all(site: Site) -> None:
-    """Does not wait, or one run's slow step would hold up a run that was confirmed after it."""
-
-    def attempt(run_id: str) -> None:
-        try:
-            advance(site, run_id)
-        except PoolbotError as error:
-            log.warning("chore failed", extra={"chore": "runbooks", "error": str(error)})
-        except Exception:
-            log.exception("chore crashed", extra={"chore": "runbooks"})
-
-    for run in site.store.runbook_runs.in_state("running"):
-        if not site.store.locks.held(f"run {run.id}"):
-            threading.Thread(target=attempt, args=[run.id], name=f"run {run.id}", daemon=True).start()
+def unattended(site: Site) -> list[str]:
+    """The ids of the runs that nobody is advancing right now."""
+    return [run.id for run in site.store.runbook_runs.in_state("running") if not site.store.locks.held(f"run {run.id}")]
 
 
 def advance(site: Site, run_id: str) -> None:

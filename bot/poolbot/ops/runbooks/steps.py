@@ -116,8 +116,7 @@ class Stepper:
         site = self.site
         if site.now() - lane.checked < min(site.settings.poll_interval, _SLOWEST_LOOK):
             return None
-        roster = Roster(site, [lane.node] if lane.node and step.nodes == "{node}" else None)
-        return unmet(site, roster, condition, fill(step.nodes, self._values(lane)), lane.boot)
+        return unmet(site, Roster(site), condition, fill(step.nodes, self._values(lane)), lane.boot)
 
     def _await(self, lane: Lane, step: RunbookStep) -> Lane:
         why, now = self._unmet(lane, step, step.condition or "open"), self.site.now()
@@ -157,7 +156,7 @@ class Stepper:
             return replace(lane, checked=now, note=why, boot=0 if step.reboots else lane.boot)
         # Read at the last moment, or a restart during the drain would pass for the reboot. Stored before the hook
         # starts, or after a crash the new boot would be taken for the old.
-        if step.reboots and (boot := boot_of(Roster(site, [lane.node]), lane.node)) != lane.boot:
+        if step.reboots and (boot := boot_of(Roster(site), lane.node)) != lane.boot:
             return replace(lane, boot=boot, checked=0)
         if step.reboots:
             self.expect_reboot(lane, expected=True)

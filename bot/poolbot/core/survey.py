@@ -1,0 +1,27 @@
+"""The state of every node, as `nodes` shows it."""
+
+from dataclasses import dataclass
+
+from poolbot.core.closure import Closure, NodeState
+from poolbot.core.node import Node
+
+
+@dataclass(frozen=True)
+class NodeStatus:
+    node: str
+    label: str
+    state: NodeState
+    cores: int = 0
+    jobs: int = 0
+    reason: str = ""
+    by: str = ""
+    since: float | None = None
+    closure: Closure | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    statuses: list[NodeStatus]
+    nodes: dict[str, Node]
+    at: float
+    last_change: int  # the newest entry of the audit trail then
