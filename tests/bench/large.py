@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 
 from poolbot.core.names import JobId
-from poolbot.core.policy.model import KNOBS_OF
+from poolbot.core.rules import knobs_of
 from poolbot.core.times import DAY
 from poolbot.ops.recording.investigate import investigate
 from poolbot.ops.recording.recorder import diagnose_stored
@@ -166,7 +166,7 @@ def _nodes(pool, bot, hosts):
 def _check(pool, bot):
     addresses = pool.run("condor_status", "-const", "PartitionableSlot", "-af", "MyAddress").split()
     sample = random.sample(addresses, 100)
-    tool = sum(by_tool(pool, "True", "condor_config_val", "-address", each, *KNOBS_OF["STARTD"]) for each in sample)
+    tool = sum(by_tool(pool, "True", "condor_config_val", "-address", each, *knobs_of("STARTD")) for each in sample)
     tool *= len(addresses) / len(sample)
     work, answer = (
         f"`check` of {ALL_NODES:,} nodes",

@@ -102,7 +102,7 @@ def test_a_later_plain_assignment_ends_the_doubt():
     ],
 )
 def test_what_is_not_followed_is_said(line):
-    assert [note[:2] for note in notes(line)] == [("not-evaluated", 1)]
+    assert [note[:2] for note in notes(line)] == [("not-evaluated" if line.startswith("if") else "not-read", 1)]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from poolbot.core import rules
 from poolbot.core.expr import Ad
-from poolbot.core.policy.files import policy_of
+from poolbot.core.file_policy import policy_of
 from poolbot.ops.checking.report import tell_findings
 from poolbot.sandbox.stage import GRID_SITE_DEFRAG
 

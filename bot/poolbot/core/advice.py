@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from poolbot.core.expr import Ad, references
+from poolbot.core.expr import Ad, name_of, references
 from poolbot.core.reply import Code
 from poolbot.core.retirement import RETIREMENT, retirement_time, vacate_time
 from poolbot.core.times import HOUR
@@ -80,7 +80,7 @@ def why_unprotected(slot: Ad, job: Ad, age: float, drain_reason: str = "") -> Un
             f"the node's retirement time is undefined, so 0: {names} looks in the slot, not in the job", fix
         )
     if offered is None and source:
-        missing = listing(name for name in references(source, slot) if name.rpartition(".")[2] not in job)
+        missing = listing(name for name in references(source, slot) if name_of(name) not in job)
         return Unprotected(
             f"the node's retirement time is undefined, so 0{missing and f', for want of {missing}'}",
             grant_retirement(age),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from poolbot.core import codes
 from poolbot.core.expr import Ad, evaluate, holds, references, terms, varies
 from poolbot.core.knobs import Knobs
 from poolbot.core.times import DAY
@@ -12,13 +13,13 @@ Verdict = Literal["finishes", "requeued", "held", "removed", "unknown"]
 WORST_FIRST: tuple[Verdict, ...] = ("removed", "unknown", "held", "requeued", "finishes")
 SYSTEM_RULES = "SYSTEM_PERIODIC_(HOLD|RELEASE|REMOVE).*"
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
-_HELD_BY_JOB, _HELD_BY_SYSTEM = 3, 26
 
 
 @dataclass(frozen=True)
 class Fate:
     verdict: Verdict
     why: str = ""
+    stranded: bool = False  # it goes back to the queue, and can never match again
 
 
 def system_rules(schedd: Knobs, action: str) -> dict[str, str]:
@@ -40,7 +41,7 @@ def fate_after_eviction(job: Ad, schedd: Knobs, now: float, run_time: float) -> 
     if worst.verdict != "requeued":
         return worst
     if clause := next(filter(None, map(blocking_requirement, ads)), None):
-        return Fate("requeued", f"but it can never run again: its Requirements need {clip(clause, 80)}")
+        return Fate("requeued", f"but it can never run again: its Requirements need {clip(clause, 80)}", stranded=True)
     later = _apply_rules(ads[-1].updated({"EnteredCurrentStatus": int(now) - 7 * DAY}), schedd, now)
     return worst if later.verdict == "requeued" else Fate("requeued", f"may be {later.verdict} later if it stays idle")
 
@@ -61,7 +62,7 @@ def as_evicted(job: Ad, now: float, run_time: float) -> list[Ad]:
             "RemoteHost": None,
             "LastRemoteHost": job.value("RemoteHost"),
             "ShadowBday": None,
-            "VacateReasonCode": 1014,
+            "VacateReasonCode": codes.DRAINING,
             "NumVacates": job.integer("NumVacates") + 1,
             "NumVacatesByReason": by_reason
             | {"StartdDraining": Ad.of(n=by_reason.get("StartdDraining")).integer("n") + 1},
@@ -87,7 +88,7 @@ def _apply_rules(job: Ad, schedd: Knobs, now: float) -> Fate:
             "JobStatus": HELD,
             "LastJobStatus": IDLE,
             "HoldReason": "policy",
-            "HoldReasonCode": _HELD_BY_JOB if own else _HELD_BY_SYSTEM,
+            "HoldReasonCode": codes.HELD_BY_JOB if own else codes.HELD_BY_SYSTEM,
             "HoldReasonSubCode": evaluate("PeriodicHoldSubCode" if own else schedd[f"{hold}_SUBCODE"], job) or 0,
             "NumHolds": job.integer("NumHolds") + 1,
         }

@@ -1,12 +1,13 @@
 """One startd and the jobs on it, read from its slot ads."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from poolbot.core.expr import Ad, literal, one_of
+from poolbot.core.groups import grouped
 from poolbot.core.names import node_of
+from poolbot.core.words import clip
 
 _HAS_JOB = ("Busy", "Retiring", "Suspended")
 # A peaceful stop raises every job's retirement time to 2^31 s, which is all that shows it from outside.
@@ -46,7 +47,7 @@ class RunningJob:
 
     @property
     def user(self) -> str:
-        return (self.slot.text("AccountingGroup") or self.slot.text("RemoteUser")).partition("@")[0]
+        return user_of(self.slot)
 
     @property
     def cpus(self) -> float:
@@ -158,6 +159,11 @@ def started_at(master: Ad, subsystem: str = "STARTD") -> float | None:
     return master.number(f"{subsystem}_StartTime")
 
 
+def user_of(ad: Ad) -> str:
+    """The name under which the negotiator accounts for the job, from a job's ad or a slot's."""
+    return clip((ad.text("AccountingGroup") or ad.text("Owner") or ad.text("RemoteUser")).partition("@")[0], 100)
+
+
 def version_of(ad: Ad) -> tuple[int, ...]:
     found = re.search(r"(\d+)\.(\d+)\.(\d+)", ad.text("CondorVersion"))
     return tuple(map(int, found.groups())) if found else ()
@@ -168,14 +174,17 @@ def gives_detailed_codes(ad: Ad) -> bool:
     return version_of(ad) >= (24, 3)
 
 
+def defrag_reason(daemon: str) -> str:
+    """The DrainReason that this defrag daemon gives."""
+    return f"Defrag {daemon}"
+
+
 def is_defrag_reason(reason: str) -> bool:
-    return reason.startswith("Defrag ")
+    return reason.startswith(defrag_reason(""))
 
 
 def group_slots(slots: Iterable[Ad]) -> dict[str, Node]:
-    by_node = defaultdict(list)
-    for slot in slots:
-        by_node[node_of(slot.text("Name"))].append(slot)
+    by_node = grouped(slots, lambda slot: node_of(slot.text("Name")))
     # After a restart the collector can still hold slots of the old process, so the newest ad speaks for the node.
     return {
         name: Node(name, sorted(ads, key=lambda ad: -ad.integer("DaemonStartTime"))) for name, ads in by_node.items()

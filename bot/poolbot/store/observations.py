@@ -64,13 +64,11 @@ class Observations:
         by_rank, by_priority = next(iter(self._query(sql, node, moment, startd_started)), (0, 0))
         return by_rank, by_priority
 
-    def policy_stamps(self) -> dict[str, int]:
-        return dict(self._query("SELECT daemon, max(stamp) FROM policies GROUP BY daemon"))
-
-    def current_policies(self) -> dict[str, tuple[int, str]]:
+    def current_policies(self, daemons: Iterable[str]) -> dict[str, tuple[int, str]]:
         """Each daemon's latest stamp, with its knobs as JSON."""
-        rows = self._query("SELECT daemon, max(stamp), knobs FROM policies GROUP BY daemon")
-        return {daemon: (stamp, knobs) for daemon, stamp, knobs in rows}
+        sql = """SELECT daemon, stamp, knobs, max(since) FROM policies
+                 WHERE daemon IN (SELECT value FROM json_each(?)) GROUP BY daemon"""
+        return {daemon: (stamp, knobs) for daemon, stamp, knobs, _ in self._query(sql, json.dumps(list(daemons)))}
 
     def add_policy(self, daemon: str, stamp: int, knobs: dict[str, str]) -> None:
         text = json.dumps(knobs, sort_keys=True)

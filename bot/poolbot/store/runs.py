@@ -122,7 +122,7 @@ class Runs:
         return None if first is None else (first, last)
 
     def undiagnosed(self, version: int, limit: int) -> list[StoredRun]:
-        return self._select("rules_version < ? LIMIT ?", version, limit)
+        return self._select("(rules_version < ?1 OR rules_version > ?1) LIMIT ?2", version, limit)  # != uses no index
 
     def put_diagnoses(self, rows: Iterable[tuple[int, str, bool, bool, int]]) -> None:
         """Each row is the rules' version, the cause, whether it is an eviction and a removal, and the run's id."""

@@ -8,8 +8,8 @@ import click
 
 from poolbot.core.advice import HostRole
 from poolbot.core.errors import BadUsage
+from poolbot.core.file_policy import policy_of
 from poolbot.core.people import Role
-from poolbot.core.policy.files import policy_of
 from poolbot.core.reply import Field, Form, Reply, Step
 from poolbot.ops.checking.files import read_host
 from poolbot.ops.checking.live import read_pool

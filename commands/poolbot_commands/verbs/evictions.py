@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from poolbot.core.causes import causes, is_eviction
+from poolbot.core.causes import blamed_on, causes, is_eviction
 from poolbot.core.errors import BadUsage
 from poolbot.core.history.negotiator_log import LoggedPreemption
 from poolbot.core.names import expand, node_of, spellings
@@ -82,7 +82,7 @@ def _causes(name: str) -> list[str]:
             f'"{clip(name, 40)}" is not a cause of eviction.{did_you_mean(name, known)}',
             f"They are {listing(known, 20)}.",
         )
-    return ["preemption", "user-priority", "machine-rank"] if name == "preemption" else [name]
+    return blamed_on("rival") if name == "preemption" else [name]
 
 
 def _is_user(name: str, wanted: str) -> bool:

@@ -1,28 +1,31 @@
 """One file per cause of an interrupted run. A file's name is the cause's, and its docstring is its line in the manual.
 
-Each has `ORDER` and `detect(case)`. Of the causes that fit, a proven one wins, and then the lowest order.
+Each has `ORDER`, `BLAME` and `detect(case)`. Of the causes that fit, a proven one wins, and then the lowest order.
 """
 
 import pkgutil
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
+from pathlib import Path
+from typing import Literal
 
+from poolbot.core import codes
 from poolbot.core.history.diagnosis import Diagnosis
 from poolbot.core.history.evidence import Case
 from poolbot.core.history.run import Run
 
-# Raise this when a rule changes, and the service diagnoses every stored run again.
-RULES_VERSION = 2
-_CHECKPOINT = 1025
-_REFUSED_BY_SLOT = (1003, 1006, *range(1026, 1037))
+# A person's command, a limit that the job broke, the pool itself, another job, or nothing that can be named.
+Blame = Literal["person", "limit", "pool", "rival", "unclear"]
 
 
 @dataclass(frozen=True)
 class Cause:
     name: str
     text: str
+    blame: Blame
     detect: Callable[[Case], Diagnosis | None]
 
 
@@ -33,7 +36,19 @@ def causes() -> dict[str, Cause]:
         for found in pkgutil.iter_modules(__path__)
     }
     ordered = sorted(modules.items(), key=lambda item: item[1].ORDER)
-    return {name: Cause(name, module.__doc__ or "", module.detect) for name, module in ordered}
+    return {name: Cause(name, module.__doc__ or "", module.BLAME, module.detect) for name, module in ordered}
+
+
+def blamed_on(*blames: Blame) -> list[str]:
+    return [cause.name for cause in causes().values() if cause.blame in blames]
+
+
+@cache
+def rules_version() -> int:
+    """Changes with the code that diagnoses, so that a new release looks at every stored run again. It is never 0."""
+    folder = Path(__file__).parent
+    sources = sorted([*folder.glob("*.py"), *folder.with_name("history").glob("*.py")])
+    return 1 + zlib.crc32(b"".join(path.read_bytes() for path in sources))
 
 
 def diagnose(case: Case) -> Diagnosis:
@@ -44,9 +59,11 @@ def diagnose(case: Case) -> Diagnosis:
 
 def is_interruption(run: Run) -> bool:
     """False for a planned restart after a checkpoint, and for a job that its slot turned away before it began."""
-    bounced = run.code in _REFUSED_BY_SLOT or (not run.executed and run.duration < 60 and run.code >= 1000)
-    return run.code != _CHECKPOINT and not bounced
+    bounced = run.code in codes.REFUSED_BY_SLOT or (
+        not run.executed and run.duration < 60 and run.code >= codes.VACATED_BY_JOB
+    )
+    return run.code != codes.CHECKPOINT and not bounced
 
 
 def is_eviction(cause: str) -> bool:
-    return cause != "user-action"
+    return causes()[cause].blame != "person"

@@ -6,10 +6,11 @@ Proven if poolbot saw the drain's reason on the node. Inferred if only defrag's 
 from poolbot.core.history.diagnosis import Claim, Diagnosis, with_retirement
 from poolbot.core.history.drained import drained, the_drain
 from poolbot.core.history.evidence import Case
-from poolbot.core.node import is_defrag_reason
+from poolbot.core.node import defrag_reason, is_defrag_reason
 from poolbot.core.words import span
 
 ORDER = 20
+BLAME = "pool"
 
 
 def detect(case: Case) -> Diagnosis | None:
@@ -23,6 +24,6 @@ def detect(case: Case) -> Diagnosis | None:
             "inferred", f"Defrag set out to drain the node {span(case.run.ended - drain.started)} before the job ended."
         )
     found = Diagnosis(
-        whose.certainty, "a drain of defrag's", [happened, whose], by=drain.reason.removeprefix("Defrag ")
+        whose.certainty, "a drain of defrag's", [happened, whose], by=drain.reason.removeprefix(defrag_reason(""))
     )
     return with_retirement(case, found, drain.reason)

@@ -12,6 +12,7 @@ from poolbot.core.node import is_defrag_reason
 from poolbot.core.words import clip
 
 ORDER = 21
+BLAME = "pool"
 
 
 def detect(case: Case) -> Diagnosis | None:

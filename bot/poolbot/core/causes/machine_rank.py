@@ -11,6 +11,7 @@ from poolbot.core.history.diagnosis import Claim, Diagnosis
 from poolbot.core.history.evidence import Case
 
 ORDER = 31
+BLAME = "rival"
 
 
 _NO_RANK = Fix("execute", "to stop preemption by RANK, at the price of its preferences", "RANK = 0")

@@ -3,16 +3,18 @@
 Proven by code 1008, which does not say which.
 """
 
+from poolbot.core import codes
 from poolbot.core.history.diagnosis import Claim, Diagnosis, recorded
 from poolbot.core.history.evidence import Case
 from poolbot.core.words import span
 
 ORDER = 15
+BLAME = "pool"
 
 
 def detect(case: Case) -> Diagnosis | None:
     run, restarted = case.run, case.evidence.startd_started
-    if run.code != 1008:
+    if run.code != codes.RECONNECT_FAILED:
         return None
     if restarted > run.started:
         which = Claim(

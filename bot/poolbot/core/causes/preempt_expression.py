@@ -5,14 +5,15 @@ Proven by code 1011. On 23.9 inferred by evaluating PREEMPT for that moment, whi
 
 from dataclasses import replace
 
+from poolbot.core import codes
 from poolbot.core.advice import Fix
 from poolbot.core.history.clauses import true_clause
 from poolbot.core.history.diagnosis import Claim, Diagnosis, recorded, with_retirement
 from poolbot.core.history.evidence import Case
-from poolbot.core.history.run import UNSPECIFIED
 from poolbot.core.words import clip
 
 ORDER = 40
+BLAME = "pool"
 
 
 _NEVER = Fix("execute", "if the node should never evict by itself", "PREEMPT = False")
@@ -21,10 +22,10 @@ _NEVER = Fix("execute", "if the node should never evict by itself", "PREEMPT = F
 def detect(case: Case) -> Diagnosis | None:
     clause = true_clause(case.startd["PREEMPT"], case.slot, case.job) if case.in_force(case.startd_policy) else ""
     which = Claim("inferred", f"This clause of PREEMPT was true: {clause}.")
-    if case.run.code == 1011:
+    if case.run.code == codes.PREEMPT_EXPRESSION:
         unknown = Claim("unknown", f"Which clause was true, of PREEMPT = {clip(case.startd['PREEMPT'], 300) or '?'}.")
         found = Diagnosis("proven", "the node's PREEMPT policy", [recorded(case.run), which if clause else unknown])
-    elif case.run.code == UNSPECIFIED and not case.detailed_codes and case.evidence.by_preemption and clause:
+    elif case.run.code == codes.UNSPECIFIED and not case.detailed_codes and case.evidence.by_preemption and clause:
         found = Diagnosis(
             "inferred",
             "the node's PREEMPT policy",

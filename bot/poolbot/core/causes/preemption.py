@@ -9,6 +9,7 @@ from poolbot.core.history.diagnosis import Diagnosis
 from poolbot.core.history.evidence import Case
 
 ORDER = 32
+BLAME = "rival"
 
 
 _NONE = Fix("manager", "to stop both kinds of preemption", "NEGOTIATOR_CONSIDER_PREEMPTION = False")

@@ -3,20 +3,21 @@
 Proven by code 1013. On 23.9 inferred if the startd was gone, or new, just after.
 """
 
+from poolbot.core import codes
 from poolbot.core.history.diagnosis import Claim, Diagnosis, recorded, with_retirement
 from poolbot.core.history.evidence import Case
-from poolbot.core.history.run import UNSPECIFIED
 from poolbot.core.words import span
 
 ORDER = 41
+BLAME = "pool"
 
 
 def detect(case: Case) -> Diagnosis | None:
     run, evidence = case.run, case.evidence
     restart = evidence.startd_started - run.ended
-    if run.code == 1013:
+    if run.code == codes.STARTD_SHUTDOWN:
         claim = recorded(run)
-    elif run.code != UNSPECIFIED or case.detailed_codes or run.stopped_by_schedd:
+    elif run.code != codes.UNSPECIFIED or case.detailed_codes or run.stopped_by_schedd:
         return None
     elif evidence.vanished or evidence.shutting_down:
         claim = Claim(

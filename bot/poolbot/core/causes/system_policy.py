@@ -3,20 +3,16 @@
 Proven by the code or the reason.
 """
 
-from poolbot.core.history.diagnosis import Claim, Diagnosis
+from poolbot.core.history.diagnosis import Claim, Diagnosis, stop_recorded
 from poolbot.core.history.evidence import Case
-from poolbot.core.words import clip
 
 ORDER = 12
+BLAME = "limit"
 
 
 def detect(case: Case) -> Diagnosis | None:
     actor = case.stopped_by
     if actor.kind != "system":
         return None
-    text = (
-        f'The schedd recorded "{clip(case.stop_reason, 300)}".'
-        if case.stop_reason
-        else "The schedd recorded a system rule."
-    )
-    return Diagnosis("proven", actor.name or "the schedd's policy", [Claim("proven", text)])
+    claim = stop_recorded(case, Claim("proven", "The schedd recorded a system rule."))
+    return Diagnosis("proven", actor.name or "the schedd's policy", [claim])

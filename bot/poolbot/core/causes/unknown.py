@@ -1,15 +1,16 @@
 """The records do not tell. The answer says what is missing."""
 
+from poolbot.core import codes
 from poolbot.core.history.diagnosis import Claim, Diagnosis, recorded
 from poolbot.core.history.evidence import Case
-from poolbot.core.history.run import UNSPECIFIED
 
 ORDER = 99
+BLAME = "unclear"
 
 
 def detect(case: Case) -> Diagnosis:
     evidence, claims = case.evidence, [recorded(case.run)]
-    if case.run.code != UNSPECIFIED:
+    if case.run.code != codes.UNSPECIFIED:
         missing = "What stopped it: the access point did, for condor_vacate_job or a hold since released."
     elif evidence.by_preemption:
         claims.append(Claim("proven", "The node recorded that it evicted the job."))

@@ -3,16 +3,16 @@
 Proven by the reason for the removal or hold. On 23.9 that is lost if a hold is released before poolbot's next poll.
 """
 
-from poolbot.core.history.diagnosis import Claim, Diagnosis
+from poolbot.core.history.diagnosis import Claim, Diagnosis, stop_recorded
 from poolbot.core.history.evidence import Case
-from poolbot.core.words import clip
 
 ORDER = 10
+BLAME = "person"
 
 
 def detect(case: Case) -> Diagnosis | None:
     actor = case.stopped_by
     if actor.kind != "person":
         return None
-    claim = Claim("proven", f'The schedd recorded "{clip(case.stop_reason or "a hold by a user", 300)}".')
+    claim = stop_recorded(case, Claim("proven", "The schedd recorded a hold by a user."))
     return Diagnosis("proven", f"a command of {actor.name or 'a user'}", [claim], by=actor.name or None)

@@ -12,6 +12,7 @@ from poolbot.core.history.evidence import Case
 from poolbot.core.words import clip
 
 ORDER = 30
+BLAME = "rival"
 
 
 def detect(case: Case) -> Diagnosis | None:

@@ -3,30 +3,30 @@
 Proven by code 1010 or 1022. On 23.9 inferred: from the schedd's stop request, or by ruling out every other cause.
 """
 
+from poolbot.core import codes
 from poolbot.core.expr import holds, references
 from poolbot.core.history.diagnosis import Claim, Diagnosis, recorded
 from poolbot.core.history.drained import drained
 from poolbot.core.history.evidence import Case
-from poolbot.core.history.run import UNSPECIFIED
 
 ORDER = 42
+BLAME = "pool"
 
 
 def detect(case: Case) -> Diagnosis | None:
     run, nobody = case.run, Claim("unknown", "Who ran it: HTCondor records no name.")
-    if run.code == 1010 and case.drain and case.drain.our_eviction and drained(case):
+    if run.code == codes.VACATE_COMMAND and case.drain and case.drain.our_eviction and drained(case):
         return None
-    if run.code in (1010, 1022):
-        return Diagnosis(
-            "proven", "condor_vacate" if run.code == 1010 else "condor_vacate_job", [recorded(run), nobody]
-        )
-    if run.code == 1004 and not case.detailed_codes:
+    if run.code in (codes.VACATE_COMMAND, codes.VACATE_JOB_COMMAND):
+        command = "condor_vacate" if run.code == codes.VACATE_COMMAND else "condor_vacate_job"
+        return Diagnosis("proven", command, [recorded(run), nobody])
+    if run.code == codes.FAST_STOP and not case.detailed_codes:
         claim = Claim(
             "inferred",
             "Code 1004 marks a fast stop from the access point. A fast shutdown of the schedd looks the same.",
         )
         return Diagnosis("inferred", "condor_vacate_job -fast", [claim, nobody])
-    if run.code != UNSPECIFIED or case.detailed_codes:
+    if run.code != codes.UNSPECIFIED or case.detailed_codes:
         return None
     if run.stopped_by_schedd:
         claim = Claim("inferred", "The access point asked for the stop, and neither held nor removed the job.")

@@ -3,15 +3,17 @@
 Proven by code 21.
 """
 
+from poolbot.core import codes
 from poolbot.core.history.clauses import true_clause
 from poolbot.core.history.diagnosis import Claim, Diagnosis, recorded
 from poolbot.core.history.evidence import Case
 
 ORDER = 14
+BLAME = "limit"
 
 
 def detect(case: Case) -> Diagnosis | None:
-    if case.run.code != 21:
+    if case.run.code != codes.HELD_BY_STARTD:
         return None
     claims = [recorded(case.run)]
     if case.in_force(case.startd_policy) and (clause := true_clause(case.startd["WANT_HOLD"], case.slot, case.job)):

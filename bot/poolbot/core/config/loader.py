@@ -106,7 +106,7 @@ class Loader:
         elif word == "include":
             runs = "command" in statement.name.lower() or statement.text.endswith("|")
             what = "The command `{}` was not run" if runs else "The file `{}` was not read"
-            self._note("not-evaluated", place, what.format(excerpt(statement.text)) + ", so what it sets is unknown.")
+            self._note("not-read", place, what.format(excerpt(statement.text)) + ", so what it sets is unknown.")
         elif word == "error":
             if not self._branches[-1].unknown:
                 self._note("syntax", place, f"{_REFUSED}this line stops it with `{excerpt(statement.text)}`.")
@@ -121,7 +121,7 @@ class Loader:
         self._define(name, raw, statement.place, from_template=False)
         if raw and (knob := name.upper()) in ("LOCAL_CONFIG_FILE", "LOCAL_CONFIG_DIR"):
             text = f"{knob} was not followed. What `{excerpt(raw)}` sets counts only if those files are given too."
-            self._note("not-evaluated", statement.place, text, knob)
+            self._note("not-read", statement.place, text, knob)
 
     def _define(self, name: str, raw: str, place: Place, from_template: bool) -> None:
         self._settings += 1
@@ -147,7 +147,7 @@ class Loader:
                 self._note("syntax", place, f"{_REFUSED}`use {name}` needs, in brackets, {missing}.")
         elif key not in WITHOUT_POLICY and not key.startswith("SECURITY:"):
             text = f"The template `{excerpt(name)}` is not one that poolbot knows, so any policy it sets is unknown."
-            self._note("not-evaluated", place, text)
+            self._note("not-read", place, text)
 
 
 def _template_calls(text: str) -> Iterator[tuple[str, str]]:

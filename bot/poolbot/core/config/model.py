@@ -12,7 +12,7 @@ LONGEST_VALUE = 200_000
 MOST_EXPANSION = 20_000_000  # characters, over all the values of one daemon
 MOST_NOTES = 100  # of each kind
 
-NoteKind = Literal["syntax", "mail-wrap", "curly-quotes", "not-evaluated"]
+NoteKind = Literal["syntax", "mail-wrap", "curly-quotes", "not-evaluated", "not-read"]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from poolbot.core.defrag import knobs as names
 from poolbot.core.expr import Ad, evaluate, holds, literal
 from poolbot.core.knobs import Knobs
 from poolbot.core.names import natural, node_of
+from poolbot.core.node import defrag_reason
 from poolbot.core.times import DAY, HOUR
 from poolbot.core.words import count, span
 
@@ -97,7 +98,7 @@ class Forecast:
 
 
 def forecast(tuning: Tuning, daemon: str, slots: Sequence[Ad], now: float) -> Forecast:
-    knobs, reason = tuning.knobs, literal(f"Defrag {daemon}")
+    knobs, reason = tuning.knobs, literal(defrag_reason(daemon))
     mine = f"(DrainReason is undefined || DrainReason == {reason})"
 
     def nodes(constraint: str) -> list[str]:

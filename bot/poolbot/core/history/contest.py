@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from poolbot.core import codes
 from poolbot.core.advice import Fix, prefer_free_slots
 from poolbot.core.expr import Ad, references
 from poolbot.core.history.diagnosis import Certainty, Claim, Diagnosis, recorded, with_retirement
 from poolbot.core.history.evidence import Case, Winner
-from poolbot.core.history.run import UNSPECIFIED
 from poolbot.core.words import count
 
 Kind = Literal["rank", "priority", "undecided"]
-_BY_RANK, _BY_PRIORITY_OR_PSLOT = 1018, 1019
 
 
 @dataclass(frozen=True)
@@ -42,16 +41,11 @@ def contest(case: Case) -> Contest | None:
     if not (happened := _happened(case)):
         return None
     run, evidence = case.run, case.evidence
-    dynamic = "_" in run.slot.partition("@")[0]
-    whole_slot = (
-        dynamic
-        and run.code != _BY_RANK
-        and (run.killed if evidence.by_preemption is None else not evidence.by_preemption)
-    )
-    if run.code == _BY_RANK:
+    without_notice = run.killed if evidence.by_preemption is None else not evidence.by_preemption
+    whole_slot = run.in_dynamic_slot and run.code != codes.BY_RANK and without_notice
+    if run.code == codes.BY_RANK:
         return Contest(case, "rank", "proven", [happened], False)
-    # Every pslot preemption gets 1019, even one by RANK.
-    if run.code == _BY_PRIORITY_OR_PSLOT and (not dynamic or evidence.by_preemption):
+    if run.code == codes.BY_PRIORITY and (not run.in_dynamic_slot or evidence.by_preemption):
         return Contest(case, "priority", "proven", [happened], False)
     kind, claim = _kind(case, whole_slot=whole_slot)
     return Contest(case, kind, happened.certainty if kind == "undecided" else "inferred", [happened, claim], whole_slot)
@@ -59,9 +53,9 @@ def contest(case: Case) -> Contest | None:
 
 def _happened(case: Case) -> Claim | None:
     run, evidence, winner = case.run, case.evidence, case.evidence.winner
-    if run.code in (_BY_RANK, _BY_PRIORITY_OR_PSLOT):
+    if run.code in (codes.BY_RANK, codes.BY_PRIORITY):
         return recorded(run)
-    if run.code != UNSPECIFIED or run.stopped_by_schedd or (evidence.by_draining and not evidence.by_preemption):
+    if run.code != codes.UNSPECIFIED or run.stopped_by_schedd or (evidence.by_draining and not evidence.by_preemption):
         return None
     if evidence.by_preemption is False:
         rival = winner and (winner.user != run.user or winner.rank)

@@ -55,3 +55,8 @@ def with_retirement(case: Case, diagnosis: Diagnosis, drain_reason: str = "") ->
         )
     fixes = [*diagnosis.fixes, *([found.fix] if found.fix else [])]
     return replace(diagnosis, claims=[*diagnosis.claims, claim], fixes=fixes)
+
+
+def stop_recorded(case: Case, otherwise: Claim) -> Claim:
+    """For the causes that hold or remove a job: the reason that the schedd gave, if a record has it."""
+    return Claim("proven", f'The schedd recorded "{clip(case.stop_reason, 300)}".') if case.stop_reason else otherwise

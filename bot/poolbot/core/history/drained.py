@@ -1,27 +1,21 @@
 """Whether a drain ended a run, and which. Two causes share this."""
 
+from poolbot.core import codes
 from poolbot.core.history.diagnosis import Claim, recorded
 from poolbot.core.history.evidence import Case, DrainRecord
-from poolbot.core.history.run import UNSPECIFIED
 
-_DRAINING = 1014
 _CLOCKS = 3  # seconds by which two hosts may disagree
 
 
 def drained(case: Case) -> Claim | None:
     run, evidence, drain = case.run, case.evidence, case.drain
-    if run.code == _DRAINING:
+    if run.code == codes.DRAINING:
         return recorded(run)
-    if run.code == UNSPECIFIED and evidence.by_draining and not evidence.by_preemption:
+    if run.code == codes.UNSPECIFIED and evidence.by_draining and not evidence.by_preemption:
         return Claim("proven", "The node recorded that a drain ended the job (BadputCausedByDraining).")
     # poolbot kills with a fast vacate, which overwrites the drain's code.
-    if (
-        run.code in (UNSPECIFIED, 1010, 1013)
-        and run.killed
-        and drain
-        and drain.our_eviction
-        and run.ended - drain.started < 60
-    ):
+    killed = run.killed and run.code in (codes.UNSPECIFIED, codes.VACATE_COMMAND, codes.STARTD_SHUTDOWN)
+    if killed and drain and drain.our_eviction and run.ended - drain.started < 60:
         return Claim("inferred", "It was killed just as a confirmed poolbot eviction ran on the node.")
     return None
 

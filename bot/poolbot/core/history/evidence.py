@@ -4,16 +4,21 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from poolbot.core import codes
 from poolbot.core.closure import EVICTING, operation_of
 from poolbot.core.expr import Ad
 from poolbot.core.history.free_slots import FreeSlots
-from poolbot.core.history.run import UNSPECIFIED, Actor, Run, Standing
+from poolbot.core.history.run import Actor, Run, Standing
 from poolbot.core.knobs import Knobs
 
 Attributes = dict[str, Any]
 SLOT_POLICY = ("Rank", "MaxJobRetirementTime", "MachineMaxVacateTime")
-_STOPPED_BY = {1: "person", 3: "job", 46: "job", 47: "job", 1000: "job", 26: "system", 1001: "system"}
-_NAMES_NO_CAUSE = (0, 1004, UNSPECIFIED, 1009, 1023)
+_STOPPED_BY = {
+    codes.HELD_BY_USER: "person",
+    **dict.fromkeys((codes.HELD_BY_JOB, codes.VACATED_BY_JOB, *codes.OVER_TIME_LIMIT), "job"),
+    **dict.fromkeys((codes.HELD_BY_SYSTEM, codes.VACATED_BY_SYSTEM), "system"),
+}
+_NAMES_NO_CAUSE = (codes.NONE, codes.FAST_STOP, codes.UNSPECIFIED, codes.CLAIM_DEACTIVATED, codes.JOB_REMOVED)
 
 
 @dataclass(frozen=True)
@@ -118,7 +123,7 @@ class Case:
         if run.code not in (*_STOPPED_BY, *_NAMES_NO_CAUSE):  # a hold or removal that followed did not end it
             return ""
         removed_then = ending and ending.was_running and ending.last_start == run.started
-        own = run.reason if run.code in (*_STOPPED_BY, 1023) else ""
+        own = run.reason if run.code in (*_STOPPED_BY, codes.JOB_REMOVED) else ""
         return (
             own or run.remove_reason or self.evidence.stop_reason or (ending.reason if ending and removed_then else "")
         )

@@ -4,38 +4,24 @@ import contextlib
 import re
 from dataclasses import dataclass
 
+from poolbot.core import codes
 from poolbot.core.errors import BadUsage
-from poolbot.core.expr import Ad
-from poolbot.core.fate import REMOVED, RUNNING
+from poolbot.core.expr import Ad, attributes
+from poolbot.core.fate import COMPLETED, HELD, IDLE, REMOVED, RUNNING
 from poolbot.core.names import JobId, node_of
+from poolbot.core.node import user_of
 from poolbot.core.words import clip
 
 # Releases before 23.8 set no code, and only the time of the eviction shows it.
 INTERRUPTED = "(VacateReasonCode isnt undefined || (LastVacateTime > JobCurrentStartDate) =?= true)"
-UNSPECIFIED = 1005
-_IDENTITY = ("ClusterId", "ProcId", "GlobalJobId")
-ENDING_ATTRIBUTES = (
-    *_IDENTITY,
-    "JobStatus",
-    "LastJobStatus",
-    "EnteredCurrentStatus",
-    "RemoveReason",
-    "JobCurrentStartDate",
+ENDING_ATTRIBUTES = attributes(
+    "ClusterId ProcId GlobalJobId JobStatus LastJobStatus EnteredCurrentStatus RemoveReason JobCurrentStartDate",
     "NumShadowStarts",
 )
-RUN_ATTRIBUTES = (
-    *ENDING_ATTRIBUTES,
-    *("RemoteHost", "LastRemoteHost", "Owner", "AccountingGroup", "CpusProvisioned", "RequestCpus"),
-    *("EpochWriteDate", "JobCurrentStartExecutingDate", "JobLastCheckpointTime", "LastRemoteWallClockTime"),
-    *(
-        "VacateReasonCode",
-        "VacateReasonSubCode",
-        "VacateReason",
-        "LastVacateTime",
-        "ExitReason",
-        "ToE",
-        "HoldReasonCode",
-    ),
+RUN_ATTRIBUTES = ENDING_ATTRIBUTES + attributes(
+    "RemoteHost LastRemoteHost Owner AccountingGroup CpusProvisioned RequestCpus EpochWriteDate",
+    "JobCurrentStartExecutingDate JobLastCheckpointTime LastRemoteWallClockTime LastVacateTime",
+    "VacateReasonCode VacateReasonSubCode VacateReason ExitReason ToE HoldReasonCode",
 )
 _LONGEST_TEXT = 500
 _MOST_CORES = 10_000
@@ -64,6 +50,10 @@ class Run:
     @property
     def node(self) -> str:
         return node_of(self.slot)
+
+    @property
+    def in_dynamic_slot(self) -> bool:
+        return "_" in self.slot.partition("@")[0]
 
     @property
     def duration(self) -> int:
@@ -97,11 +87,6 @@ def job_of(ad: Ad, schedd: str) -> JobId:
     return JobId(ad.integer("ClusterId"), ad.integer("ProcId"), schedd, queued)
 
 
-def user_of(ad: Ad) -> str:
-    """The name under which the negotiator accounts for the job, from a job's ad or a slot's."""
-    return clip((ad.text("AccountingGroup") or ad.text("Owner") or ad.text("RemoteUser")).partition("@")[0], 100)
-
-
 def read_run(ad: Ad, schedd: str, *, detailed_codes: bool) -> Run | None:
     """From an epoch record or, failing those, from a job's ad, which shows only its last run."""
     started = _whole(ad, "JobCurrentStartDate")
@@ -126,7 +111,7 @@ def read_run(ad: Ad, schedd: str, *, detailed_codes: bool) -> Run | None:
         started=started or ended,
         ended=ended,
         cpus=min(_whole(ad, "CpusProvisioned") or _whole(ad, "RequestCpus") or 1, _MOST_CORES),
-        code=ad.integer("VacateReasonCode") if "VacateReasonCode" in ad else UNSPECIFIED,
+        code=ad.integer("VacateReasonCode") if "VacateReasonCode" in ad else codes.UNSPECIFIED,
         subcode=ad.integer("VacateReasonSubCode"),
         reason=reason_in(ad, "VacateReason"),
         detailed_codes=detailed_codes,
@@ -166,7 +151,7 @@ class Standing:
 
     @property
     def fate(self) -> str:
-        return {1: "idle", 3: "removed", 4: "completed", 5: "held"}.get(self.status, "running")
+        return {IDLE: "idle", REMOVED: "removed", COMPLETED: "completed", HELD: "held"}.get(self.status, "running")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Literal
 from poolbot.core.advice import Fix, HostRole
 from poolbot.core.config import Assignment, Note, Place, Value
 from poolbot.core.defrag.knobs import KNOBS
-from poolbot.core.expr import Ad, canonical
+from poolbot.core.expr import Ad, attributes, canonical
 from poolbot.core.fate import Fate
 from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST, Knobs
 from poolbot.core.words import agree, count
@@ -22,37 +22,28 @@ HOST_OF: Mapping[Kind, HostRole] = {
     "SCHEDD": "submit",
 }
 RETIREMENT, VACATE_TIME = "MAXJOBRETIREMENTTIME", "MACHINEMAXVACATETIME"
-PRIORITY, CONSIDER, EARLY = (
-    "PREEMPTION_REQUIREMENTS",
-    "NEGOTIATOR_CONSIDER_PREEMPTION",
-    "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION",
-)
+PRIORITY = "PREEMPTION_REQUIREMENTS"
+CONSIDER = "NEGOTIATOR_CONSIDER_PREEMPTION"
+EARLY = "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION"
 PRE_JOB_RANK = "NEGOTIATOR_PRE_JOB_RANK"
 
 # The knobs that hold policy, by the daemon that reads them. A schedd's are those that match fate.SYSTEM_RULES.
 EXPRESSIONS: Mapping[Kind, Sequence[str]] = {
     "STARTD": (
-        "START",
-        "RANK",
         RETIREMENT,
         VACATE_TIME,
-        "PREEMPT",
-        "WANT_HOLD",
-        "WANT_VACATE",
-        "KILL",
-        "SUSPEND",
-        "WANT_SUSPEND",
-        "CONTINUE",
+        *attributes("START RANK PREEMPT WANT_HOLD WANT_VACATE KILL SUSPEND WANT_SUSPEND CONTINUE"),
     ),
     "NEGOTIATOR": (PRIORITY, "PREEMPTION_RANK", PRE_JOB_RANK, "NEGOTIATOR_POST_JOB_RANK"),
     "SCHEDD": (),
     "DEFRAG": tuple(name for name, knob in KNOBS.items() if knob.kind == "expression"),
 }
-KNOBS_OF: Mapping[Kind, Sequence[str]] = {
-    "STARTD": (*EXPRESSIONS["STARTD"], SETTABLE_LIST, "STARTD_NOCLAIM_SHUTDOWN"),
-    "NEGOTIATOR": (*EXPRESSIONS["NEGOTIATOR"], CONSIDER, EARLY, "NEGOTIATOR_INTERVAL", "ALLOW_PSLOT_PREEMPTION"),
-    "SCHEDD": ("SYSTEM_MAX_RELEASES",),
-    "DEFRAG": (*KNOBS, "DEFRAG_SCHEDULE", RUNTIME_CONFIG, SETTABLE_LIST),
+# What is read of every daemon. A rule that needs more says so itself.
+POLICY_KNOBS: Mapping[Kind, Sequence[str]] = {
+    "STARTD": (*EXPRESSIONS["STARTD"], SETTABLE_LIST),
+    "NEGOTIATOR": (*EXPRESSIONS["NEGOTIATOR"], CONSIDER, EARLY, "ALLOW_PSLOT_PREEMPTION"),
+    "SCHEDD": (),
+    "DEFRAG": (*KNOBS, RUNTIME_CONFIG, SETTABLE_LIST),
 }
 
 

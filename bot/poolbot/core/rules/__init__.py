@@ -2,18 +2,19 @@
 
 Each has a `SEVERITY`, which a finding may override, and `check(policy)`. Its docstring is a line on what it finds, then
 paragraphs that begin "Why it hurts:", "Example:" and "Fix:". The indented lines of the last two are run as tests.
+One that reads a knob beyond `POLICY_KNOBS` names it in `READS`, by kind of daemon.
 """
 
 import inspect
 import pkgutil
 import re
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 
-from poolbot.core.policy.model import Finding, Policy, Severity
+from poolbot.core.policy.model import POLICY_KNOBS, Finding, Kind, Policy, Severity
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
@@ -33,6 +34,7 @@ class Rule:
     example: Passage
     fix: Passage
     check: Callable[[Policy], Iterable[Finding]]
+    reads: Mapping[Kind, Sequence[str]]
 
 
 @cache
@@ -43,16 +45,15 @@ def rules() -> dict[str, Rule]:
         finds, why, example, fix = re.split(
             r"^(?:Why it hurts|Example|Fix):", inspect.cleandoc(module.__doc__ or ""), flags=re.MULTILINE
         )
-        found[name] = Rule(
-            name,
-            module.SEVERITY,
-            " ".join(finds.split()),
-            _passage(why),
-            _passage(example),
-            _passage(fix),
-            module.check,
-        )
+        passages, reads = (_passage(why), _passage(example), _passage(fix)), getattr(module, "READS", {})
+        found[name] = Rule(name, module.SEVERITY, " ".join(finds.split()), *passages, module.check, reads)
     return found
+
+
+def knobs_of(kind: Kind) -> list[str]:
+    """What to read of such a daemon."""
+    further = (name for rule in rules().values() for name in rule.reads.get(kind, ()))
+    return list(dict.fromkeys([*POLICY_KNOBS[kind], *further]))
 
 
 def _passage(text: str) -> Passage:

@@ -18,6 +18,7 @@ from poolbot.core.defrag.knobs import SCHEDULE
 from poolbot.core.policy.model import Finding, Policy
 
 SEVERITY = "info"
+READS = {"DEFRAG": ["DEFRAG_SCHEDULE"]}
 
 
 def check(policy: Policy) -> Iterator[Finding]:

@@ -22,6 +22,7 @@ from poolbot.core.times import DAY
 from poolbot.core.words import clip
 
 SEVERITY = "warning"
+READS = {"SCHEDD": ["SYSTEM_MAX_RELEASES"]}
 _MANY = 1000
 _VETERAN = ads.held_job(DAY, _MANY).updated({"RemoteWallClockTime": 60.0, "RemoteUserCpu": 60.0})
 

@@ -17,6 +17,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from poolbot.core import codes
 from poolbot.core.advice import grant_retirement
 from poolbot.core.expr import expression, names_in, terms
 from poolbot.core.fate import as_evicted, blocking_requirement
@@ -59,7 +60,7 @@ def check(policy: Policy) -> Iterator[Finding]:
 
 
 def _losses(schedd: Subject, groups: list[JobGroup]) -> Iterator[Finding]:
-    lost = [each for each in groups if each.fate.verdict == "removed" or "can never run again" in each.fate.why]
+    lost = [each for each in groups if each.fate.verdict == "removed" or each.fate.stranded]
     for knob, clause in (*meaning.clauses(schedd, "REMOVE"), *_put_in_jobs(schedd)):
         if _turns_on(clause):
             jobs = sum(group.size for group in lost if knob in group.fate.why)
@@ -67,7 +68,7 @@ def _losses(schedd: Subject, groups: list[JobGroup]) -> Iterator[Finding]:
             message = f"{knob} removes a job once it has been evicted: {clip(clause, 200)}."
             yield schedd.finding(message, knob, jobs=jobs, fate=_REMOVED)
     yield from (_loss_of(schedd, group) for group in lost)
-    held = ads.held_job(DAY).updated({"HoldReasonCode": 26})
+    held = ads.held_job(DAY).updated({"HoldReasonCode": codes.HELD_BY_SYSTEM})
     if not meaning.any_fires(schedd, "RELEASE", held):
         removed = meaning.any_fires(schedd, "REMOVE", held)
         for knob, clause in meaning.clauses(schedd, "HOLD"):

@@ -24,6 +24,7 @@ from poolbot.core.times import DAY
 from poolbot.core.words import span
 
 SEVERITY = "warning"
+READS = {"STARTD": ["STARTD_NOCLAIM_SHUTDOWN"]}
 
 
 def check(policy: Policy) -> Iterator[Finding]:

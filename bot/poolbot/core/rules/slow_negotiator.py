@@ -22,6 +22,7 @@ from poolbot.core.words import span
 
 SEVERITY = "warning"
 _KNOB = "NEGOTIATOR_INTERVAL"
+READS = {"NEGOTIATOR": [_KNOB]}
 
 
 def check(policy: Policy) -> Iterator[Finding]:

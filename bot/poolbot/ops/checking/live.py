@@ -14,7 +14,8 @@ from poolbot.core.knobs import Knobs
 from poolbot.core.names import fold, node_of, short
 from poolbot.core.node import Daemon, Node, group_slots, version_of
 from poolbot.core.policy.ads import JOB_NAMES
-from poolbot.core.policy.model import KNOBS_OF, JobGroup, Kind, Policy, Subject
+from poolbot.core.policy.model import JobGroup, Kind, Policy, Subject
+from poolbot.core.rules import knobs_of
 from poolbot.core.words import clip
 from poolbot.ops.recording.daemons import note_startds
 from poolbot.ops.roster import no_nodes
@@ -62,7 +63,7 @@ def read_pool(site: Site) -> Policy:
 def _read_daemon(site: Site, daemon: Daemon, ad_kind: AdKind, ad: Ad) -> _Reading:
     kind, pattern = _DAEMONS[ad_kind]
     reading = _Reading(
-        Subject(kind, site.pool.knobs(daemon, KNOBS_OF[kind], pattern), [daemon.name], version=version_of(ad))
+        Subject(kind, site.pool.knobs(daemon, knobs_of(kind), pattern), [daemon.name], version=version_of(ad))
     )
     if kind == "SCHEDD":
         try:
@@ -115,7 +116,7 @@ def _read_startds(site: Site, others: list[Subject], ages: list[tuple[str, int]]
     if not nodes:
         unread.append(str(no_nodes()))
         return []
-    policies = note_startds(site, nodes.values(), everyone=True)
+    policies = note_startds(site, nodes.values(), most=None)
     if silent := [short(name) for name in nodes if name not in policies]:
         unread.append(f"PREEMPT, START and the like on {clip(fold(silent), 200)}, which did not answer.")
     alike = defaultdict(list)
@@ -135,7 +136,7 @@ def _read_startds(site: Site, others: list[Subject], ages: list[tuple[str, int]]
 def _startd(nodes: list[Node], policy: str | None, slot: Ad, ages: Mapping[str, list[int]]) -> Subject:
     # The slot's own ad has these as they apply to its slot type.
     knobs = Knobs((json.loads(policy) if policy else {}) | {name: slot.source(name) for name in _IN_SLOT_ADS})
-    unknown = frozenset() if policy else frozenset(KNOBS_OF["STARTD"]) - set(_IN_SLOT_ADS)
+    unknown = frozenset() if policy else frozenset(knobs_of("STARTD")) - set(_IN_SLOT_ADS)
     running = [age for node in nodes for age in ages.get(node.name, ())]
     return Subject(
         "STARTD",

@@ -7,29 +7,17 @@ from dataclasses import dataclass
 from poolbot.condor.pool import ask_each
 from poolbot.core import retirement
 from poolbot.core.errors import PoolError
-from poolbot.core.expr import Ad, references
+from poolbot.core.expr import Ad, attributes, names_in
 from poolbot.core.node import Daemon, Node, RunningJob
 from poolbot.ops.fates import job_ads
 from poolbot.ops.roster import NODE_ATTRIBUTES, Roster
 from poolbot.ops.site import Site
 
 # A startd adds to these whatever their expressions refer to.
-_SLOT_ATTRIBUTES = (
-    *NODE_ATTRIBUTES,
-    *(
-        "DynamicSlot",
-        "Start",
-        "Requirements",
-        "AcceptedWhileDraining",
-        "GlobalJobId",
-        "JobId",
-        "RemoteScheddName",
-        "RemoteUser",
-        "AccountingGroup",
-        "JobStart",
-    ),
-    *("TotalJobRunTime", "RetirementTimeRemaining", "MachineMaxVacateTime", retirement.RETIREMENT),
-    retirement.MARKED_ATTRIBUTE,
+_SLOT_ATTRIBUTES = NODE_ATTRIBUTES + attributes(
+    "DynamicSlot Start Requirements AcceptedWhileDraining MyCurrentTime",
+    "GlobalJobId JobId RemoteScheddName RemoteUser AccountingGroup JobStart TotalJobRunTime",
+    f"RetirementTimeRemaining MachineMaxVacateTime {retirement.RETIREMENT} {retirement.MARKED_ATTRIBUTE}",
 )
 
 
@@ -97,5 +85,5 @@ class Lookout:
 
 def _job_attributes(jobs: list[RunningJob]) -> list[str]:
     policies = {job.slot.source(name) for job in jobs for name in (retirement.RETIREMENT, "MachineMaxVacateTime")}
-    used = {name.rpartition(".")[2] for policy in policies for name in references(policy)}
+    used = {name for policy in policies for name in names_in(policy)}
     return [*retirement.JOB_ATTRIBUTES, *sorted(used)]

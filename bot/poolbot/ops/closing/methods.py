@@ -6,7 +6,7 @@ from functools import cache
 
 from poolbot.core.closure import Method
 from poolbot.core.errors import DaemonDenied, PoolError
-from poolbot.core.expr import Ad, never_true, references
+from poolbot.core.expr import Ad, names_in, never_true
 from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST
 from poolbot.core.node import Daemon, Node, RunningJob
 from poolbot.core.retirement import MARKED_ATTRIBUTE, lowers_own_retirement, spared_by_mark
@@ -96,7 +96,7 @@ class Chooser:
         slot = self._pool.node(startd).slots[0]
         others = Ad({name: value for name, value in slot.values.items() if name != self._switch.lower()})
         for knob in evicting:
-            if self._switch.lower() in {name.lower().rpartition(".")[2] for name in references(knobs[knob], others)}:
+            if self._switch.lower() in names_in(knobs[knob], others):
                 raise Obstacle(f"its {knob} depends on {self._switch}, so the cordon itself could evict jobs")
 
     def _peaceful(self, look: Look) -> None:

@@ -15,7 +15,7 @@ from poolbot.ops.roster import Roster
 
 def cancel_drains(defrag: Defrag) -> str:
     """Returns a sentence on how it went. Each node is asked for its drain's reason first."""
-    site, reason = defrag.site, f"Defrag {defrag.name}"
+    site, reason = defrag.site, defrag.drain_reason
 
     def cancel(startd: Daemon) -> bool:
         node = read_node(site, startd)

@@ -11,7 +11,7 @@ from poolbot.core.defrag.wanted import Wanted
 from poolbot.core.errors import BadUsage, DaemonDenied, NotFound, OutcomeUnknown, PoolbotError, PoolError, Refused
 from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST, Knobs
 from poolbot.core.names import spellings
-from poolbot.core.node import Daemon
+from poolbot.core.node import Daemon, defrag_reason
 from poolbot.core.words import clip, listing
 from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
@@ -28,6 +28,10 @@ class Defrag:
     @property
     def name(self) -> str:
         return self.daemon.name
+
+    @property
+    def drain_reason(self) -> str:
+        return defrag_reason(self.name)
 
     @property
     def wanted(self) -> Wanted:

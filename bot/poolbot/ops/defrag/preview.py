@@ -129,12 +129,12 @@ class Previewer:
         jobs = [(node, job) for node in nodes if isinstance(look := self._looks[node], Look) for job in look.node.jobs]
         outlooks = self._outlooks[at_once]
         if new := [job for _, job in jobs if job.global_id not in outlooks]:
-            schedds, reason = self._lookout.roster.schedds, f"Defrag {self._defrag.name}"
+            schedds, reason = self._lookout.roster.schedds, self._defrag.drain_reason
             outlooks |= predict_evictions(self._site, schedds, new, reason, at_once=at_once)
         return [(node, outlooks[job.global_id]) for node, job in jobs]
 
     def _gives_no_time(self, slot: Ad) -> bool:
-        granted = retirement_time(slot, Ad({}), f"Defrag {self._defrag.name}")
+        granted = retirement_time(slot, Ad({}), self._defrag.drain_reason)
         return granted - vacate_time(slot, Ad({}), granted) <= self._grace
 
     def _explain(
@@ -154,5 +154,5 @@ class Previewer:
         if not cases:
             return ("some nodes or jobs could not be read" if exposed else ""), None
         slot, ad, age = cases[0]
-        found = why_unprotected(slot, ad, age + self._grace, f"Defrag {self._defrag.name}")
+        found = why_unprotected(slot, ad, age + self._grace, self._defrag.drain_reason)
         return found.because, found.fix

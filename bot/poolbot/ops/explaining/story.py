@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from poolbot.core.causes import diagnose, is_eviction
+from poolbot.core.causes import blamed_on, diagnose, is_eviction
 from poolbot.core.errors import BadUsage
 from poolbot.core.history.diagnosis import Diagnosis
 from poolbot.core.history.evidence import Case
@@ -18,8 +18,6 @@ from poolbot.ops.recording.recorder import case_of, removed_for_good
 from poolbot.ops.recording.schedds import NO_EPOCHS, recorded_gaps
 from poolbot.ops.site import Site
 from poolbot.store.runs import Selection
-
-_OWNERS_DOING = ("user-action", "job-policy", "resource-limit", "want-hold", "system-policy", "other", "unknown")
 
 
 @dataclass(frozen=True)
@@ -174,13 +172,11 @@ def _cost(site: Site, focus: Episode, evictions: list[Episode]) -> Facts:
 
 def _for_owner(site: Site, focus: Episode, then: str) -> str:
     run, found = focus.run, focus.diagnosis
-    if found.cause == "user-action":
+    if not is_eviction(found.cause):
         return ""
     # Who won, and by how much, is the admin's business.
-    agent = (
-        "a job with a better claim" if found.cause in ("user-priority", "machine-rank", "preemption") else found.agent
-    )
-    blame = "" if found.cause in _OWNERS_DOING else " Nothing was wrong with the job."
+    agent = "a job with a better claim" if found.cause in blamed_on("rival") else found.agent
+    blame = " Nothing was wrong with the job." if found.cause in blamed_on("pool", "rival") else ""
     hedge = "" if found.certainty != "inferred" else ", as far as we can tell,"
     resubmit = " Please submit it again." if removed_for_good(focus.case) and blame else ""
     return (

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from poolbot.core.causes import causes
+from poolbot.core.causes import blamed_on
 from poolbot.core.names import fold, short
 from poolbot.core.oncall import Incident
 from poolbot.core.reply import Bullets, Reply, Step, Tone
@@ -14,15 +14,13 @@ from poolbot.ops.recording.schedds import recorded_gaps
 from poolbot.ops.site import Site
 from poolbot.store.runs import Selection
 
-# A job that breaks a limit is stopped on purpose, all day long.
-_BY_DESIGN = ("job-policy", "system-policy", "resource-limit", "want-hold", "user-action")
 _TIMES_USUAL = 5
 _DESTROYED = "Jobs are being destroyed"
 
 
 def _evictions(site: Site, recent: float, since: float) -> Reply | None:
     runs, now, limits = site.store.runs, site.now(), site.settings.alerts
-    inflicted = [cause for cause in causes() if cause not in _BY_DESIGN]
+    inflicted = blamed_on("pool", "rival", "unclear")  # a job that breaks a limit is stopped on purpose
     lately = runs.total(Selection(recent, now, causes=inflicted))
     # An open alert lasts until it is down to half, or a rate near the limit would open one after another.
     share = 0.5 if since < recent else 1

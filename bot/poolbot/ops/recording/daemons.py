@@ -1,13 +1,16 @@
 """Noting drains while they last, and each daemon's policy when it changes."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 from poolbot.condor.pool import ask_each
 from poolbot.core.expr import Ad
 from poolbot.core.history.evidence import DrainRecord
+from poolbot.core.knobs import Knobs
 from poolbot.core.names import node_of
-from poolbot.core.node import Daemon, Node
-from poolbot.core.policy.model import KNOBS_OF
+from poolbot.core.node import Daemon, Node, defrag_reason
+from poolbot.core.rules import knobs_of
 from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 
@@ -36,7 +39,7 @@ def note_defrag(site: Site, roster: Roster) -> None:
         attempts = [
             Ad({}).updated(entry) for entry in ad.values.get("recentdrainslist") or [] if isinstance(entry, dict)
         ]
-        reason = f"Defrag {ad.text('Name')}"
+        reason = defrag_reason(ad.text("Name"))
         drains = [DrainRecord(node_of(each.text("who")), each.integer("when"), reason, seen=False) for each in attempts]
         site.store.observations.add_drains(drains)
         full = len(drains) >= _DEFRAG_LIST_LENGTH
@@ -51,33 +54,36 @@ def note_negotiator(site: Site) -> Daemon | None:
     if not ads:
         return None
     negotiator = Daemon.of("negotiator", ads[0])
-    _note_policies(site, {NEGOTIATOR: (negotiator, config_stamp(ads[0]))}, KNOBS_OF["NEGOTIATOR"])
+    _note_policies(site, {NEGOTIATOR: (negotiator, config_stamp(ads[0]))}, knobs_of("NEGOTIATOR"))
     return negotiator
 
 
-def note_startds(site: Site, nodes: Iterable[Node], *, everyone: bool = False) -> dict[str, str]:
-    """Only a daemon that has read its config again is asked, so an unchanged pool costs nothing.
-
-    With `everyone`, none is left for a later poll, and the result is each node's knobs as JSON.
-    """
+def note_startds(site: Site, nodes: Iterable[Node], most: int | None = _POLICIES_PER_POLL) -> dict[str, str]:
+    """Each node's knobs as JSON, if they are known. Beyond `most` nodes, those that must be asked wait for a later poll."""
     daemons = {node.name: (node.startd, config_stamp(node.slots[0])) for node in nodes}
-    _note_policies(site, daemons, KNOBS_OF["STARTD"], None if everyone else _POLICIES_PER_POLL)
-    current = site.store.observations.current_policies() if everyone else {}
-    return {
-        name: current[name][1] for name, (_, stamp) in daemons.items() if name in current and current[name][0] >= stamp
-    }
+    return _note_policies(site, daemons, knobs_of("STARTD"), most)
 
 
 def _note_policies(
     site: Site, daemons: Mapping[str, tuple[Daemon, int]], names: Sequence[str], most: int | None = None
-) -> None:
+) -> dict[str, str]:
+    """Only a daemon that has read its config again is asked, so an unchanged pool costs nothing."""
     observations, now = site.store.observations, site.now()
-    known, silent = observations.policy_stamps(), site.policy_retries
-    changed = [key for key, (_, stamp) in daemons.items() if stamp > known.get(key, 0) and silent.get(key, 0) < now]
+    whole = cache(lambda knobs: json.loads(knobs).keys() >= set(names))  # an older release may have read fewer
+
+    def current() -> dict[str, str]:
+        stored = observations.current_policies(daemons)
+        return {key: knobs for key, (stamp, knobs) in stored.items() if stamp >= daemons[key][1] and whole(knobs)}
+
+    known = current()
+    changed = [key for key in daemons if key not in known and daemons[key][1] and site.policy_retries.get(key, 0) < now]
+    if not changed:
+        return known
     answers = ask_each(lambda key: site.pool.knobs(daemons[key][0], names), changed[:most])
     with site.store.transaction():
         for key, knobs in answers.items():
-            if isinstance(knobs, Exception):  # a node behind a firewall is not asked again at every poll
-                silent[key] = now + 30 * site.settings.poll_interval
-            else:
-                observations.add_policy(key, daemons[key][1], knobs.values)
+            if isinstance(knobs, Knobs):
+                observations.add_policy(key, daemons[key][1], {name: knobs[name] for name in names})
+            else:  # a node behind a firewall is not asked again at every poll
+                site.policy_retries[key] = now + 30 * site.settings.poll_interval
+    return current()

@@ -7,12 +7,14 @@ from dataclasses import replace
 from functools import cached_property
 
 from poolbot.condor.pool import ask_each
+from poolbot.core import codes
 from poolbot.core.errors import DaemonDead, PoolError
 from poolbot.core.expr import Ad, literal, one_of
+from poolbot.core.fate import RUNNING
 from poolbot.core.groups import grouped
 from poolbot.core.history.evidence import Evidence
 from poolbot.core.history.free_slots import FreeSlots, weigh
-from poolbot.core.history.run import UNSPECIFIED, Run, reason_in
+from poolbot.core.history.run import Run, reason_in
 from poolbot.core.knobs import Knobs
 from poolbot.core.names import JobId, node_of
 from poolbot.core.node import Daemon
@@ -26,8 +28,8 @@ from poolbot.store.runs import StoredRun
 log = logging.getLogger(__name__)
 JUST_AFTER = 600  # for how long priorities and free slots still say something about an eviction
 _FREE_SLOTS_EXAMINED = 100
-_PREEMPTION_CODES = (UNSPECIFIED, 1018, 1019)
-_STOPPED_BY_SCHEDD = (0, 1009)
+_PREEMPTION_CODES = (codes.UNSPECIFIED, codes.BY_RANK, codes.BY_PRIORITY)
+_STOPPED_BY_SCHEDD = (codes.NONE, codes.CLAIM_DEACTIVATED)
 
 
 def investigate(site: Site, runs: Sequence[StoredRun]) -> None:
@@ -111,9 +113,9 @@ class _Investigation:
         schedd = self.roster.schedds.get(run.job.schedd.lower())
         names = ("HoldReason", "RemoveReason", "LastHoldReason", "NumShadowStarts", "NumHolds", "LastJobStatus")
         for ad in self.site.pool.jobs(schedd, run.job.constraint, names, 1) if schedd else ():
-            if ad.integer("NumShadowStarts") == run.number and ad.integer("LastJobStatus") == 2:
+            if ad.integer("NumShadowStarts") == run.number and ad.integer("LastJobStatus") == RUNNING:
                 return reason_in(ad, "RemoveReason") or reason_in(ad, "HoldReason")
-            if ad.integer("NumHolds") == 1 and run.code == 0:  # 1009 can be a vacate, and the hold a later one
+            if ad.integer("NumHolds") == 1 and run.code == codes.NONE:  # else it can be a vacate, and the hold later
                 return reason_in(ad, "LastHoldReason")
         return ""
 

@@ -1,6 +1,6 @@
 """One round of recording, and turning stored evidence into diagnoses."""
 
-from poolbot.core.causes import RULES_VERSION, diagnose, is_eviction
+from poolbot.core.causes import diagnose, is_eviction, rules_version
 from poolbot.core.fate import REMOVED
 from poolbot.core.history.evidence import Case
 from poolbot.core.history.run import Actor
@@ -26,11 +26,10 @@ def record_evictions(site: Site) -> None:
 
 def watch_pool(site: Site) -> None:
     roster = Roster(site).read("Startd", "Master", "Defrag")
-    nodes = survey_pool(site, roster).nodes.values()
-    daemons.note_drains(site, nodes)
+    daemons.note_drains(site, survey_pool(site, roster).nodes.values())
     daemons.note_defrag(site, roster)
     daemons.note_negotiator(site)
-    daemons.note_startds(site, nodes)
+    daemons.note_startds(site, roster.nodes.values())
 
 
 def case_of(site: Site, stored: StoredRun) -> Case:
@@ -58,12 +57,12 @@ def removed_for_good(case: Case) -> bool:
 
 def diagnose_stored(site: Site) -> None:
     """Keeps the cause beside each run, so that totals are one query. New evidence or new rules bring a run back here."""
-    store = site.store
-    while store.runs.undiagnosed(RULES_VERSION, 1):
+    store, version = site.store, rules_version()
+    while store.runs.undiagnosed(version, 1):
         with store.transaction():  # or evidence that arrived meanwhile would be marked as seen
             rows = []
-            for stored in store.runs.undiagnosed(RULES_VERSION, _BATCH):
+            for stored in store.runs.undiagnosed(version, _BATCH):
                 case = case_of(site, stored)
                 cause = diagnose(case).cause
-                rows.append((RULES_VERSION, cause, is_eviction(cause), removed_for_good(case), stored.id))
+                rows.append((version, cause, is_eviction(cause), removed_for_good(case), stored.id))
             store.runs.put_diagnoses(rows)

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from poolbot.core.errors import HistoryOff
-from poolbot.core.expr import Ad, attributes, expression, one_of, references
+from poolbot.core.expr import Ad, attributes, expression, names_in, one_of
 from poolbot.core.history.evidence import SLOT_POLICY, Attributes, Evidence, PolicyRecord, Winner
-from poolbot.core.history.run import Run, user_of
-from poolbot.core.node import Node, gives_detailed_codes
+from poolbot.core.history.run import Run
+from poolbot.core.node import Node, gives_detailed_codes, user_of
 from poolbot.core.retirement import JOB_ATTRIBUTES
 from poolbot.ops.recording.daemons import NEGOTIATOR
 from poolbot.ops.site import Site
@@ -34,7 +34,7 @@ def names_read_by(expressions: Iterable[str], slot: Ad) -> set[str]:
     found: set[str] = set()
     waiting = list(expressions)
     while waiting:
-        new = {name.lower().rpartition(".")[2] for name in references(waiting.pop())} - found - _PRIVATE
+        new = names_in(waiting.pop()) - found - _PRIVATE
         found |= new
         waiting += [slot.source(name) for name in new]
     return found
@@ -60,6 +60,8 @@ class Witness:
             self.records = self._records()
         except HistoryOff:
             self.records = []
+        # Every one of the node's records says "completed", so only the run's number tells which is which.
+        self._by_run = {(ad.text("GlobalJobId"), ad.integer("NumShadowStarts")): ad for ad in reversed(self.records)}
 
     def policies(self, run: Run) -> tuple[PolicyRecord | None, PolicyRecord | None]:
         policy_at = self.site.store.observations.policy_at
@@ -87,15 +89,7 @@ class Witness:
         """What is already known stays: the first look is the closest to the event."""
         first, started = self.node.slots[0], self.started
         soon = is_first_look(self.site, self.at - run.ended)
-        # Every one of the node's records says "completed", so only the run's number tells which is which.
-        record = next(
-            (
-                ad
-                for ad in self.records
-                if (ad.text("GlobalJobId"), ad.integer("NumShadowStarts")) == (run.global_id, run.number)
-            ),
-            None,
-        )
+        record = self._by_run.get((run.global_id, run.number))
         evidence = replace(
             before,
             unreachable="",
@@ -115,11 +109,12 @@ class Witness:
             )
             evidence = replace(evidence, rank_preemptions=by_rank, priority_preemptions=by_priority)
         if record:
-            flags = {
-                "by_draining": record.flag("BadputCausedByDraining"),
-                "by_preemption": record.flag("BadputCausedByPreemption"),
-            }
-            evidence = replace(evidence, job=plain_values(record, self.names), **flags)  # type: ignore[arg-type]
+            evidence = replace(
+                evidence,
+                job=plain_values(record, self.names),
+                by_draining=record.flag("BadputCausedByDraining"),
+                by_preemption=record.flag("BadputCausedByPreemption"),
+            )
         return evidence
 
     def note_counters(self) -> None:
@@ -165,7 +160,7 @@ class Witness:
             for ad in self.records
         ]
         # After a pslot preemption the winner has a new slot. After any other it has the victim's.
-        anywhere = run.killed and "_" in run.slot.partition("@")[0]
+        anywhere = run.killed and run.in_dynamic_slot
         fitting = [
             each
             for each in candidates

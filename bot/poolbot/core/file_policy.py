@@ -11,7 +11,8 @@ from poolbot.core.expr import Ad, canonical, expression
 from poolbot.core.fate import SYSTEM_RULES
 from poolbot.core.knobs import Knobs
 from poolbot.core.policy.meaning import MOST_CLAUSES, all_clauses
-from poolbot.core.policy.model import HOST_OF, KNOBS_OF, RETIREMENT, Kind, Policy, Subject
+from poolbot.core.policy.model import HOST_OF, RETIREMENT, Kind, Policy, Subject
+from poolbot.core.rules import knobs_of
 
 Files = Sequence[tuple[str, str]]
 _READ_BY: dict[Kind, str] = {
@@ -54,7 +55,7 @@ def policy_of(hosts: Sequence[Files], role: HostRole | None, switch: str) -> Pol
         if host_role in roles and runs:
             subjects.append(_subject(kind, merged(*chosen)))
     notes = [note for host in given for note in host.config.notes]
-    unevaluated = [note for note in notes if note.kind == "not-evaluated"]
+    unevaluated = [note for note in notes if note.kind in ("not-evaluated", "not-read")]
     unread = [
         *(f"{note.place}: {note.text}" for note in unevaluated),
         *(line for subject in subjects for line in _unjudged(subject)),
@@ -72,7 +73,7 @@ def policy_of(hosts: Sequence[Files], role: HostRole | None, switch: str) -> Pol
         notes=notes,
         assignments=[each for host in given for each in host.config.assignments],
         misplaced=[each for host in given for each in host.misplaced()],
-        partial=any("is unknown" in note.text or note.knob.startswith("LOCAL_CONFIG") for note in unevaluated),
+        partial=any(note.kind == "not-read" for note in notes),
     )
 
 
@@ -107,7 +108,7 @@ def _daemons(config: Config) -> set[Kind]:
 
 def _subject(kind: Kind, config: Config) -> Subject:
     wanted = re.compile("|".join((*_ALSO, SYSTEM_RULES, _PUT_IN_JOBS) if kind == "SCHEDD" else _ALSO))
-    names = {*KNOBS_OF[kind], *(each.name for each in config.assignments if wanted.fullmatch(each.name))}
+    names = {*knobs_of(kind), *(each.name for each in config.assignments if wanted.fullmatch(each.name))}
     values = {name: config.value(name, kind) for name in sorted(names)}
     by_type = [each.name for each in config.assignments if re.fullmatch(rf"SLOT_TYPE_\d+_{RETIREMENT}", each.name)]
     if kind == "STARTD" and by_type and not values[RETIREMENT].place:
@@ -117,7 +118,7 @@ def _subject(kind: Kind, config: Config) -> Subject:
         name: config.value(name, kind).intended
         for name in (*knobs.items("STARTD_ATTRS"), *knobs.items("STARTD_EXPRS"))[:500]
     }
-    policy = {name: knobs[name] for name in KNOBS_OF["STARTD"]} if kind == "STARTD" else {}
+    policy = {name: knobs[name] for name in knobs_of("STARTD")} if kind == "STARTD" else {}
     slot = Ad({}).updated({name: expression(text) for name, text in (policy | advertised).items() if text})
     # A random or detected number has a stand-in that is good enough to judge by. A missing part is not.
     unknown = frozenset(
