@@ -63,10 +63,15 @@ def _read_options(arguments: list[str]) -> Invocation:
 
 
 def _converse(site: Site, invocation: Invocation) -> Reply:
-    caller = _os_user()
+    caller, shown = _os_user(), ""
+
+    def progress(text: str) -> None:
+        nonlocal shown
+        if text != shown:
+            click.echo(printable(shown := text), err=True)
 
     def ask(*words: str) -> Reply:
-        return grammar.run(site, caller, words, lambda text: click.echo(printable(text), err=True))
+        return grammar.run(site, caller, words, progress)
 
     reply = ask(*invocation.words)
     plan = reply.unconfirmed

@@ -274,3 +274,21 @@ def test_an_undrain_just_after_the_last_job_keeps_the_nodes_retirement_time(lab,
     assert admin.confirm(plan).failure is None
     jobs = lab.run(host)
     assert admin.ask(f"drain {host.name} test --evict").data["nodes"][0]["jobs"][0]["evicted_in"] > 6000
+
+
+def test_an_undrain_says_so_if_a_new_job_keeps_it_from_repairing_the_retirement_time(lab, monkeypatch):
+    host = lab.node("marked-drain", config="POLLING_INTERVAL = 60\nMaxJobRetirementTime = 7200", static=True, cpus=1)
+    admin = lab.admin()
+    jobs, cancel = lab.run(host), admin.site.pool.cancel_drain
+    admin.do(f"drain {host.name} test")
+
+    def cancel_at_the_worst_moment(node):
+        finish_unharmed(jobs)
+        wait_until(lambda: lab.pool.run("condor_status", "-direct", host.machine, "-af", "State") != "Claimed\n", "it")
+        cancel(node)
+        lab.run(host)
+
+    monkeypatch.setattr(admin.site.pool, "cancel_drain", cancel_at_the_worst_moment)
+    done = admin.do(f"undrain {host.name}")
+    assert lab.pool.run("condor_status", "-direct", host.machine, "-af", "MaxJobRetirementTime") == "0\n"
+    assert "stuck at 0" in words_of(done)

@@ -217,20 +217,39 @@ def test_a_startd_that_exits_while_it_is_being_labelled_is_drained(lab, monkeypa
     wait_until(lambda: admin.state_of(host) == "drained", "the node to be empty")
 
 
-def test_a_lost_stop_and_a_cut_connection_are_not_taken_for_an_exit(lab, monkeypatch):
+@pytest.mark.parametrize(("cut_for", "failure"), [(3, None), (60, "outcome-unknown")])
+def test_a_lost_stop_and_a_cut_connection_are_not_taken_for_an_exit(lab, monkeypatch, cut_for, failure):
     host, admin = lab.node(), lab.admin()
     jobs, pool = lab.run(host), admin.site.pool
     stop, read = pool.stop_peacefully, pool.node
 
-    def cut(*_):
-        monkeypatch.setattr(pool, "node", read)
-        raise DaemonDead("The connection was cut.")
-
     def lose(_):
+        mended = time.monotonic() + cut_for
+
+        def cut(*arguments):
+            if time.monotonic() < mended:
+                raise DaemonDead("The connection was cut.")
+            return read(*arguments)
+
         monkeypatch.setattr(pool, "stop_peacefully", stop)
         monkeypatch.setattr(pool, "node", cut)
 
     monkeypatch.setattr(pool, "stop_peacefully", lose)
-    admin.do(f"drain {host.name} test")
+    assert admin.confirm(admin.ask(f"drain {host.name} test")).failure == failure
     time.sleep(2)
     finish_unharmed(jobs)
+
+
+def test_a_startd_that_exits_before_it_is_seen_stopping_is_kept_off(lab, monkeypatch):
+    host, admin = lab.node(), lab.admin()
+    jobs, pool = lab.run(host), admin.site.pool
+    stop = pool.stop_peacefully
+
+    def stop_and_exit(startd):
+        stop(startd)
+        finish_unharmed(jobs)
+        wait_until(lambda: "startd" not in host.daemons(), "the startd to exit")
+
+    monkeypatch.setattr(pool, "stop_peacefully", stop_and_exit)
+    assert "closed and empty" in admin.do(f"drain {host.name} test").answer
+    wait_until(lambda: "Canceling timer to re-start STARTD" in host.log("MasterLog"), "the master to keep it off")

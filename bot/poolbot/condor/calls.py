@@ -11,8 +11,8 @@ from typing import Any
 
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_random
 
-from poolbot.condor.workers import CallFailed, CallTimedOut, Workers
-from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOff, PoolError
+from poolbot.condor.workers import CallFailed, CallTimedOut, WorkerFailed, Workers
+from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOff, PoolError, SettingRefused
 from poolbot.core.node import Daemon
 from poolbot.core.reply import Step
 from poolbot.core.words import clip, one_line, span
@@ -86,6 +86,9 @@ class Calls:
         except CallTimedOut:
             self._probe(daemon)
             raise self._hung(daemon) from None
+        except WorkerFailed as failure:
+            message = f"The call to {daemon} could not be made. {clip(one_line(str(failure)), 300)}"
+            raise PoolError(message, "Check the HTCondor client configuration that poolbot uses.") from None
         except CallFailed as failure:
             raise _explain(daemon, str(failure)) from None
 
@@ -125,9 +128,6 @@ def _subject(daemon: Daemon) -> str:
 
 
 def _explain(daemon: Daemon, output: str) -> PoolError:
-    if output.startswith(("The worker", "The bindings")):
-        message = f"The call to {daemon} could not be made. {clip(one_line(output), 300)}"
-        return PoolError(message, "Check the HTCondor client configuration that poolbot uses.")
     if "Unable to determine collector host" in output:
         return PoolError(
             "No collector is named.", "Set pool.collector, or COLLECTOR_HOST in the HTCondor configuration."
@@ -152,6 +152,8 @@ def _explain(daemon: Daemon, output: str) -> PoolError:
         return DaemonDead(
             f"{_subject(daemon)} is not running, or cannot be reached.", "Check its host, then try again."
         )
+    if "Failed to set remote daemon parameter" in output:
+        return SettingRefused(f"{_subject(daemon)} refused the setting.", "Its log says why.")
     detail = clip(output.partition("\n")[0].removeprefix("HTCondorException: ").rstrip("."), 200)
     return PoolError(f"The call to {daemon} failed: {detail}.", "Its log says why. Try again once it is healthy.")
 

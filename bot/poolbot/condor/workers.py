@@ -16,6 +16,10 @@ class CallFailed(Exception):
     """The message holds the bindings' exception and debug output."""
 
 
+class WorkerFailed(CallFailed):
+    """The fault is on our side, and the daemon may never have been asked."""
+
+
 class CallTimedOut(Exception):
     pass
 
@@ -43,8 +47,10 @@ class Workers:
                 started = time.monotonic()
                 ours.settimeout(deadline + 1)
                 ours.sendall(pickle.dumps((name, arguments, deadline)))
-                while watch and not _readable(ours, 3):
+                patience = 0.25  # short at first, or a hung daemon would be reported that much later
+                while watch and not _readable(ours, patience):
                     watch()
+                    patience = 3
                 with ours.makefile("rb") as answers:
                     succeeded, answer = pickle.load(answers)  # noqa: S301 - a private socket to our own child
             except TimeoutError:
@@ -52,16 +58,16 @@ class Workers:
             except (EOFError, pickle.UnpicklingError):
                 if time.monotonic() - started >= deadline:
                     raise CallTimedOut from None
-                raise CallFailed(f"The worker process ended. {_read(log) or _read(parent_log)}") from None
+                raise WorkerFailed(f"The worker process ended. {_read(log) or _read(parent_log)}") from None
             except ConnectionError:
-                raise CallFailed(f"The bindings did not load. {_read(parent_log)}") from None
+                raise WorkerFailed(f"The bindings did not load. {_read(parent_log)}") from None
             if not succeeded:
                 raise CallFailed(f"{answer}\n{_read(log)}")
             return answer
 
     def _running(self) -> tuple[subprocess.Popen[bytes], socket.socket, IO[bytes]]:
         if self._closed:
-            raise CallFailed("The worker process ended: poolbot is stopping.")
+            raise WorkerFailed("The worker process ended: poolbot is stopping.")
         if self._parent is None or self._parent[0].poll() is not None:
             self._stop()
             (control, theirs), log = socket.socketpair(), _new_log()

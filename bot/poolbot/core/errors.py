@@ -60,6 +60,10 @@ class HistoryOff(PoolError):
     """The daemon keeps no history of the kind that was asked for."""
 
 
+class SettingRefused(PoolError):
+    """The daemon will not have this knob set."""
+
+
 class DaemonDenied(PoolError):
     kind = "denied"
     identity = ""  # who the daemon took us for, if it got that far

@@ -143,11 +143,15 @@ class Node:
         return all(slot.value(switch) is False for slot in self.slots)
 
     def only_these_jobs(self) -> str:
-        """A check_expr that fails if any other job has started. The startd evaluates it in the same step as the drain."""
-        idle = f'(State != "Claimed" || !member(Activity, {literal(_HAS_JOB)})) && State != "Preempting"'
-        seen = [job.global_id for job in (*self.jobs, *self.leaving) if job.global_id]
-        pinned = one_of('GlobalJobId ?: ""', seen)
-        return f"({idle}) || {pinned}" if seen else idle
+        return only_jobs(job.global_id for job in (*self.jobs, *self.leaving))
+
+
+def only_jobs(global_ids: Iterable[str]) -> str:
+    """A check_expr that fails if any other job has started. The startd evaluates it in the same step as the drain."""
+    idle = f'(State != "Claimed" || !member(Activity, {literal(_HAS_JOB)})) && State != "Preempting"'
+    seen = list(filter(None, global_ids))
+    pinned = one_of('GlobalJobId ?: ""', seen)
+    return f"({idle}) || {pinned}" if seen else idle
 
 
 def _runs_job(slot: Ad) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 from poolbot.core.people import Caller, Role
 
 State = Literal["planned", "applying", "done", "failed", "unknown", "expired", "cancelled"]
-Status = Literal["done", "skipped", "refused", "denied", "unreachable", "outcome-unknown"]
+Status = Literal["done", "deferred", "skipped", "refused", "denied", "unreachable", "outcome-unknown"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Result:
 
     @property
     def succeeded(self) -> bool:
-        return self.status in ("done", "skipped")
+        return self.status in ("done", "deferred", "skipped")
 
 
 @dataclass(frozen=True)

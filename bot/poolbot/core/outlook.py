@@ -62,6 +62,7 @@ def _when(job: JobOutlook) -> str:
 
 
 def _outcome(job: JobOutlook) -> str:
-    return _VERDICTS.get(job.verdict, job.verdict) + (
-        (" " if job.why.startswith("by ") else ": ") + job.why if job.why else ""
-    )
+    verdict = _VERDICTS.get(job.verdict, job.verdict)
+    if not job.why:
+        return verdict
+    return f"{verdict} {job.why}" if job.why.startswith("by ") else f"{verdict}: {job.why}"

@@ -11,6 +11,11 @@ RETIREMENT = "MaxJobRetirementTime"
 JOB_ATTRIBUTES = ("GlobalJobId", RETIREMENT, "JobMaxVacateTime", "KillSigTimeout")
 
 
+def if_marked(check: str) -> str:
+    """A check_expr that also fails on a node without the marked drain."""
+    return f"{MARKED_ATTRIBUTE} =?= true && ({check})"
+
+
 def lowers_own_retirement(job: RunningJob, ad: Ad) -> bool:
     """Whether the job caps its own retirement time, which overrides both the marked drain and the peaceful stop."""
     if job.user.startswith("nice-user."):  # still true after condor_qedit, which the running copy never sees

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 from poolbot.core.errors import PoolbotError
-from poolbot.core.names import fold
+from poolbot.core.names import brief
 from poolbot.core.reply import Block, Code, Reply, Step, Table
-from poolbot.core.words import clip, count
+from poolbot.core.words import count
 
 Level = Literal["error", "note", "ok"]
 _WORST_FIRST: tuple[Level, ...] = ("error", "note", "ok")
@@ -32,7 +32,7 @@ def tell_trials(trials: Iterable[Trial]) -> Reply:
     hosts: dict[Trial, list[str]] = defaultdict(list)
     for each in found:
         hosts[replace(each, host="")] += [each.host] if each.host else []
-    subjects = {each: f"{each.part} {clip(fold(names), 100)}".strip() for each, names in hosts.items()}
+    subjects = {each: f"{each.part} {brief(names)}".strip() for each, names in hosts.items()}
     errors, notes = ([each for each in hosts if each.level == level] for level in ("error", "note"))
     if errors:
         answer = f"poolbot is not ready: {count(len(errors), 'error')}. {subjects[errors[0]]}: {errors[0].message}"

@@ -4,13 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pkgutil import resolve_name
 
-from poolbot.core.errors import PoolbotError
+from poolbot.condor.pool import ask_each
+from poolbot.core.errors import OutcomeUnknown, PoolbotError, StorageError
 from poolbot.core.operation import Operation, Result, Status
 from poolbot.core.people import Caller, Role
 from poolbot.core.reply import Reply
 from poolbot.ops.site import Site
 from poolbot.store.documents import from_json
 
+Command = list[str]
 Report = Callable[[Result], None]
 # By name, because these import the engine, and a stored plan must load in a process that has not.
 _KINDS = {
@@ -46,7 +48,7 @@ class Change(ABC):
         """The plan if there are no results yet, else the outcome."""
 
     @abstractmethod
-    def condor_commands(self, site: Site) -> list[str]:
+    def condor_commands(self, site: Site) -> list[Command]:
         """The same change in HTCondor's own tools."""
 
     @property
@@ -73,6 +75,25 @@ def kind_of(change: Change) -> str:
 def load_change(kind: str, text: str) -> Change:
     change: Change = from_json(resolve_name(_KINDS[kind]), text)
     return change
+
+
+def apply_to_each(
+    site: Site, targets: Sequence[str], act: Callable[[str], Result], take_back: Callable[[str], None], report: Report
+) -> None:
+    """All at once. `take_back` drops the intent that `act` stored, when it is known to have come to nothing."""
+
+    def attempt(target: str) -> None:
+        try:
+            report(act(target))
+        except StorageError:
+            raise
+        except PoolbotError as error:
+            with site.store.transaction():
+                if not isinstance(error, OutcomeUnknown):
+                    take_back(target)
+                report(failed(target, error))
+
+    ask_each(attempt, targets)
 
 
 def failed(target: str, error: PoolbotError) -> Result:

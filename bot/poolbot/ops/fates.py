@@ -1,12 +1,12 @@
 """What an eviction would do to running jobs. Drains, defrag previews and checks all ask here."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from poolbot.condor.pool import ask_each
 from poolbot.core.errors import PoolError
 from poolbot.core.expr import Ad, one_of
 from poolbot.core.fate import SYSTEM_RULES, fate_after_eviction
+from poolbot.core.groups import grouped
 from poolbot.core.node import Daemon, RunningJob
 from poolbot.core.outlook import JobOutlook, unknown_outlook
 from poolbot.core.retirement import seconds_until_eviction
@@ -26,7 +26,7 @@ def job_ads(
         schedd = _schedd(schedds, name)
         return {ad.text("GlobalJobId"): ad for _, ads in _batches(site, schedd, groups[name], attributes) for ad in ads}
 
-    groups = _by_schedd(jobs)
+    groups = grouped(jobs, lambda job: job.schedd.lower())
     found: dict[str, Ad | PoolError] = {}
     for name, answer in ask_each(read, groups).items():
         found |= {job.global_id: answer for job in groups[name]} if isinstance(answer, PoolError) else answer
@@ -50,7 +50,7 @@ def predict_evictions(
                     outlooks[job.global_id] = JobOutlook.of(job, fate, delay)
         return outlooks
 
-    groups = _by_schedd(jobs)
+    groups = grouped(jobs, lambda job: job.schedd.lower())
     outlooks = {}
     for name, answer in ask_each(predict, groups).items():
         for job in groups[name]:
@@ -65,13 +65,6 @@ def beyond_one_operator(site: Site, jobs: Sequence[JobOutlook]) -> str:
         return f"it removes {count(removed, 'job')} for good"
     lost, limit = sum(job.core_seconds_lost for job in jobs), site.settings.drain.second_operator_above
     return f"it loses {core_hours(lost)} core-hours, and the limit for one is {limit:g}" if lost > limit * HOUR else ""
-
-
-def _by_schedd(jobs: Iterable[RunningJob]) -> dict[str, list[RunningJob]]:
-    groups = defaultdict(list)
-    for job in jobs:
-        groups[job.schedd.lower()].append(job)
-    return groups
 
 
 def _schedd(schedds: Mapping[str, Daemon], name: str) -> Daemon:

@@ -10,10 +10,10 @@ from poolbot.condor.listings import Listing, Table
 from poolbot.core.errors import BadUsage, NotFound, PoolError
 from poolbot.core.expr import Ad, attributes
 from poolbot.core.groups import grouped
-from poolbot.core.names import expand, fold, host_of, natural, node_of, short
+from poolbot.core.names import brief, expand, host_of, natural, node_of, short
 from poolbot.core.node import Daemon, Node, group_slots, started_at
 from poolbot.core.reply import Step
-from poolbot.core.words import clip, did_you_mean, listing
+from poolbot.core.words import did_you_mean, listing
 from poolbot.ops.site import Site
 
 NODE_ATTRIBUTES = attributes(
@@ -154,7 +154,7 @@ class Roster:
         if not self.nodes and not self.without_startd:
             return no_nodes()
         hint = did_you_mean(names[0], map(short, self.nodes)) if len(names) == 1 else ""
-        return NotFound(f"The pool has no node {clip(fold(names), 200)}.{hint}", Step("See its nodes:", ("nodes",)))
+        return NotFound(f"The pool has no node {brief(names)}.{hint}", Step("See its nodes:", ("nodes",)))
 
 
 def no_nodes() -> PoolError:

@@ -79,9 +79,11 @@ class Site:
             f"notice:{self.store.audit.last_id()}", reply, near=owner, parent=f"operation:{owner.within or operation}"
         )
 
-    def post(self, key: str, reply: Reply, *, near: Caller | None = None, parent: str = "") -> str:
-        """Queues a message where `near` spoke, else for the site's channel. Returns the channel, if there is one."""
-        channel = (near and near.channel) or self.settings.slack.channel or ""
+    def post(
+        self, key: str, reply: Reply, *, near: Caller | None = None, channel: str | None = None, parent: str = ""
+    ) -> str:
+        """Queues a message where `near` spoke, or else for `channel` or the site's. Returns the one, if there is any."""
+        channel = (near and near.channel) or channel or self.settings.slack.channel or ""
         if channel:
             self.store.outbox.put(self.now(), key, channel, reply, thread=near.thread if near else "", parent=parent)
         return channel

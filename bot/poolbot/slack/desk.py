@@ -12,8 +12,6 @@ from math import ceil
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
-from slack_sdk.webhook import WebhookClient
-from tenacity import Retrying, retry_if_exception_type, retry_if_result, stop_after_attempt, wait_exponential
 
 from poolbot.core.allowance import Allowance
 from poolbot.core.command_line import split
@@ -24,8 +22,9 @@ from poolbot.ops.site import Site
 from poolbot.slack.courier import Courier
 from poolbot.slack.home import home_view
 from poolbot.slack.modals import Modals
-from poolbot.slack.refusals import BLOCK_ERRORS, NETWORK_ERRORS, error_code
-from poolbot.slack.render import Json, Layout, render
+from poolbot.slack.refusals import BLOCK_ERRORS, error_code
+from poolbot.slack.render import Layout
+from poolbot.slack.whisper import whisper
 
 log = logging.getLogger(__name__)
 THREADS = 64  # most of them wait on daemons
@@ -131,42 +130,8 @@ class Desk:
 
     def _whisper(self, request: Request, reply: Reply) -> None:
         layout = Layout(self._site.settings.slack.command, shareable=bool(request.caller.channel), skip=request.skip)
-        attempts = Retrying(
-            retry=retry_if_exception_type(NETWORK_ERRORS) | retry_if_result(lambda error: error == "try-again"),
-            stop=stop_after_attempt(4),  # a response URL can be used five times
-            wait=wait_exponential(1),
-            retry_error_callback=lambda _: "try-again",
-        )
-        error = attempts(self._send, request, render(reply, layout))
-        if error in (*BLOCK_ERRORS, "try-again"):  # a response URL may answer bad blocks with a 500
-            error = self._send(request, render(reply, replace(layout, plain=True)))
-        if error:
-            log.error("Slack refused an answer", extra={"error": error, "user": request.caller.id})
-
-    def _send(self, request: Request, message: Json) -> str:
-        caller = request.caller
-        if request.response_url:  # works even where the bot is not a member
-            hook = WebhookClient(request.response_url, timeout=10, ssl=self._client.ssl, retry_handlers=[])
-            body = message | {"response_type": "ephemeral", "replace_original": False}
-            answer = hook.send_dict(body | ({"thread_ts": caller.thread} if caller.thread else {}))
-            status, error = (
-                answer.status_code,
-                next((code for code in BLOCK_ERRORS if code in answer.body), answer.body),
-            )
-        else:
-            try:
-                self._client.chat_postEphemeral(
-                    channel=caller.channel, user=caller.id, thread_ts=caller.thread or None, **message
-                )
-                return ""
-            except SlackApiError as refusal:
-                return "try-again" if _passing(refusal.response.status_code) else error_code(refusal)
-        return "try-again" if _passing(status) else "" if status == 200 and error not in BLOCK_ERRORS else error
+        whisper(self._client, request.caller, request.response_url, reply, layout)
 
 
 def _words(request: Request) -> Sequence[str]:
     return split(request.command) if isinstance(request.command, str) else request.command
-
-
-def _passing(status: int) -> bool:
-    return status == 429 or status >= 500

@@ -72,9 +72,9 @@ class Listeners:
         caller, form = self._actor(body), self._desk.modals.form(view["id"])
         typed = {block: inputs["value"].get("value") or "" for block, inputs in view["state"]["values"].items()}
         problem = "poolbot has restarted since this form was opened. Open it again."
-        if form and not (
-            problem := self._desk.take(Request(caller, command_of(form, typed), view=view["id"], typed=typed))
-        ):
+        if form:
+            problem = self._desk.take(Request(caller, command_of(form, typed), view=view["id"], typed=typed))
+        if not problem:
             ack(response_action="update", view=self._desk.modals.waiting(caller))
         else:
             ack(response_action="errors", errors={next(iter(typed)): problem})
@@ -85,10 +85,8 @@ class Listeners:
         channel = container.get("channel_id", "")
         thread = container.get("thread_ts") or (body.get("message") or {}).get("thread_ts", "")
         if view:
-            channel, thread = json.loads(view.get("private_metadata") or "null") or (
-                self._settings.slack.channel or "",
-                "",
-            )
+            opened_in = json.loads(view.get("private_metadata") or "null")
+            channel, thread = opened_in or (self._settings.slack.channel or "", "")
         return self._caller(user["id"], user.get("username"), user.get("team_id"), channel, thread)
 
     def _caller(self, user: str, name: str | None, team: str | None, channel: str, thread: str = "") -> Caller:

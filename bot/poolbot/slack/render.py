@@ -152,9 +152,8 @@ def _chart(chart: Chart) -> Json | None:
 
 
 def _step_button(step: Step) -> Json | None:
-    button = _button(step.button, {"run": step.command} | ({"form": True} if step.form else {})) | (
-        {"style": step.style} if step.style else {}
-    )
+    value = {"run": step.command, "form": True} if step.form else {"run": step.command}
+    button = _button(step.button, value) | ({"style": step.style} if step.style else {})
     return button if step.button and len(button["value"]) <= _BUTTON_VALUE_LIMIT else None
 
 

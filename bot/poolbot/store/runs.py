@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from operator import add
 from typing import Any, Literal
 
 from poolbot.core.history.evidence import Evidence
@@ -37,11 +38,8 @@ class Selection:
         filters = {"user": self.users, "node": self.nodes, "cause": self.causes}
         chosen = {column: json.dumps(list(names)) for column, names in filters.items() if names is not None}
         clauses = "".join(f" AND {column} IN (SELECT value FROM json_each(?))" for column in chosen)  # noqa: S608
-        return f"FROM runs WHERE eviction AND ended >= ? AND ended <= ?{clauses}", [
-            self.start,
-            self.end,
-            *chosen.values(),
-        ]
+        values = [self.start, self.end, *chosen.values()]
+        return f"FROM runs WHERE eviction AND ended >= ? AND ended <= ?{clauses}", values
 
 
 @dataclass(frozen=True)
@@ -49,6 +47,9 @@ class Total:
     evictions: int = 0
     core_seconds: float = 0
     removed: int = 0
+
+    def __add__(self, other: "Total") -> "Total":
+        return Total(*map(add, astuple(self), astuple(other)))
 
 
 def _key(job: JobId) -> tuple[int, int | None, str, int]:
@@ -137,20 +138,14 @@ class Runs:
 
     def total(self, selection: Selection) -> Total:
         source, values = selection.sql()
-        return Total(
-            *self._database.query(f"SELECT count(*), total(core_seconds), coalesce(sum(removed), 0) {source}", *values)[
-                0
-            ]
-        )
+        sql = f"SELECT count(*), total(core_seconds), coalesce(sum(removed), 0) {source}"
+        return Total(*self._database.query(sql, *values)[0])
 
     def over_time(self, selection: Selection, buckets: int) -> list[int]:
         source, values = selection.sql()
         sql = f"SELECT min(CAST((ended - ?) / ? AS INTEGER), ?), count(*) {source} GROUP BY 1"
-        counts = dict(
-            self._database.query(
-                sql, selection.start, (selection.end - selection.start) / buckets, buckets - 1, *values
-            )
-        )
+        width = (selection.end - selection.start) / buckets
+        counts = dict(self._database.query(sql, selection.start, width, buckets - 1, *values))
         return [counts.get(bucket, 0) for bucket in range(buckets)]
 
     def costliest(self, selection: Selection, limit: int) -> list[StoredRun]:

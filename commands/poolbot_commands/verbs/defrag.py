@@ -16,7 +16,7 @@ from poolbot.ops.defrag.change import propose_defrag
 from poolbot.ops.defrag.daemon import Defrag, all_daemons, find_daemon
 from poolbot.ops.defrag.requests import Asking
 from poolbot.ops.defrag.status import tell_status
-from poolbot.ops.recording.recorder import record_evictions
+from poolbot.ops.recording.recorder import catch_up
 from poolbot_commands.verb import Call, verb
 
 _daemon = click.option("--daemon", metavar="NAME", help="Which one, if the pool has several.")
@@ -32,8 +32,8 @@ def defrag(call: Call, daemon: str | None) -> Reply:
     """Says what defrag is doing or why it is idle, with its knobs, the demand for it and the work it has cost."""
     site = call.site
     daemons = all_daemons(site)
-    if not site.served and daemons:
-        record_evictions(site)
+    if daemons:
+        catch_up(site)
     if daemon or len(daemons) < 2:
         return tell_status(find_daemon(site, daemon), ("--daemon", daemon) if daemon else ())
     replies = {each.name: _status_or_error(each) for each in daemons}
@@ -117,7 +117,7 @@ def defrag_pause(call: Call, period: str | None, cancel_drains: bool, evict: boo
     asking = _asking(call, daemon, period)
     # Cancelling the drains of a daemon that is paused already leaves that pause as it is.
     wanted = asking.present if cancel_drains and asking.present.pause and not period else asking.pause()
-    summary = f"defrag pause{_lasting(asking)}" + ", cancelling its drains" * cancel_drains
+    summary = f"defrag pause{_lasting(asking)}" + (", cancelling its drains" if cancel_drains else "")
     return propose_defrag(asking, wanted, summary, call.words, evict=evict, cancel=cancel_drains)
 
 

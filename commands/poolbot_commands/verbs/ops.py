@@ -1,19 +1,15 @@
 """Show, confirm, pause or cancel operations"""
 
-import time
-from dataclasses import replace
+import shlex
 
 import click
 
-from poolbot.core.errors import PoolError, Refused
-from poolbot.core.names import fold
 from poolbot.core.people import Role
 from poolbot.core.reply import Code, Reply, Step, Table
 from poolbot.core.words import agree, count, span
 from poolbot.ops import engine
-from poolbot.ops.closing.observe import observe
+from poolbot.ops.closing.wait import wait_until_empty
 from poolbot.ops.operation_view import open_operations, plan_of, view
-from poolbot.ops.roster import Roster
 from poolbot.ops.runbooks import runs
 from poolbot_commands.verb import Call, verb
 
@@ -32,7 +28,7 @@ def ops(call: Call, operation_id: str | None, commands: bool) -> Reply:
     change = plan_of(site, operation)
     if not commands:
         return view(site, operation, change)
-    lines = change.condor_commands(site)
+    lines = list(map(shlex.join, change.condor_commands(site)))
     caution = Step("They are safe only for the jobs in this plan, and poolbot neither checks nor audits them.")
     answer = f"These commands do the same as operation {operation.id}: {operation.summary}"
     return Reply(answer, [Code("\n".join(lines))], [caution], {"operation": operation.id, "commands": lines})
@@ -102,32 +98,4 @@ def _driven(call: Call, operation_id: str, reply: Reply) -> Reply:
 @click.argument("operation_id", metavar="ID")
 def ops_wait(call: Call, operation_id: str) -> Reply:
     """Shows a drain's progress until its nodes are empty."""
-    site, operation, last = call.site, engine.find(call.site, operation_id), ""
-    change = plan_of(site, operation)
-    while True:
-        closures = [closure for closure in site.store.closures.all() if closure.node in change.targets]
-        if not closures:
-            raise Refused(
-                f"Operation {operation.id} keeps no node closed.", Step("See how it went:", ("ops", operation.id))
-            )
-        seen = [sighting.closure for sighting in observe(site, Roster(site), closures)]
-        busy = [closure for closure in seen if closure.state != "drained"]
-        if not busy:
-            names = fold(closure.label for closure in seen)
-            step = Step("When the work is done:", ("undrain", names))
-            return replace(
-                view(site, operation, change),
-                answer=f"{names} {agree(len(seen), 'is', 'are')} closed and empty.",
-                blocks=(),
-                steps=[step],
-            )
-        if not site.served and (astray := [closure.label for closure in busy if closure.state != "draining"]):
-            raise PoolError(
-                f"{fold(astray)} reopened or stopped answering.", Step("See its state:", ("nodes", fold(astray)))
-            )
-        if (
-            text
-            := f"Waiting for {count(sum(each.jobs_left for each in busy), 'job')} on {fold(each.label for each in busy)}"
-        ) != last:
-            call.progress(last := text)
-        time.sleep(min(site.settings.poll_interval, 2 + len(closures) / 20))
+    return wait_until_empty(call.site, engine.find(call.site, operation_id), call.progress)

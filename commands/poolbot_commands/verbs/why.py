@@ -7,8 +7,9 @@ import click
 from poolbot.core.names import JobId
 from poolbot.core.people import Role
 from poolbot.core.reply import Reply
+from poolbot.ops.explaining.cluster import tell_cluster
 from poolbot.ops.explaining.lookup import find_job
-from poolbot.ops.explaining.story import tell_cluster, tell_job
+from poolbot.ops.explaining.story import tell_job
 from poolbot_commands.verb import Call, verb
 
 

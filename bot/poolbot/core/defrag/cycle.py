@@ -13,6 +13,7 @@ from poolbot.core.times import DAY, HOUR
 from poolbot.core.words import count, span
 
 DRAINABLE = "PartitionableSlot && Offline =!= true"  # it never drains static slots
+NO_DRAINS = "no drains"
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Tuning:
     @property
     def pace(self) -> str:
         if self.off:
-            return "no drains"
+            return NO_DRAINS
         per_cycle, per_hour, per_day = self.budget
         parts = [(per_cycle, f"every {span(self.interval)}"), (per_hour, "on the hour"), (per_day, "at midnight UTC")]
         text = ", plus ".join(f"{number:,} {when}" for number, when in parts if number)

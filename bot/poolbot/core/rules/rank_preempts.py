@@ -29,7 +29,7 @@ def check(policy: Policy) -> Iterator[Finding]:
         if meaning.ranks_jobs(startd):
             message = f"RANK differs between jobs, so a preferred one preempts a running one: {clip(startd.knobs['RANK'], 200)}."
             bare = meaning.unprotected(startd)
-            jobs = len(startd.job_ages) * bare
+            jobs = len(startd.job_ages) if bare else 0
             yield startd.finding(
                 message, "RANK", CONSIDER, severity=None if bare else "info", fix=fix, jobs=jobs, fate="are exposed"
             )

@@ -11,12 +11,11 @@ from poolbot.core.errors import PoolError
 from poolbot.core.expr import Ad, name_of, one_of, references
 from poolbot.core.fate import SYSTEM_RULES, fate_after_eviction
 from poolbot.core.knobs import Knobs
-from poolbot.core.names import fold, node_of, short
+from poolbot.core.names import brief, node_of, short
 from poolbot.core.node import Daemon, Node, group_slots, version_of
 from poolbot.core.policy.ads import JOB_NAMES
 from poolbot.core.policy.model import JobGroup, Kind, Policy, Subject
 from poolbot.core.rules import knobs_of
-from poolbot.core.words import clip
 from poolbot.ops.recording.daemons import note_startds
 from poolbot.ops.roster import no_nodes
 from poolbot.ops.site import Site
@@ -96,9 +95,8 @@ def _read_jobs(site: Site, schedd: Daemon, reading: _Reading) -> None:
         fate = fate_after_eviction(sample, rules, now, now - sample.integer("JobCurrentStartDate"))
         group = JobGroup(schedd.name, sizes[sample.text("GlobalJobId")], sample, fate)
         reading.groups.append(group)
-        reading.unread += [f"The fate of {group.size:,} jobs of {schedd.name}. {fate.why}"] * (
-            fate.verdict == "unknown"
-        )
+        if fate.verdict == "unknown":
+            reading.unread.append(f"The fate of {group.size:,} jobs of {schedd.name}. {fate.why}")
 
 
 def _read_startds(site: Site, others: list[Subject], ages: list[tuple[str, int]], unread: list[str]) -> list[Subject]:
@@ -118,7 +116,7 @@ def _read_startds(site: Site, others: list[Subject], ages: list[tuple[str, int]]
         return []
     policies = note_startds(site, nodes.values(), most=None)
     if silent := [short(name) for name in nodes if name not in policies]:
-        unread.append(f"PREEMPT, START and the like on {clip(fold(silent), 200)}, which did not answer.")
+        unread.append(f"PREEMPT, START and the like on {brief(silent)}, which did not answer.")
     alike = defaultdict(list)
     for name, node in nodes.items():
         alike[policies.get(name), repr([node.slots[0].values.get(each) for each in apart])].append(node)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from poolbot.core import rules
 from poolbot.core.errors import BadUsage
-from poolbot.core.names import fold, short
+from poolbot.core.names import brief, short
 from poolbot.core.policy.model import Finding, Policy
-from poolbot.core.reply import Block, Bullets, Reply, Step
+from poolbot.core.reply import Block, Bullets, Reply, Step, Tone
 from poolbot.core.words import clip, count, did_you_mean, listing
 
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
@@ -28,13 +28,12 @@ def findings_of(policy: Policy, silence: Mapping[str, str]) -> tuple[list[Findin
     """What the rules find, and the silenced rules that found something, with the site's reasons."""
     reasons = {find_rule(name).name: reason for name, reason in silence.items()}
     found = rules.check(policy)
-    return [each for each in found if each.rule not in reasons], {
-        each.rule: reasons[each.rule] for each in found if each.rule in reasons
-    }
+    silenced = {each.rule: reasons[each.rule] for each in found if each.rule in reasons}
+    return [each for each in found if each.rule not in silenced], silenced
 
 
 def describe(finding: Finding) -> str:
-    where = str(finding.place or clip(fold(map(short, finding.names)), 120))
+    where = str(finding.place or brief(map(short, finding.names)))
     return f"{where}: {finding.text}" if where else finding.text
 
 
@@ -64,8 +63,10 @@ def tell_findings(policy: Policy, silence: Mapping[str, str]) -> Reply:
     ]
     steps = steps[:1] + [Step("", step.command, step.button, slack_only=True) for step in steps[1:3]]
     data = {"findings": [_data(each) for each in found], "unknown": list(policy.unread), "silenced": silenced}
-    tone = "bad" if tally["error"] else "warning" if tally["warning"] or (policy.live and policy.unread) else "good"
-    return Reply(answer, blocks, steps, data, tone, "findings" if tally["error"] else None)  # type: ignore[arg-type]
+    tone: Tone = (
+        "bad" if tally["error"] else "warning" if tally["warning"] or (policy.live and policy.unread) else "good"
+    )
+    return Reply(answer, blocks, steps, data, tone, "findings" if tally["error"] else None)
 
 
 def _lines(findings: list[Finding]) -> list[str]:

@@ -1,21 +1,19 @@
 """Closing nodes."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from poolbot.condor.pool import ask_each
 from poolbot.core.closure import EVICTING, Closure, Method, signed_reason
-from poolbot.core.errors import BadUsage, OutcomeUnknown, PoolbotError, PoolError, StorageError
+from poolbot.core.errors import BadUsage, OutcomeUnknown, PoolError
+from poolbot.core.names import fold
 from poolbot.core.operation import Operation, Result
 from poolbot.core.outlook import harm
 from poolbot.core.people import PREVIEW, Caller, Role
 from poolbot.core.reply import Reply, Step
-from poolbot.core.retirement import MARK, MARKED_ATTRIBUTE
 from poolbot.core.words import agree, count, listing, span
 from poolbot.ops import engine
-from poolbot.ops.change import Change, Report, failed
-from poolbot.ops.closing import latches, view
+from poolbot.ops.change import Change, Command, Report, apply_to_each
+from poolbot.ops.closing import by_hand, latches, view
 from poolbot.ops.closing.budget import require_budget
 from poolbot.ops.closing.close import Closed, Closer
 from poolbot.ops.closing.evict import Eviction, evict
@@ -47,9 +45,9 @@ def propose_drain(site: Site, caller: Caller, request: DrainRequest, command: Se
     if not change.targets:
         reasons = "; ".join(dict.fromkeys(plan.already for plan in change.nodes))
         reasons += ", so poolbot keeps no deadline for it" if request.deadline else ""
-        names = view.labels(change.nodes)
+        step = Step("See more:", ("nodes", fold(plan.label for plan in change.nodes)))
         data = {**view.drain_data(change.nodes), "operation": None}
-        return Reply(f"There is nothing to do for {names}: {reasons}.", (), [Step("See more:", ("nodes", names))], data)
+        return Reply(f"There is nothing to do for {view.labels(change.nodes)}: {reasons}.", (), [step], data)
     return engine.propose(site, caller, change, command)
 
 
@@ -90,11 +88,8 @@ class Drain(Change):
         return any(plan.acts and plan.method == "evict" for plan in self.nodes)
 
     def beyond(self, shown: Change | None, caller: Caller) -> str:
-        seen = (
-            {job.global_id: job.verdict for plan in shown.nodes for job in plan.jobs}
-            if isinstance(shown, Drain)
-            else {}
-        )
+        plans = shown.nodes if isinstance(shown, Drain) else ()
+        seen = {job.global_id: job.verdict for plan in plans for job in plan.jobs}
         evicted = [job for plan in self.nodes if plan.acts and plan.method == "evict" for job in plan.jobs]
         unseen = [job.job for job in evicted if seen.get(job.global_id) != job.verdict]
         return f"it would evict {listing(unseen)}, which the plan did not show" if unseen else ""
@@ -131,22 +126,17 @@ class Drain(Change):
         plans = {plan.node: plan for plan in self.nodes}
         looks = closer.lookout.look_at_all(pending)  # one query per schedd, instead of one per node
 
-        def close(name: str) -> None:
-            try:
-                report(self._close(closer, operation, plans[name], looks[name]))
-            except StorageError:
-                raise
-            except PoolbotError as error:
-                with site.store.transaction():
-                    intent = site.store.closures.get(name)
-                    if intent and intent.operation == operation.id and not isinstance(error, OutcomeUnknown):
-                        earlier = roster.closures.get(name)
-                        site.store.closures.delete(name)
-                        if earlier and earlier.operation != operation.id:
-                            site.store.closures.put(name, earlier)
-                    report(failed(name, error))
+        def close(name: str) -> Result:
+            return self._close(closer, operation, plans[name], looks[name])
 
-        ask_each(close, pending)
+        def take_back(name: str) -> None:
+            intent, earlier = site.store.closures.get(name), roster.closures.get(name)
+            if intent and intent.operation == operation.id:
+                site.store.closures.delete(name)
+                if earlier and earlier.operation != operation.id:
+                    site.store.closures.put(name, earlier)
+
+        apply_to_each(site, pending, close, take_back, report)
 
     def _close(self, closer: Closer, operation: Operation, plan: NodePlan, look: Look | PoolError) -> Result:
         site, request = closer.site, self.request
@@ -190,28 +180,9 @@ class Drain(Change):
             site.store.closures.put(plan.node, replace(closed.closure, told=("empty",)))
         return Result(plan.node, "done", f"{text} {closed.warning}".strip())
 
-    def condor_commands(self, site: Site) -> list[str]:
-        return [line for plan in self.nodes if plan.acts for line in self._commands(plan, site.settings.drain.switch)]
-
-    def _commands(self, plan: NodePlan, switch: str) -> list[str]:
-        pins = ", ".join(f'"{job.global_id}"' for job in plan.jobs)
-        check = f'State != "Claimed" || member(GlobalJobId ?: "", {{{pins}}})' if pins else 'State != "Claimed"'
-        reason = f"{EVICTING if plan.method == 'evict' else MARK} {self.request.reason}"
-        if plan.method == "marked":
-            check = f"{MARKED_ATTRIBUTE} =?= true && ({check})"
-        commands = [["condor_drain", "-graceful", "-start", "false", "-check", check, "-reason", reason, plan.node]]
-        if plan.method == "cordon":
-            commands = [
-                ["condor_config_val", "-name", plan.node, "-startd", "-rset", f"{switch} = False"],
-                ["condor_reconfig", "-name", plan.node, "-startd"],
-            ]
-        elif plan.method == "peaceful":
-            commands = [["condor_off", "-peaceful", "-startd", "-name", plan.machine]]
-        if plan.takeover or plan.replaces_drain:
-            commands.insert(0, ["condor_drain", "-cancel", plan.node])
-        if plan.kills:
-            commands.append(["condor_vacate", "-fast", "-name", plan.node])
-        return [shlex.join(command) for command in commands]
+    def condor_commands(self, site: Site) -> list[Command]:
+        switch, reason = site.settings.drain.switch, self.request.reason
+        return [command for plan in self.nodes if plan.acts for command in by_hand.to_close(plan, reason, switch)]
 
 
 def _being_drained(site: Site, besides: Operation) -> set[str]:

@@ -1,22 +1,19 @@
-"""Following a drain through: tell its owner how it goes, and keep the node closed until it is undrained."""
+"""Following a drain through: keeping each node closed until it is undrained."""
 
 import contextlib
-from collections import defaultdict
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from poolbot.core.closure import Closure
 from poolbot.core.errors import PoolbotError
-from poolbot.core.names import fold
+from poolbot.core.groups import grouped
 from poolbot.core.node import Node
-from poolbot.core.people import SERVICE
 from poolbot.core.reply import Reply, Step
-from poolbot.core.words import agree, count, listing, span
+from poolbot.core.words import listing
 from poolbot.ops import engine
 from poolbot.ops.closing.close import Closer
-from poolbot.ops.closing.drain import DrainRequest, propose_drain
 from poolbot.ops.closing.latches import latches_on, our_latches
 from poolbot.ops.closing.look import Lookout
+from poolbot.ops.closing.notices import notice, tell_owner
 from poolbot.ops.closing.observe import Sighting, observe
 from poolbot.ops.closing.reopen import release, turn_on
 from poolbot.ops.operation_view import announce
@@ -31,13 +28,10 @@ def follow_closures(site: Site) -> None:
         with site.store.locks.hold(sighting.closure.node) as ours:
             if ours and site.store.closures.get(sighting.closure.node) in before:
                 _settle(site, sighting)
-    by_operation = defaultdict(list)
-    for closure in site.store.closures.all():
-        by_operation[closure.operation].append(closure)
-    for operation_id, closures in by_operation.items():
+    for operation_id, closures in grouped(site.store.closures.all(), lambda closure: closure.operation).items():
         operation = engine.find(site, operation_id)
         if operation.state != "applying":
-            _tell_owner(site, [closure for closure in closures if not closure.reopening and not closure.owner.within])
+            tell_owner(site, [closure for closure in closures if not closure.reopening and not closure.owner.within])
             announce(site, operation)
 
 
@@ -52,7 +46,7 @@ def _settle(site: Site, sighting: Sighting) -> None:
         step = Step("To take its drain over:", ("drain", closure.label, "--", closure.reason), "Take over")
         with site.store.transaction():
             site.store.closures.put(closure.node, replace(closure, told=(*closure.told, "defrag")))
-            _notice(site, closure, "drained by defrag", Reply(text, steps=[step], tone="bad"))
+            notice(site, closure, "drained by defrag", Reply(text, steps=[step], tone="bad"))
     else:
         site.store.closures.put(closure.node, closure)
         if node and closure.method == "peaceful" and not closure.kept_off:
@@ -70,7 +64,7 @@ def _finish_reopening(site: Site, closure: Closure, node: Node | None) -> None:
             state = "undrained, but something else keeps it closed" if latches_on(site, node) else "open again"
             with site.store.transaction():
                 site.store.closures.delete(closure.node)
-                _notice(site, closure, "opened", Reply(f"{closure.label} is {state}."))
+                notice(site, closure, "opened", Reply(f"{closure.label} is {state}."))
     except PoolbotError:
         pass  # tried again at the next poll; `nodes` shows it as reopening meanwhile
 
@@ -95,82 +89,11 @@ def _close_again(site: Site, closure: Closure, node: Node) -> None:
             step = Step("poolbot keeps trying. To stop it:", ("undrain", closure.label), "Undrain")
             with site.store.transaction():
                 site.store.closures.put(closure.node, replace(closure, told=(*closure.told, "reopened")))
-                _notice(site, closure, "reopened", Reply(text, steps=[step], tone="bad"))
+                notice(site, closure, "reopened", Reply(text, steps=[step], tone="bad"))
         return
     text = f"{closure.label} was open because {cause}, and is closed again. {arrivals} {closed.warning}".strip()
     stale = ("reopened", "empty") if closed.closure.jobs_left else ("reopened",)
     with site.store.transaction():
-        told = tuple(notice for notice in closure.told if notice not in stale)
+        told = tuple(stage for stage in closure.told if stage not in stale)
         site.store.closures.put(closure.node, replace(closed.closure, told=told))
-        _notice(site, closure, "closed again", Reply(text, tone="warning"))
-
-
-def _tell_owner(site: Site, closures: Sequence[Closure]) -> None:
-    """One message for all the nodes of an operation that reached a stage in the same poll."""
-    now, reminder = site.now(), site.settings.drain.reminder
-    busy = [closure for closure in closures if closure.state != "drained"]
-    timed = [(closure, closure.deadline) for closure in busy if closure.deadline]
-    soon = [closure for closure, due in timed if due - min(reminder, (due - closure.since) / 2) <= now < due]
-    waiting = f" Still busy: {fold(closure.label for closure in busy)}." if busy else ""
-    _once(
-        site,
-        "empty",
-        [closure for closure in closures if closure.state == "drained"],
-        lambda group, names: Reply(
-            f"{names} {agree(len(group), 'is', 'are')} empty, and ready for: {group[0].reason}.{waiting}",
-            steps=[Step("When the work is done:", ("undrain", names), "Undrain")],
-            tone="good",
-        ),
-    )
-    _once(site, "reminder", soon, lambda group, names: _deadline_reply(site, group, names))
-    overdue = _once(
-        site,
-        "deadline",
-        [closure for closure, due in timed if due <= now],
-        lambda group, names: _deadline_reply(site, group, names),
-    )
-    if overdue:
-        _offer_eviction(site, overdue)
-
-
-def _once(
-    site: Site, stage: str, closures: Sequence[Closure], write: Callable[[list[Closure], str], Reply]
-) -> list[Closure]:
-    group = [closure for closure in closures if stage not in closure.told]
-    if not group:
-        return []
-    with site.store.transaction():
-        group = [closure for closure in group if site.store.closures.get(closure.node) == closure]
-        for closure in group:
-            site.store.closures.put(closure.node, replace(closure, told=(*closure.told, stage)))
-        if group:
-            _notice(site, group[0], stage, write(group, fold(closure.label for closure in group)), group[1:])
-        return group
-
-
-def _deadline_reply(site: Site, group: list[Closure], names: str) -> Reply:
-    due, jobs = group[0].deadline or 0, count(sum(closure.jobs_left for closure in group), "job")
-    when = f"is in {span(due - site.now())}" if due > site.now() else "has passed"
-    step = Step("Nothing is evicted unless a plan is confirmed:", _evict_command(group), "Plan the eviction")
-    text = f"The deadline for {names}, {site.clock(due)}, {when}, with {jobs} still running."
-    return Reply(text, steps=[step], tone="warning")
-
-
-def _evict_command(group: Sequence[Closure]) -> tuple[str, ...]:
-    return ("drain", fold(closure.label for closure in group), "--evict", "--now", "--", group[0].reason)
-
-
-def _offer_eviction(site: Site, group: Sequence[Closure]) -> None:
-    request = DrainRequest(",".join(closure.node for closure in group), group[0].reason, "evict", now=True)
-    try:
-        reply = propose_drain(site, group[0].owner, request, _evict_command(group))
-    except PoolbotError as error:
-        reply = error.reply()
-    if not reply.posted_in:
-        _notice(site, group[0], "eviction plan", reply, group[1:])
-
-
-def _notice(site: Site, closure: Closure, action: str, reply: Reply, others: Sequence[Closure] = ()) -> None:
-    for each in (closure, *others):
-        site.audit(SERVICE, action, reply.answer, operation=each.operation, target=each.node)
-    site.tell(closure.owner, closure.operation, reply)
+        notice(site, closure, "closed again", Reply(text, tone="warning"))

@@ -7,16 +7,18 @@ from collections.abc import Callable, Sequence
 from poolbot.condor.pool import ask_each
 from poolbot.core.closure import Closure, Latch, operation_of
 from poolbot.core.errors import DaemonDead, PoolError
-from poolbot.core.names import fold, short
-from poolbot.core.node import ENDLESS, Daemon, Node
-from poolbot.core.retirement import MARKED_ATTRIBUTE, RETIREMENT
-from poolbot.core.words import clip
+from poolbot.core.groups import grouped
+from poolbot.core.names import brief, short
+from poolbot.core.node import ENDLESS, Daemon, Node, started_at
+from poolbot.core.retirement import RETIREMENT, if_marked
 from poolbot.ops.closing.look import read_node
 from poolbot.ops.closing.methods import start_obeys
+from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 
 # True, spelt so that it shows later that the node's own files have the switch off.
 _OVER_THE_FILES = "(True)"
+_BEFORE_RESTART = 7  # a master waits 10 s before it starts again a daemon that has exited
 
 
 def latches_on(site: Site, node: Node) -> set[Latch]:
@@ -48,7 +50,7 @@ def await_node(site: Site, startd: Daemon, wanted: Callable[[Node], bool], secon
 
 def guarded_drain(site: Site, node: Node, reason: str, *, marked: bool = False) -> None:
     check = node.only_these_jobs()
-    site.pool.drain(node.startd, f"{MARKED_ATTRIBUTE} =?= true && ({check})" if marked else check, reason)
+    site.pool.drain(node.startd, if_marked(check) if marked else check, reason)
 
 
 def cancel_drain(site: Site, node: Node) -> None:
@@ -66,13 +68,15 @@ def cancel_drain(site: Site, node: Node) -> None:
             return
         site.pool.cancel_drain(seen)
         after = read_node(site, node.startd)
-        if last_try or not after.retirement_is_zero or after.jobs:
-            return
-        if site.pool.knobs(node.startd, [RETIREMENT])[RETIREMENT] in ("", "0"):
+        if last_try or after.jobs or not retirement_is_stuck(site, after):
             return
         # Its last job ended in the instant before, or in its only slot. Only a drain that runs to its end undoes that.
         guarded_drain(site, after, seen.drain_reason)
         node = read_node(site, node.startd)
+
+
+def retirement_is_stuck(site: Site, node: Node) -> bool:
+    return node.retirement_is_zero and site.pool.knobs(node.startd, [RETIREMENT])[RETIREMENT] not in ("", "0")
 
 
 def cordon(site: Site, node: Node) -> None:
@@ -109,10 +113,7 @@ def how_nodes_boot(site: Site, nodes: Sequence[Node]) -> list[str]:
         return f"takes jobs as soon as it is back, unless its files have {switch} off; then it opens after its health check"
 
     ways = {short(startd.name): str(way) for startd, way in ask_each(boots, (node.startd for node in nodes)).items()}
-    return [
-        f"{clip(fold(name for name in ways if ways[name] == way), 150)}: {way.rstrip('.')}."
-        for way in dict.fromkeys(ways.values())
-    ]
+    return [f"{brief(names)}: {way.rstrip('.')}." for way, names in grouped(ways, ways.__getitem__).items()]
 
 
 def _set_switch(site: Site, node: Node, value: str) -> Node:
@@ -126,7 +127,7 @@ def stop_peacefully(site: Site, node: Node, master: Daemon, closure: Closure) ->
     """Each step is safe if the next is lost. Returns None if the startd had no job left and has exited."""
     if not node.stopping_peacefully:
         site.pool.stop_peacefully(node.startd)
-    stopping = _await_stop(site, node.startd)
+    stopping = _await_stop(site, node, closure)
     if stopping and not stopping.stopping_peacefully:
         raise PoolError(f"Startd {node.name} did not begin its peaceful stop.", "Its StartLog says why.")
     site.pool.keep_off(master, closure.subsystem)
@@ -135,13 +136,21 @@ def stop_peacefully(site: Site, node: Node, master: Daemon, closure: Closure) ->
     return stopping
 
 
-def _await_stop(site: Site, startd: Daemon) -> Node | None:
-    """None if it has exited. A cut connection looks the same, so it must stay away, for less than its master's 10 s."""
-    for pause in (0, 0.5, 1.5):
-        time.sleep(pause)
-        with contextlib.suppress(DaemonDead):
-            return await_node(site, startd, lambda seen: seen.stopping_peacefully, 10)
-    return None
+def _await_stop(site: Site, node: Node, closure: Closure) -> Node | None:
+    """None if it has exited. A cut connection looks the same, so only its master's word counts."""
+    deadline = time.monotonic() + _BEFORE_RESTART
+    while True:
+        try:
+            return await_node(site, node.startd, lambda seen: seen.stopping_peacefully, 10)
+        except DaemonDead:
+            if time.monotonic() > deadline:
+                raise
+        master = Roster(site).master_of(closure.node, closure.machine)
+        # A master reports at once an exit that it did not order. An older ad may be from before the startd began.
+        is_new = master and master.integer("MyCurrentTime") >= node.slots[0].integer("MyCurrentTime") > 0
+        if master and is_new and started_at(master, closure.subsystem) == 0:
+            return None
+        time.sleep(0.3)
 
 
 def _label(site: Site, node: Node, closure: Closure) -> None:

@@ -14,6 +14,8 @@ from poolbot.core.words import agree, count, listing
 from poolbot.ops.closing.look import Look, Lookout
 
 SAFE_METHODS: tuple[Method, ...] = ("empty", "marked", "cordon", "peaceful")  # best first
+MASTER_DENIES = "poolbot is not in its master's ALLOW_ADMINISTRATOR"
+MASTER_SILENT = "its master does not answer"
 
 
 class Obstacle(Exception):
@@ -113,9 +115,9 @@ class Chooser:
             self._pool.identity(master, "ADMINISTRATOR")
             listed = self._pool.knobs(master, ["DAEMON_LIST"]).items("DAEMON_LIST")
         except DaemonDenied:
-            raise Obstacle("poolbot is not in its master's ALLOW_ADMINISTRATOR") from None
+            raise Obstacle(MASTER_DENIES) from None
         except PoolError:
-            raise Obstacle("its master does not answer") from None
+            raise Obstacle(MASTER_SILENT) from None
         if subsystem not in map(str.upper, listed):
             raise Obstacle(f"its master's DAEMON_LIST has no entry {subsystem}")
         return master, subsystem

@@ -34,6 +34,7 @@ class NodePlan:
     kills: bool = False  # with no soft signal
     failure: Failure | None = None
     obstacle: str = ""
+    drained_by_others: bool = False
     details: tuple[str, ...] = ()
 
     @property
@@ -99,7 +100,7 @@ class Planner:
         unknown = tuple(JobOutlook.of(job, Fate("unknown", "another drain decides")) for job in node.jobs)
         if node.drain and node.jobs and not node.drained_by_defrag and not operation_of(node.drain_reason):
             obstacle = f"Someone else's drain may evict its jobs ({node.drain_reason}). Undrain it first."
-            return replace(plan, jobs=unknown, failure="refused", obstacle=obstacle)
+            return replace(plan, jobs=unknown, failure="refused", obstacle=obstacle, drained_by_others=True)
         if ours and not evicting and not node.drained_by_defrag:
             jobs = unknown if ours.method == "evict" else spared
             return replace(plan, method=ours.method, jobs=jobs, already=f"already closed by {ours.owner.name}")

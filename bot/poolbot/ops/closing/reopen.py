@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 from poolbot.core.closure import Latch
-from poolbot.core.errors import PoolError, Refused
+from poolbot.core.errors import OutcomeUnknown, PoolError, Refused
 from poolbot.core.node import Daemon, Node
+from poolbot.core.operation import Result
+from poolbot.core.words import agree, count
 from poolbot.ops.closing import latches
 from poolbot.ops.closing.close import give_up
 from poolbot.ops.closing.look import read_node
@@ -13,6 +16,74 @@ from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 
 STARTUP_SECONDS = 30
+OPEN = "Open."
+_STUCK = (
+    "Open, but HTCondor has left its retirement time stuck at 0, so a preemption or a graceful drain would evict its "
+    "jobs at once. That lasts until its startd restarts, or a drain of it runs to its end."
+)
+
+
+@dataclass(frozen=True)
+class Opening:
+    node: str
+    label: str
+    machine: str = ""
+    undo: tuple[Latch, ...] = ()
+    drain_reason: str = ""
+    closure: str = ""  # the operation that closed it, if it was ours
+    closed_by: str = ""
+    reason: str = ""
+    jobs: int = 0
+    skip: str = ""
+
+
+def read_if_running(site: Site, roster: Roster, name: str) -> Node | None:
+    try:
+        return read_node(site, startd) if (startd := roster.startd(name)) else None
+    except PoolError:
+        return None
+
+
+def open_node(site: Site, roster: Roster, opening: Opening) -> Result:
+    closures, name = site.store.closures, opening.node
+    closure = closures.get(name)
+    if closure and closure.operation != opening.closure:
+        raise Refused(f"{closure.owner.name} closed it again after this plan was made: {closure.reason}.")
+    asked_before = closure and closure.reopening
+    if closure:  # from here on, the service finishes the job instead of closing it again
+        closure = closures.put(name, replace(closure, reopening=True))
+    node = read_if_running(site, roster, name)
+    undo = set(opening.undo)
+    if closure:
+        undo = latches.our_latches(site, node, closure) if node else set(closure.latches)
+    if "peaceful" in undo:
+        turn_on(site, roster, name, opening.machine, closure.subsystem if closure else "STARTD")
+        if node and (left := len(node.jobs)):
+            text = f"It reopens when its {count(left, 'running job')} {agree(left, 'has', 'have')} ended."
+            return Result(name, "deferred", text)
+        node = _await_startup(site, name)
+    elif node is None and asked_before:  # the way to let go of a node that has left the pool
+        closures.delete(name)
+        text = "It reopens, if ever, without poolbot: it still does not answer, and has been forgotten."
+        return Result(name, "deferred", text)
+    elif node is None:
+        raise OutcomeUnknown("It does not answer. The service opens it when it does; to forget it, undrain it again.")
+    else:
+        node = release(site, node, undo, node.drain_reason if closure else opening.drain_reason, ours=bool(closure))
+    closures.delete(name)
+    return _outcome(site, node, was_drained="drain" in undo)
+
+
+def _outcome(site: Site, node: Node, *, was_drained: bool) -> Result:
+    if latches.latches_on(site, node):
+        other = f"another drain ({node.drain_reason})" if node.drain else "its own config files"
+        text = f"It reopens only when it is no longer held by {other}. To override that, undrain it again."
+        return Result(node.name, "deferred", text)
+    try:
+        stuck = was_drained and latches.retirement_is_stuck(site, node)
+    except PoolError:
+        return Result(node.name, "done", "Open. Its retirement time is 0, and whether its config says so is unknown.")
+    return Result(node.name, "done", _STUCK if stuck else OPEN)
 
 
 def release(site: Site, node: Node, undo: Collection[Latch], drain_reason: str, *, ours: bool) -> Node:
@@ -48,15 +119,12 @@ def turn_on(site: Site, roster: Roster, name: str, machine: str, subsystem: str)
     site.pool.turn_on(Daemon.of("master", master), subsystem)
 
 
-def await_startup(site: Site, name: str, machine: str) -> Node | None:
+def _await_startup(site: Site, name: str) -> Node:
     """A new startd may have a new address, which only the collector can tell."""
     deadline = time.monotonic() + STARTUP_SECONDS
     while time.monotonic() < deadline:
-        try:
-            startd = Roster(site).startd(name)
-            if startd and not (node := read_node(site, startd)).drain:  # one that still drains is the old process
-                return node
-        except PoolError:
-            pass
+        node = read_if_running(site, Roster(site, max_age=0.5), name)
+        if node and not node.drain:  # one that still drains is the old process
+            return node
         time.sleep(0.5)
-    return None
+    raise OutcomeUnknown("Its master was told to start the startd, which has not reported yet.")

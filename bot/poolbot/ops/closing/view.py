@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from poolbot.core.closure import Closure, Method
-from poolbot.core.names import fold
+from poolbot.core.groups import grouped
+from poolbot.core.names import brief, fold
 from poolbot.core.operation import Result
 from poolbot.core.outlook import eviction_table, harm
 from poolbot.core.reply import Block, Bullets, Reply, Step, Table
-from poolbot.core.words import agree, clip, core_hours, count, span
+from poolbot.core.words import agree, core_hours, count, span
 from poolbot.ops.closing.plan import NodePlan
 
 METHOD_NOTES: Mapping[Method, str] = {
@@ -23,7 +24,7 @@ METHOD_NOTES: Mapping[Method, str] = {
 
 
 def labels(plans: Sequence[NodePlan]) -> str:
-    return clip(fold(plan.label for plan in plans), 200)
+    return brief(plan.label for plan in plans)
 
 
 def drain_data(plans: Sequence[NodePlan], results: Mapping[str, Result] | None = None) -> dict[str, Any]:
@@ -60,14 +61,9 @@ def show_plan(plans: Sequence[NodePlan], notes: Sequence[str]) -> Reply:
         methods.append(f"{labels(killed)}: jobs are killed at once, and may get no time to write a checkpoint.")
     if taken := [plan for plan in plans if plan.takeover]:
         methods.append(f"{labels(taken)}: defrag's drain is cancelled first, which returns its jobs to running.")
-    methods += [
-        f"{labels([plan for plan in plans if plan.already == reason])}: {reason}."
-        for reason in dict.fromkeys(plan.already for plan in plans if plan.already)
-    ]
-    methods += [
-        f"{labels([plan for plan in plans if plan.stays_with == owner])}: stays closed in the name of {owner}."
-        for owner in dict.fromkeys(plan.stays_with for plan in plans if plan.stays_with)
-    ]
+    skipped, kept = grouped(plans, lambda plan: plan.already), grouped(plans, lambda plan: plan.stays_with)
+    methods += [f"{labels(group)}: {reason}." for reason, group in skipped.items() if reason]
+    methods += [f"{labels(group)}: stays closed in the name of {owner}." for owner, group in kept.items() if owner]
     how = Bullets([*methods, *notes])
     if evicted:
         lost = core_hours(sum(job.core_seconds_lost for job in jobs))
@@ -86,18 +82,12 @@ def _safe_table(plans: Sequence[NodePlan]) -> Table:
     if len(plans) == 1:
         rows = [(job.job, job.user, span(job.age), job.verdict) for job in plans[0].jobs]
         return Table(("Job", "User", "Running for", "Verdict"), rows)
-    return Table(
-        ("Node", "Method", "Jobs", "Oldest job"),
-        [
-            (
-                plan.label,
-                plan.method or "",
-                str(len(plan.jobs)),
-                span(max(job.age for job in plan.jobs)) if plan.jobs else "",
-            )
-            for plan in plans
-        ],
-    )
+
+    def row(plan: NodePlan) -> tuple[str, ...]:
+        oldest = span(max(job.age for job in plan.jobs)) if plan.jobs else ""
+        return plan.label, plan.method or "", str(len(plan.jobs)), oldest
+
+    return Table(("Node", "Method", "Jobs", "Oldest job"), list(map(row, plans)))
 
 
 def show_refusal(plans: Sequence[NodePlan], reason: str, method: Method | None) -> Reply:
@@ -116,7 +106,7 @@ def show_refusal(plans: Sequence[NodePlan], reason: str, method: Method | None) 
         steps.append(Step("The other nodes can be drained:", command, "Drain the others"))
     if first.failure != "refused":
         steps.append(Step("Try again once that daemon answers, and accepts poolbot's token."))
-    elif "Undrain it first" in first.obstacle:
+    elif first.drained_by_others:
         steps.append(Step("Cancel the other drain:", ("undrain", first.label)))
     else:
         names = fold(plan.label for plan in blocked)

@@ -4,9 +4,8 @@ import time
 
 from poolbot.condor.pool import ask_each
 from poolbot.core.errors import PoolError
-from poolbot.core.names import fold, short
+from poolbot.core.names import brief, fold, short
 from poolbot.core.node import Daemon
-from poolbot.core.words import clip
 from poolbot.ops.closing import latches
 from poolbot.ops.closing.look import read_node
 from poolbot.ops.defrag.daemon import Defrag
@@ -40,4 +39,4 @@ def cancel_drains(defrag: Defrag) -> str:
             f"Defrag is paused, but its drain of {fold(stuck)} could not be cancelled. {next(iter(stuck.values()))}"
         )
     cancelled = [short(startd.name) for startd, outcome in outcomes.items() if outcome is True]
-    return f" Its drain of {clip(fold(cancelled), 200)} is cancelled." if cancelled else " It had no drain in flight."
+    return f" Its drain of {brief(cancelled)} is cancelled." if cancelled else " It had no drain in flight."

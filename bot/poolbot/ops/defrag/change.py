@@ -1,6 +1,5 @@
 """Changing condor_defrag's runtime configuration."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,7 +13,7 @@ from poolbot.core.people import Caller, Role
 from poolbot.core.reply import Reply, Step
 from poolbot.core.words import clip, listing
 from poolbot.ops import engine
-from poolbot.ops.change import Change, Report
+from poolbot.ops.change import Change, Command, Report
 from poolbot.ops.defrag.cancel import cancel_drains
 from poolbot.ops.defrag.daemon import Defrag, find_daemon
 from poolbot.ops.defrag.plan import Plan
@@ -30,7 +29,7 @@ def propose_defrag(
     if wanted.overrides == asking.present.overrides == asking.defrag.wanted.overrides and not cancel:
         off = Tuning(asking.live).off
         return Reply(
-            "There is nothing for poolbot to change." + f" Defrag drains nothing, because {off}." * bool(off),
+            "There is nothing for poolbot to change." + (f" Defrag drains nothing, because {off}." if off else ""),
             steps=[Step("See what poolbot overrides:", ("defrag",))],
             data={"operation": None},
         )
@@ -157,17 +156,14 @@ class DefragChange(Plan, Change):
         if fresh and not (self.at_worst and set(self.at_worst.exposed).issuperset(fresh.exposed)):
             raise Refused("It would now expose jobs that the plan did not show, so nothing was sent.")
 
-    def condor_commands(self, site: Site) -> list[str]:
+    def condor_commands(self, site: Site) -> list[Command]:
         address = find_daemon(site, self.wanted.daemon).daemon.address
-        commands = [
-            [
-                "condor_config_val",
-                "-address",
-                address,
-                *(("-runset", knob) if value is None else ("-rset", f"{knob} = {value}")),
-            ]
+        settings = [
+            ["-runset", knob] if value is None else ["-rset", f"{knob} = {value}"]
             for knob, value in self.wanted.differences(self.present).items()
         ]
-        commands.append(["condor_reconfig", "-addr", address])
-        commands += [["condor_drain", "-cancel", node] for node in self.preview.draining if self.cancel]
-        return [shlex.join(command) for command in commands]
+        return [
+            *(["condor_config_val", "-address", address, *setting] for setting in settings),
+            ["condor_reconfig", "-addr", address],
+            *(["condor_drain", "-cancel", node] for node in self.preview.draining if self.cancel),
+        ]

@@ -8,7 +8,16 @@ from dataclasses import dataclass, replace
 from poolbot.core.defrag.knobs import KNOBS
 from poolbot.core.defrag.settable import DEFRAGS_LIST
 from poolbot.core.defrag.wanted import Wanted
-from poolbot.core.errors import BadUsage, DaemonDenied, NotFound, OutcomeUnknown, PoolbotError, PoolError, Refused
+from poolbot.core.errors import (
+    BadUsage,
+    DaemonDenied,
+    NotFound,
+    OutcomeUnknown,
+    PoolbotError,
+    PoolError,
+    Refused,
+    SettingRefused,
+)
 from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST, Knobs
 from poolbot.core.names import spellings
 from poolbot.core.node import Daemon, defrag_reason
@@ -115,9 +124,7 @@ class Defrag:
         for name, value in values.items():
             try:
                 self.site.pool.stage_knob(self.daemon, name, value)
-            except PoolError as error:
-                if "Failed to set remote daemon parameter" not in str(error):
-                    raise
+            except SettingRefused:
                 raise _SetRefused(
                     f"Defrag refused to set {name}. If {RUNTIME_CONFIG} was turned on after it started, restart it."
                 ) from None

@@ -138,7 +138,7 @@ class Plan:
             return f"Defrag is paused{lasting}."
         if self.present.pause and not self.wanted.pause and not self.added:
             return "Defrag is no longer paused."
-        return f"Defrag is using the new values{lasting}." + " It is still paused." * bool(self.wanted.pause)
+        return f"Defrag is using the new values{lasting}." + (" It is still paused." if self.wanted.pause else "")
 
     def outcome(self, site: Site, result: Result) -> Reply:
         if not result.succeeded:

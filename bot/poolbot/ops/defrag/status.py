@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from poolbot.core.defrag.cycle import NO_DRAINS
 from poolbot.core.defrag.knobs import KNOBS
 from poolbot.core.defrag.wanted import Wanted
 from poolbot.core.knobs import Knobs
@@ -66,12 +67,12 @@ def tell_status(defrag: Defrag, chosen: tuple[str, ...]) -> Reply:
 
 
 def _answer(site: Site, preview: Preview, lost: Total, wanted: Wanted, *, harmful: bool) -> str:
-    if wanted.pause and preview.pace == "no drains":
+    if wanted.pause and preview.pace == NO_DRAINS:
         going = f" It is still draining {view.nodes(preview.draining)}." if preview.draining else ""
         return f"Defrag is {view.describe_override(site, wanted.pause)}.{going}"
     if harmful and (lost.evictions or preview.doomed):
         removes = lost.removed or any(job.verdict == "removed" for job in preview.doomed_jobs)
-        how = f"in the last day, {_losses(lost)}" if lost.evictions else view.consequence(preview).partition(": ")[2]
+        how = f"in the last day, {_losses(lost)}" if lost.evictions else view.next_evictions(preview)
         return f"Defrag is {'destroying' if removes else 'evicting'} jobs, because {preview.because}: {how}."
     if preview.idle:
         return f"Defrag is {'waiting' if preview.draining else 'idle'}, because {preview.idle}."

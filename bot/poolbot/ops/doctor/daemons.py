@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from math import ceil
 
 from poolbot.condor.pool import ask_each
 from poolbot.core.closure import Method
+from poolbot.core.defrag.knobs import CONCURRENT, RATE, WHOLE
 from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOff, PoolError, StorageError
 from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST
 from poolbot.core.names import short
@@ -15,14 +17,13 @@ from poolbot.core.trial import Trial
 from poolbot.core.words import count, listing, span
 from poolbot.dropins import DEFAULT_IDENTITY, config_lines, token_command
 from poolbot.ops.closing.look import Lookout
-from poolbot.ops.closing.methods import Chooser
+from poolbot.ops.closing.methods import MASTER_DENIES, MASTER_SILENT, Chooser
 from poolbot.ops.doctor.tokens import examine_tokens
 from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 
 MOST_NODES = 200
 _BUSY_METHODS: tuple[Method, ...] = ("marked", "cordon", "peaceful")
-_MAIN_KNOBS = ("DEFRAG_DRAINING_MACHINES_PER_HOUR", "DEFRAG_MAX_CONCURRENT_DRAINING", "DEFRAG_MAX_WHOLE_MACHINES")
 Examination = Callable[[Site, Daemon], Iterator[Trial]]
 
 
@@ -59,9 +60,11 @@ def examine_site(site: Site, nodes: str = "") -> Iterator[Trial]:
         yield Trial("note", "startd", f"{count(len(left_out), 'node')} not tried. Name nodes to try them all.")
     answers = ask_each(lambda each: list(tasks[each](site, each)), (each for each in tasks if each not in left_out))
     for daemon, answer in answers.items():
-        yield from (
-            [_trouble(site, daemon.kind, short(daemon.name), answer)] if isinstance(answer, PoolError) else answer
-        )
+        if isinstance(answer, PoolError):
+            trouble = _trouble(site, daemon.kind, short(daemon.name), answer)
+            yield replace(trouble, message=trouble.message.replace(f" {daemon.name}", ""))
+        else:
+            yield from answer
 
 
 def _tasks(site: Site, roster: Roster, nodes: list[str]) -> dict[Daemon, Examination]:
@@ -136,7 +139,7 @@ def _defrag(site: Site, defrag: Daemon) -> Iterator[Trial]:
     if lacking := _lacking_rights(site, defrag, "central-manager"):
         yield lacking
     knobs = site.pool.knobs(defrag, (SETTABLE_LIST, RUNTIME_CONFIG))
-    if fixed := [name for name in _MAIN_KNOBS if not knobs.settable(name)]:
+    if fixed := [name for name in (RATE, CONCURRENT, WHOLE) if not knobs.settable(name)]:
         lines = config_lines("central-manager", starting=("DEFRAG.ENABLE", "DEFRAG.SETTABLE"))
         message = f"{listing(fixed)} cannot be set. Add the lines below, then restart it."
         yield Trial("note", "defrag", message, short(defrag.name), lines)
@@ -160,8 +163,8 @@ def _startd(lookout: Lookout, chooser: Chooser, startd: Daemon) -> Iterator[Tria
     else:
         message = f"It can be drained safely only when empty: {'; '.join(dict.fromkeys(obstacles.values()))}."
         yield Trial("note", "startd", message, host, config_lines("marked-drain"))
-    if "ALLOW_ADMINISTRATOR" in obstacles["peaceful"]:
+    if obstacles["peaceful"] == MASTER_DENIES:
         message = f"Denied ADMINISTRATOR: {identity} cannot use the peaceful stop, which is optional."
         yield Trial("note", "master", message, host, config_lines("execute-node", identity, starting="MASTER."))
-    elif "does not answer" in obstacles["peaceful"]:
+    elif obstacles["peaceful"] == MASTER_SILENT:
         yield Trial("note", "master", "It does not answer, so the peaceful stop cannot be used.", host)

@@ -47,7 +47,9 @@ def tell_log(path: Path, wanted: Callable[[LoggedPreemption], bool]) -> Reply:
         "Each is logged before it is carried out, so a few may have come to nothing."
     )
     blocks: list[Block] = [Table(("Victim", "Priority", "Winner", "Priority", "Cause", "Times", "Last"), rows), note]
-    return Reply(answer, blocks + [NO_PRIORITY_PREEMPTION.block()] * ("user-priority" in by_cause), data=data)
+    if "user-priority" in by_cause:
+        blocks.append(NO_PRIORITY_PREEMPTION.block())
+    return Reply(answer, blocks, data=data)
 
 
 def _row(last: LoggedPreemption, number: int) -> tuple[str, ...]:

@@ -38,6 +38,9 @@ class Found:
     runs: list[StoredRun] = field(default_factory=list)
     unread: dict[str, PoolError] = field(default_factory=dict)  # by schedd
 
+    def caveats(self) -> list[str]:
+        return [f"Not checked on {schedd}: {error}" for schedd, error in self.unread.items()]
+
 
 def find_job(site: Site, job: JobId, schedd: str | None) -> Found:
     sources = _candidates(site, schedd or job.schedd)

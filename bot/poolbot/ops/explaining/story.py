@@ -1,65 +1,22 @@
 """A job's interruptions in words."""
 
-from collections import Counter
-from dataclasses import dataclass
-from typing import Any
-
-from poolbot.core.causes import blamed_on, diagnose, is_eviction
+from poolbot.core.causes import blamed_on, is_eviction
 from poolbot.core.errors import BadUsage
-from poolbot.core.history.diagnosis import Diagnosis
-from poolbot.core.history.evidence import Case
-from poolbot.core.history.run import Actor, Run, Standing
+from poolbot.core.history.run import Actor, Standing
 from poolbot.core.names import JobId, short
 from poolbot.core.reply import Block, Bullets, Facts, Reply, Step, Table, Text
 from poolbot.core.times import DAY
-from poolbot.core.words import agree, clip, core_hours, count, listing, span
+from poolbot.core.words import agree, core_hours, count, listing, span
+from poolbot.ops.explaining.episode import Episode
 from poolbot.ops.explaining.lookup import Found
-from poolbot.ops.recording.recorder import case_of, removed_for_good
+from poolbot.ops.recording.recorder import removed_for_good
 from poolbot.ops.recording.schedds import NO_EPOCHS, recorded_gaps
 from poolbot.ops.site import Site
 from poolbot.store.runs import Selection
 
 
-@dataclass(frozen=True)
-class Episode:
-    case: Case
-    diagnosis: Diagnosis
-
-    @property
-    def run(self) -> Run:
-        return self.case.run
-
-    def data(self) -> dict[str, Any]:
-        run, found, winner = self.run, self.diagnosis, self.case.evidence.winner
-        return {
-            "job": str(run.job),
-            "run": run.number,
-            "node": run.node,
-            "started": run.started,
-            "ended": run.ended,
-            "cause": found.cause,
-            "certainty": found.certainty,
-            "by": found.by,
-            "winner": winner.job if winner and found.by == winner.user else None,
-            "core_hours_lost": run.core_seconds_lost / 3600,
-            "evidence": [{"certainty": claim.certainty, "text": claim.text} for claim in found.claims],
-            "fixes": [{"role": fix.role, "config": fix.config} for fix in found.fixes],
-        }
-
-    def __str__(self) -> str:
-        found = self.diagnosis
-        verb = "evicted from" if is_eviction(found.cause) else "stopped on"
-        how = (f", {found.how}" if found.how else "") + " (inferred)" * (found.certainty == "inferred")
-        because = f", {'and' if found.how else 'because'} {found.because}" if found.because else ""
-        return f"{verb} {short(self.run.node)} by {found.agent} after {span(self.run.duration)}{how}{because}"
-
-
-def episodes_of(site: Site, found: Found) -> list[Episode]:
-    return [Episode(case, diagnose(case)) for case in (case_of(site, stored) for stored in found.runs)]
-
-
 def tell_job(site: Site, job: JobId, found: Found, run_number: int | None) -> Reply:
-    episodes, standing = episodes_of(site, found), next(iter(found.standings.values()), None)
+    episodes, standing = [Episode.of(site, stored) for stored in found.runs], next(iter(found.standings.values()), None)
     job = standing.job if standing else episodes[0].run.job
     data = {
         "job": str(job),
@@ -76,11 +33,8 @@ def tell_job(site: Site, job: JobId, found: Found, run_number: int | None) -> Re
             f"Job {job} {_stands(standing)}. {verdict}", [reason, Bullets(caveats)], data=data, failure=failure
         )
     evictions = [each for each in episodes if is_eviction(each.diagnosis.cause)]
-    focus = (
-        next((each for each in episodes if each.run.number == run_number), None)
-        if run_number
-        else (evictions or episodes)[-1]
-    )
+    by_number = {each.run.number: each for each in episodes}
+    focus = by_number.get(run_number) if run_number else (evictions or episodes)[-1]
     if focus is None:
         numbers = listing((str(each.run.number) for each in episodes), joint="or")
         raise BadUsage(f"Run {run_number} of job {job} is not on record as interrupted.", f"Use --run {numbers}.")
@@ -155,18 +109,12 @@ def _cost(site: Site, focus: Episode, evictions: list[Episode]) -> Facts:
     facts = [("Core-hours lost", core_hours(sum(each.run.core_seconds_lost for each in evictions)))]
     cause, ended = focus.diagnosis.cause, focus.run.ended
     total = site.store.runs.total(Selection(ended - DAY / 2, ended + DAY / 2, causes=[cause]))
-    others = max(
-        0,
-        total.evictions
-        - sum(each.diagnosis.cause == cause and abs(each.run.ended - ended) <= DAY / 2 for each in evictions),
-    )
+    own = sum(each.diagnosis.cause == cause and abs(each.run.ended - ended) <= DAY / 2 for each in evictions)
+    others = max(0, total.evictions - own)
     if is_eviction(cause):
-        removed = (
-            f"; in all {core_hours(total.core_seconds)} core-hours and {count(total.removed, 'job')} removed for good"
-            if others
-            else ""
-        )
-        facts.append(("Same cause", f"{count(others, 'other eviction')} on record within 12 hours{removed}"))
+        text = f"{count(others, 'other eviction')} on record within 12 hours"
+        in_all = f"{core_hours(total.core_seconds)} core-hours and {count(total.removed, 'job')} removed for good"
+        facts.append(("Same cause", f"{text}; in all {in_all}" if others else text))
     return Facts(facts)
 
 
@@ -186,7 +134,7 @@ def _for_owner(site: Site, focus: Episode, then: str) -> str:
 
 
 def _caveats(site: Site, job: JobId, found: Found, episodes: list[Episode]) -> list[str]:
-    caveats = [f"Not checked on {schedd}: {error}" for schedd, error in found.unread.items()]
+    caveats = found.caveats()
     if found.source.epochs_off:
         caveats.append(f"Earlier runs may be missing: on {job.schedd} {NO_EPOCHS}. Install access-point.conf there.")
     standing, numbers = found.standings.get(job), {each.run.number for each in episodes}
@@ -205,51 +153,3 @@ def _caveats(site: Site, job: JobId, found: Found, episodes: list[Episode]) -> l
             if gap.schedd == job.schedd
         ][-3:]
     return caveats
-
-
-def tell_cluster(site: Site, cluster: JobId, found: Found) -> Reply:
-    episodes = episodes_of(site, found)
-    evictions = [each for each in episodes if is_eviction(each.diagnosis.cause)]
-    fates = Counter(standing.fate for standing in found.standings.values())
-    jobs = count(len({*found.standings, *(each.run.job for each in episodes)}), "job")
-    causes = Counter(each.diagnosis.cause for each in evictions)
-    data = {
-        "job": str(cluster),
-        "schedd": found.source.schedd,
-        "fate": next(iter(fates.most_common(1)), ["unknown"])[0],
-        "fates": dict(fates),
-        "runs": [each.data() for each in episodes],
-    }
-    facts = [("Jobs", listing(f"{number:,} {fate}" for fate, number in fates.most_common()))]
-    recorded = Counter(each.run.job for each in episodes)
-    unsure = sum(standing.runs_cut_short > recorded[job] for job, standing in found.standings.items())
-    caveats = Bullets(
-        [f"Not checked on {schedd}: {error}" for schedd, error in found.unread.items()]
-        + [f"{count(unsure, 'job')} had runs of which no record tells how they ended."] * bool(unsure)
-    )
-    if not evictions:
-        error = found.unread.get(found.source.schedd)
-        answer = f"Cluster {cluster} has {jobs}, and no eviction on record."
-        return Reply(answer, [Facts(facts), caveats], data=data, failure=error.kind if error else None)
-    facts += [
-        ("Causes", listing(f"{number:,} {cause}" for cause, number in causes.most_common())),
-        ("Core-hours lost", core_hours(sum(each.run.core_seconds_lost for each in evictions))),
-        ("Removed for good", f"{sum(removed_for_good(each.case) for each in evictions):,}"),
-    ]
-    evictions.sort(key=lambda each: -each.run.core_seconds_lost)
-    rows = [
-        (
-            str(each.run.job),
-            site.clock(each.run.ended),
-            short(each.run.node),
-            each.diagnosis.cause,
-            clip(each.diagnosis.by or "", 40),
-        )
-        for each in evictions
-    ]
-    hit = len({each.run.job for each in evictions})
-    answer = f"{hit:,} of the {jobs} in cluster {cluster} {agree(hit, 'was', 'were')} evicted."
-    answer += f" The commonest cause is {causes.most_common(1)[0][0]}."
-    worst = evictions[0].run.job
-    step = Step("For the one that lost most:", ("why", str(worst), "--schedd", worst.schedd), f"Why {worst}")
-    return Reply(answer, [Facts(facts), Table(("Job", "Evicted", "Node", "Cause", "By"), rows), caveats], [step], data)

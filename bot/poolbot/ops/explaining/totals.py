@@ -4,33 +4,29 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from poolbot.core.causes import diagnose
+from poolbot.core.groups import grouped
 from poolbot.core.history.coverage import Gap
 from poolbot.core.names import short
 from poolbot.core.reply import Block, Bullets, Chart, Facts, Reply, Step, Table, Text
 from poolbot.core.times import DAY
 from poolbot.core.words import core_hours, count, listing, span
-from poolbot.ops.explaining.story import Episode
-from poolbot.ops.recording.recorder import case_of
+from poolbot.ops.explaining.episode import Episode
 from poolbot.ops.recording.schedds import recorded_gaps
 from poolbot.ops.site import Site
 from poolbot.store.runs import Selection, Total
 
 _BUCKETS = 12
 _TOP = 5
+_TIME_FORMS = ((_BUCKETS * DAY, "%d %b"), (DAY + 1, "%a %H:%M"), (900, "%H:%M"), (0, "%H:%M:%S"))  # by the period
 
 
 def tell_evictions(site: Site, selection: Selection, scope: str = "", *, explain: bool = False) -> Reply:
     """`scope` words the selection's filters, such as " on wn1"."""
     runs = site.store.runs
     by_cause = runs.totals(selection, "cause")
-    total = Total(
-        *(sum(asdict(each)[name] for each in by_cause.values()) for name in ("evictions", "core_seconds", "removed"))
-    )
+    total = sum(by_cause.values(), Total())
     gaps = recorded_gaps(site, selection.start, selection.end)
-    by_user, by_node = (
-        (runs.totals(selection, "user", _TOP), runs.totals(selection, "node", _TOP)) if by_cause else ({}, {})
-    )
+    by_user, by_node = runs.totals(selection, "user", _TOP), runs.totals(selection, "node", _TOP)
     data = {
         "total": total.evictions,
         "core_hours_lost": total.core_seconds / 3600,
@@ -70,10 +66,9 @@ def tell_evictions(site: Site, selection: Selection, scope: str = "", *, explain
 
 
 def _explanation(site: Site, selection: Selection) -> list[Block]:
-    case = case_of(site, site.store.runs.costliest(selection, 1)[0])
-    episode = Episode(case, diagnose(case))
+    episode = Episode.of(site, site.store.runs.costliest(selection, 1)[0])
     return [
-        Text(f"Job {case.run.job} was {episode}.", "For example"),
+        Text(f"Job {episode.run.job} was {episode}.", "For example"),
         *(fix.block() for fix in episode.diagnosis.fixes),
     ]
 
@@ -88,15 +83,7 @@ def cause_table(by_cause: dict[str, Total]) -> Table:
 
 def chart(site: Site, selection: Selection) -> Chart:
     length = selection.end - selection.start
-    form = (
-        "%d %b"
-        if length >= _BUCKETS * DAY
-        else "%a %H:%M"
-        if length > DAY
-        else "%H:%M"
-        if length >= 900
-        else "%H:%M:%S"
-    )
+    form = next(form for least, form in _TIME_FORMS if length >= least)
     starts = [
         datetime.fromtimestamp(selection.start + length * index / _BUCKETS, site.settings.time_zone)
         for index in range(_BUCKETS)
@@ -116,13 +103,11 @@ def why_steps(site: Site, selection: Selection, most: int) -> list[Step]:
 def describe_gaps(site: Site, gaps: Sequence[Gap]) -> list[str]:
     """One line per kind of gap, however many schedds share it."""
     lines = []
-    for why in dict.fromkeys(gap.why for gap in gaps):
-        same = [gap for gap in gaps if gap.why == why]
+    for why, same in grouped(gaps, lambda gap: gap.why).items():
         between = f"{site.clock(min(gap.start for gap in same))} to {site.clock(max(gap.end for gap in same))}"
         schedds = dict.fromkeys(gap.schedd for gap in same)
-        lines.append(
-            f"{listing(schedds)}, {f'{len(same)} stretches within ' * (len(same) > len(schedds))}{between}: {why}."
-        )
+        several = f"{len(same)} stretches within " if len(same) > len(schedds) else ""
+        lines.append(f"{listing(schedds)}, {several}{between}: {why}.")
     return lines
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from poolbot.core.causes import blamed_on
-from poolbot.core.names import fold, short
+from poolbot.core.names import brief, short
 from poolbot.core.oncall import Incident
 from poolbot.core.reply import Bullets, Reply, Step, Tone
 from poolbot.core.times import DAY
-from poolbot.core.words import agree, clip, core_hours, count, span
+from poolbot.core.words import agree, core_hours, count, span
 from poolbot.ops.explaining.totals import cause_table, describe_gaps, why_steps
 from poolbot.ops.recording.schedds import recorded_gaps
 from poolbot.ops.site import Site
@@ -62,11 +62,11 @@ def _reopened_nodes(site: Site, recent: float, since: float) -> Reply | None:
         return None
     names = {short(entry.target) for entry in entries} | set(still)
     now = (
-        f"{clip(fold(still), 150)} could not be closed again"
+        f"{brief(still)} could not be closed again"
         if still
         else f"poolbot closed {agree(len(names), 'it', 'them')} again"
     )
-    answer = f"{clip(fold(names), 150)} reopened while drained; {now}."
+    answer = f"{brief(names)} reopened while drained; {now}."
     return Reply(
         answer,
         [Bullets([entry.text for entry in entries[:3]])],
@@ -98,7 +98,6 @@ def _resolution(site: Site, incident: Incident, footnote: str) -> dict[str, Repl
 
 def raise_alerts(site: Site) -> None:
     store, now, settings = site.store, site.now(), site.settings.alerts
-    channel = settings.channel or site.settings.slack.channel
     for kind, watch in _WATCHES.items():
         known = store.incidents.get(kind)
         incident = known or Incident(kind, now)
@@ -115,7 +114,6 @@ def raise_alerts(site: Site) -> None:
             else:
                 store.incidents.delete(kind)
                 letters = _resolution(site, incident, opened)
-            for key, reply in letters.items() if channel else ():
-                store.outbox.put(
-                    now, key, channel or "", reply, parent=incident.message_key * (key != incident.message_key)
-                )
+            for key, reply in letters.items():
+                parent = "" if key == incident.message_key else incident.message_key
+                site.post(key, reply, channel=settings.channel, parent=parent)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from poolbot.core.errors import PoolbotError
-from poolbot.core.names import fold
+from poolbot.core.names import brief
 from poolbot.core.reply import Block, Bullets, Reply, Step
 from poolbot.core.survey import NodeStatus
 from poolbot.core.times import DAY, HOUR
@@ -62,7 +62,8 @@ class Daily:
             Bullets(lines[1:]),
             *([chart(site, period)] if site.store.runs.total(period).evictions else []),
         ]
-        blocks.append(Bullets([*unread[:4], *([f"{len(unread) - 4} more."] * (len(unread) > 4))], "Could not be read"))
+        shown = unread if len(unread) <= 4 else [*unread[:4], f"{len(unread) - 4} more."]
+        blocks.append(Bullets(shown, "Could not be read"))
         answer = lines[0] if lines else "Nothing that could be read needs attention, but not everything could be read."
         return Reply(
             answer, blocks, self.steps, data, "warning", footnote=f"Digest of the last {span(now - self.since)}"
@@ -111,7 +112,7 @@ class Daily:
         if old:
             yield f"Closed for over {span(_LONG_CLOSED)}: {_nodes(old)}."
         if missing:
-            yield f"Not back, or not answering: {clip(fold(each.label for each in missing), 150)}."
+            yield f"Not back, or not answering: {brief(each.label for each in missing)}."
         if late:
             yield f"Deadline within a day: {_nodes(late)}, with {count(sum(each.jobs for each in late), 'job')} still running."
         if astray or empty or old or missing or late:
@@ -122,7 +123,7 @@ class Daily:
         if demand.jobs and demand.longest_wait > HOUR:
             doing = list(map(_doing, all_daemons(self.site)))
             boost = Step("To speed defrag up:", ("runbook", "run", "multicore-boost"), "Plan a multicore boost")
-            self.steps += [boost] * demand.fragmented
+            self.steps += [boost] if demand.fragmented else []
             yield f"Multicore: {demand}; {listing(dict.fromkeys(doing)) if doing else 'the pool has no defrag daemon'}."
 
     def _endings(self) -> Iterator[str]:
@@ -160,4 +161,4 @@ def _doing(defrag: Defrag) -> str:
 
 def _nodes(statuses: Sequence[NodeStatus]) -> str:
     whose = listing(dict.fromkeys(f"{each.by}: {clip(each.reason, 40)}" for each in statuses), most=3)
-    return f"{clip(fold(each.label for each in statuses), 120)} ({whose})"
+    return f"{brief(each.label for each in statuses)} ({whose})"

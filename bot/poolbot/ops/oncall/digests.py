@@ -7,7 +7,7 @@ from poolbot.core.command_line import split
 from poolbot.core.errors import BadUsage, NotFound
 from poolbot.core.oncall import DigestMark
 from poolbot.core.people import SERVICE, Caller, Role
-from poolbot.core.reply import Block, Reply, Text
+from poolbot.core.reply import Block, Reply, Text, Tone
 from poolbot.core.schedule import latest_due
 from poolbot.core.times import DAY
 from poolbot.core.words import clip, did_you_mean, listing
@@ -67,8 +67,8 @@ def _from_commands(site: Site, caller: Caller, name: str, commands: Sequence[str
             for command, reply in zip(commands, replies, strict=True)
         ]
     }
-    tone = "warning" if any(reply.failure or reply.tone in ("warning", "bad") for reply in replies) else "plain"
-    return Reply(replies[0].answer, blocks, data=data, tone=tone, footnote=f"The {name} digest")  # type: ignore[arg-type]
+    tone: Tone = "warning" if any(reply.failure or reply.tone in ("warning", "bad") for reply in replies) else "plain"
+    return Reply(replies[0].answer, blocks, data=data, tone=tone, footnote=f"The {name} digest")
 
 
 def send_due_digests(site: Site) -> None:
@@ -90,5 +90,5 @@ def send_due_digests(site: Site) -> None:
         reply, findings = write_digest(site, SERVICE, name, since, known)
         with store.transaction():  # so it is queued once, whenever the service dies
             store.outbox.withdraw(earlier)
-            store.outbox.put(site.now(), f"digest:{name}:{due:.0f}", channel, replace(reply, source=("digest", name)))
+            site.post(f"digest:{name}:{due:.0f}", replace(reply, source=("digest", name)), channel=channel)
             store.digests.put(name, DigestMark(due, since, tuple(findings), known))

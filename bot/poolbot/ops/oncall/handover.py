@@ -28,9 +28,8 @@ def handover(site: Site) -> Reply:
         ],
         "alert": [f"{each.answer} Open for {span(now - each.started)}." for each in store.incidents.all()],
     }
-    counts = [f"{count(len(nodes), 'node')} not open"] * bool(nodes) + [
-        count(len(lines), noun) for noun, lines in lists.items() if lines
-    ]
+    counts = [f"{count(len(nodes), 'node')} not open"] if nodes else []
+    counts += [count(len(lines), noun) for noun, lines in lists.items() if lines]
     answer = (
         f"To hand over: {listing(counts)}." if counts else "Nothing to hand over: everything is in its normal state."
     )

@@ -1,6 +1,9 @@
 """One round of recording, and turning stored evidence into diagnoses."""
 
+import contextlib
+
 from poolbot.core.causes import diagnose, is_eviction, rules_version
+from poolbot.core.errors import PoolError
 from poolbot.core.fate import REMOVED
 from poolbot.core.history.evidence import Case
 from poolbot.core.history.run import Actor
@@ -22,6 +25,13 @@ def record_evictions(site: Site) -> None:
         investigate(site, site.store.runs.to_look_at(site.now(), NODES_PER_ROUND))
     finally:
         diagnose_stored(site)
+
+
+def catch_up(site: Site) -> None:
+    """For a verb that can do without: it says which stretches were not recorded."""
+    if not site.served:
+        with contextlib.suppress(PoolError):
+            record_evictions(site)
 
 
 def watch_pool(site: Site) -> None:

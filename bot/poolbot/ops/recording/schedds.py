@@ -172,7 +172,8 @@ def _read_all(
             full, oldest = len(ads) == size, min((ad.integer("EpochWriteDate") for ad in ads), default=site.now())
             del ads  # before the next page arrives
         halve = full and parts < MOST_PAGES
-        shares += [(2 * parts, part), (2 * parts, part + parts)] * halve
+        if halve:
+            shares += [(2 * parts, part), (2 * parts, part + parts)]
         pages.append(_Page(oldest, full and not halve))
     return pages
 

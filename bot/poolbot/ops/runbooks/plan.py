@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from poolbot.core.errors import BadUsage, Refused
-from poolbot.core.names import fold, natural, short
+from poolbot.core.names import brief, fold, natural, short
 from poolbot.core.oncall import Lane, RunbookRun
 from poolbot.core.operation import Operation, Result
 from poolbot.core.people import PREVIEW, Caller, Role
 from poolbot.core.reply import Block, Bullets, Reply, Text
 from poolbot.core.words import clip, count, did_you_mean, listing
 from poolbot.ops import engine
-from poolbot.ops.change import Change, Report, load_change
+from poolbot.ops.change import Change, Command, Report, load_change
 from poolbot.ops.closing.budget import require_budget
 from poolbot.ops.closing.latches import how_nodes_boot
 from poolbot.ops.roster import Roster
@@ -154,9 +154,7 @@ class RunbookPlan(Change):
             return show_progress(self.name, self.runbook, self.values, run)
         values, each = self.values | {"node": "the node"}, self.runbook.each
         title = (
-            f"For each of {clip(fold(map(short, self.machines)), 100)}, {fill(each.at_once, values)} at a time"
-            if each
-            else ""
+            f"For each of {brief(map(short, self.machines))}, {fill(each.at_once, values)} at a time" if each else ""
         )
         blocks: list[Block] = [Bullets([step.describe(values) for step in self.runbook.steps], title or "Steps")]
         for preview in self.previews.values():
@@ -168,5 +166,5 @@ class RunbookPlan(Change):
             f"{self.name}: {self.runbook.description}. {harm}", blocks, tone="warning" if self.evicts else "plain"
         )
 
-    def condor_commands(self, site: Site) -> list[str]:
-        return [line for change in self._changes for line in change.condor_commands(site)]
+    def condor_commands(self, site: Site) -> list[Command]:
+        return [command for change in self._changes for command in change.condor_commands(site)]

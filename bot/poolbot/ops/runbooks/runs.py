@@ -43,14 +43,12 @@ def advance(site: Site, run_id: str) -> None:
 
 def drive(site: Site, operation: Operation, progress: Callable[[str], None]) -> Reply:
     """For a terminal: until the run ends or needs a person."""
-    last = ""
     while True:
         advance(site, operation.id)
         run, reply = _run_of(site, operation), view(site, operation, plan_of(site, operation))
         if run.state != "running" or (run.having("asking") and not run.having("active")):
             return reply
-        if reply.answer != last:
-            progress(last := reply.answer)
+        progress(reply.answer)
         time.sleep(0.5)
 
 

@@ -1,0 +1,40 @@
+"""The same plans as HTCondor's own commands."""
+
+from collections.abc import Iterator
+
+from poolbot.core.closure import EVICTING
+from poolbot.core.node import only_jobs
+from poolbot.core.retirement import MARK, if_marked
+from poolbot.ops.change import Command
+from poolbot.ops.closing.plan import NodePlan
+from poolbot.ops.closing.reopen import Opening
+
+
+def to_close(plan: NodePlan, reason: str, switch: str) -> Iterator[Command]:
+    if plan.takeover or plan.replaces_drain:
+        yield ["condor_drain", "-cancel", plan.node]
+    if plan.method == "cordon":
+        yield from _reconfigure(plan.node, "-rset", f"{switch} = False")
+    elif plan.method == "peaceful":
+        yield ["condor_off", "-peaceful", "-startd", "-name", plan.machine]
+    else:
+        check = only_jobs(job.global_id for job in plan.jobs)
+        check = if_marked(check) if plan.method == "marked" else check
+        reason = f"{EVICTING if plan.method == 'evict' else MARK} {reason}"
+        yield ["condor_drain", "-graceful", "-start", "false", "-check", check, "-reason", reason, plan.node]
+    if plan.kills:
+        yield ["condor_vacate", "-fast", "-name", plan.node]
+
+
+def to_open(opening: Opening, switch: str) -> Iterator[Command]:
+    if "peaceful" in opening.undo:
+        yield ["condor_on", "-startd", "-name", opening.machine]
+    elif "drain" in opening.undo:
+        yield ["condor_drain", "-cancel", opening.node]
+    if "cordon" in opening.undo:
+        yield from _reconfigure(opening.node, "-runset", switch)
+
+
+def _reconfigure(node: str, *setting: str) -> Iterator[Command]:
+    yield ["condor_config_val", "-name", node, "-startd", *setting]
+    yield ["condor_reconfig", "-name", node, "-startd"]
