@@ -14,6 +14,7 @@ from poolbot.core.people import Caller
 from poolbot.core.reply import EXIT_CODES, Reply
 from poolbot.core.words import printable
 from poolbot.ops.site import Site
+from poolbot.settings import Settings
 from poolbot.settings.loading import load_settings
 from poolbot_commands import grammar
 from poolbot_commands.terminal import print_json, print_reply
@@ -30,9 +31,7 @@ class Invocation:
 def run_in_terminal(arguments: list[str]) -> int:
     invocation = _read_options(arguments)
     try:
-        if invocation.config == "":
-            raise BadUsage("--config needs a file name.", "Write it like --config /etc/poolbot/poolbot.toml.")
-        with Site(load_settings(Path(invocation.config) if invocation.config else None), grammar) as site:
+        with Site(_settings(invocation), grammar) as site:
             reply = _converse(site, invocation)
     except PoolbotError as error:
         reply = error.reply()
@@ -60,6 +59,17 @@ def _read_options(arguments: list[str]) -> Invocation:
         else:
             invocation.words.append(word)
     return invocation
+
+
+def _settings(invocation: Invocation) -> Settings:
+    if invocation.config == "":
+        raise BadUsage("--config needs a file name.", "Write it like --config /etc/poolbot/poolbot.toml.")
+    try:
+        return load_settings(Path(invocation.config) if invocation.config else None)
+    except BadUsage:
+        if grammar.find_verb(invocation.words)[0].uses_settings:
+            raise
+        return Settings.model_construct()
 
 
 def _converse(site: Site, invocation: Invocation) -> Reply:

@@ -28,6 +28,7 @@ class Verb:
     terminal_only: bool
     terminal_parameters: tuple[str, ...]
     in_scripts: bool
+    uses_settings: bool
 
     @property
     def read_only(self) -> bool:
@@ -47,19 +48,25 @@ class Verb:
 
 
 def verb(
-    role: Role, *, terminal_only: bool = False, terminal_parameters: tuple[str, ...] = (), in_scripts: bool = True
+    role: Role,
+    *,
+    terminal_only: bool = False,
+    terminal_parameters: tuple[str, ...] = (),
+    in_scripts: bool = True,
+    uses_settings: bool = True,
 ) -> Callable[[Callable[..., Reply]], Verb]:
     """Makes a function into the verb of its name: `defrag_set` is "defrag set". Its docstring is its help.
 
     `terminal_parameters` are those that Slack may not use, such as any that names a file. `in_scripts` is whether a
-    runbook or a digest may use it.
+    runbook or a digest may use it. Without
+    `uses_settings`, it works even while they do not load.
     """
 
     def declare(handler: Callable[..., Any]) -> Verb:
         name = handler.__name__.strip("_").replace("_", " ")
-        parser = click.command(name, add_help_option=False, context_settings={"token_normalize_func": str.lower})(
-            handler
+        command = click.command(name, add_help_option=False, context_settings={"token_normalize_func": str.lower})
+        return Verb(
+            name, role, command(handler), handler, terminal_only, terminal_parameters, in_scripts, uses_settings
         )
-        return Verb(name, role, parser, handler, terminal_only, terminal_parameters, in_scripts)
 
     return declare

@@ -10,6 +10,7 @@ from poolbot.core.expr import Ad, evaluate, expression, holds, literal
 from poolbot.core.fate import Fate, fate_after_eviction
 from poolbot.core.knobs import Knobs
 from poolbot.core.node import RunningJob
+from poolbot.core.terms import never_true, terms
 
 RESTARTED = "JobStatus == 1 && NumJobStarts > 0"
 
@@ -59,11 +60,11 @@ def test_ads_are_case_blind_and_typed():
     ],
 )
 def test_terms(text, parts):
-    assert expr.terms(text, "&&") == parts
+    assert terms(text, "&&") == parts
 
 
 def test_deep_nesting_is_left_in_one_piece():
-    parts = expr.terms("(a && " * 600 + "a" + ")" * 600, "&&")
+    parts = terms("(a && " * 600 + "a" + ")" * 600, "&&")
     assert parts[:-1] == ["a"] * 32
     assert parts[-1].count("a") == 569
 
@@ -80,7 +81,7 @@ def test_deep_nesting_is_left_in_one_piece():
 )
 def test_never_true(start, closed):
     slot = ad(Start=start, Healthy="StartJobs && Disk > 1")
-    assert expr.never_true("Start", slot, Ad.of(StartJobs=False)) is closed
+    assert never_true("Start", slot, Ad.of(StartJobs=False)) is closed
 
 
 def test_knobs():

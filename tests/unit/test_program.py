@@ -59,6 +59,13 @@ def test_help_lists_every_verb(poolbot):
     assert poolbot("DRAIN", "wn1", "—Help") == poolbot("help", "drain")
 
 
+def test_setup_can_replace_settings_that_do_not_load(poolbot, tmp_path, monkeypatch):
+    (tmp_path / "poolbot.toml").write_text("not a setting")
+    monkeypatch.setenv("POOLBOT_CONFIG", str(tmp_path / "poolbot.toml"))
+    commands = (["ops"], ["help"], ["setup", str(tmp_path), "--overwrite"], ["ops"])
+    assert [poolbot(*words)[0] for words in commands] == [2, 0, 0, 0]
+
+
 def test_letter_case_does_not_matter_to_verbs_and_options():
     found, rest = grammar.find_verb(["Drain", "wn1", "--METHOD", "Cordon", "--", "df", "-h"])
     parameters = grammar.parse(found, rest, at_terminal=False)

@@ -1,5 +1,6 @@
 """The recorder against a schedd in memory, for what real daemons are too slow or too well-behaved to show."""
 
+import json
 from dataclasses import replace
 from itertools import islice, takewhile
 
@@ -8,7 +9,9 @@ import pytest
 from poolbot.core.errors import HistoryOff
 from poolbot.core.expr import Ad, expression, holds
 from poolbot.core.history.evidence import Evidence
+from poolbot.core.knobs import Knobs
 from poolbot.core.names import JobId
+from poolbot.core.node import Node
 from poolbot.ops.recording import daemons, schedds
 from poolbot.ops.recording.witness import plain_values
 from poolbot.ops.roster import Roster
@@ -185,3 +188,17 @@ def test_no_defrag_daemon_now_rules_out_only_recent_drains(site):
 def test_no_expression_drags_in_the_environment():
     ad = Ad.of(Environment="SECRET=1", Boost=expression("Environment"), Size=expression("1 + 1"))
     assert plain_values(ad, ["environment", "boost", "size"]) == {"size": 2}
+
+
+def test_a_policy_is_read_again_only_after_a_reconfig_or_for_a_knob_that_is_new(site, monkeypatch):
+    asked = []
+    site.pool.knobs = lambda _, names: asked.append(names) or Knobs({"PREEMPT": "False"})
+
+    def note(reconfigured, *names):
+        monkeypatch.setattr(daemons, "knobs_of", lambda _: names)
+        known = daemons.note_startds(site, [Node("wn1", [Ad.of(DaemonLastReconfigTime=reconfigured)])])
+        return json.loads(known["wn1"]), len(asked)
+
+    assert note(1, "PREEMPT", "RANK") == note(1, "PREEMPT", "RANK") == ({"PREEMPT": "False", "RANK": ""}, 1)
+    assert note(2, "PREEMPT", "RANK")[1] == 2
+    assert note(2, "PREEMPT", "KILL") == ({"PREEMPT": "False", "KILL": ""}, 3)

@@ -1,17 +1,19 @@
 """What keeps the service safe when nobody is watching, where that needs no pool."""
 
+import socket
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import pytest
+from tenacity import wait_none
 
 from poolbot.core.errors import PoolError
 from poolbot.core.people import Caller
 from poolbot.core.reply import Reply
 from poolbot.ops.site import Site
-from poolbot.sandbox.slack import SlackSimulator
+from poolbot.sandbox.slack import VIEWER, SlackSimulator
 from poolbot.settings import Settings
 from poolbot.slack import connection, desk
 from poolbot.store.state import Store
@@ -41,6 +43,38 @@ def test_the_service_gives_up_when_slack_stays_out_of_reach(tmp_path, monkeypatc
         tokens = {"bot_token": slack.bot_token, "app_token": slack.app_token, "api_url": slack.api_url}
         with Site(Settings(state_dir=tmp_path, slack=tokens), grammar) as site, pytest.raises(PoolError, match="reach"):
             connection.serve_slack(site, threading.Event(), threading.Event())
+
+
+@contextmanager
+def serving(folder, slack):
+    stop, tokens = threading.Event(), {"bot_token": slack.bot_token, "app_token": slack.app_token}
+    with Site(Settings(state_dir=folder, slack=tokens | {"api_url": slack.api_url}), grammar) as site:
+        service = threading.Thread(target=connection.serve_slack, args=(site, stop, threading.Event()))
+        service.start()
+        try:
+            slack.wait_connected()
+            yield
+        finally:
+            stop.set()
+            service.join()
+
+
+def test_an_answer_goes_as_plain_text_once_slack_has_failed_four_times(tmp_path, monkeypatch):
+    monkeypatch.setattr("poolbot.slack.whisper.wait_exponential", lambda _: wait_none())
+    with SlackSimulator() as slack, serving(tmp_path, slack):
+        for _ in range(4):
+            slack.faults.intercept(500)
+        assert "explains evictions" in slack.ask(VIEWER, "help").text
+        assert slack.faults.proxy_pages == []
+
+
+def test_no_proxy_is_honoured(tmp_path, monkeypatch):
+    with socket.socket() as proxy, SlackSimulator() as slack:
+        proxy.bind(("127.0.0.1", 0))  # and it never listens
+        monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        with serving(tmp_path, slack):
+            assert "explains evictions" in slack.ask(VIEWER, "help").text
 
 
 def test_a_backup_of_an_open_database_restores_whole(tmp_path):

@@ -13,9 +13,6 @@ import classad2
 LONGEST_EXPRESSION = 50_000
 # No ClassAd string can hold a NUL, so a leading one tells an expression from a string.
 _EXPRESSION = "\0"
-_STRING_OR_BRACKET = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[(\[{]|[)\]}]"""
-_TOKEN = re.compile(_STRING_OR_BRACKET + r"|&&|\|\||=\?=|\?:|\?")
-_DEEPEST = 64  # levels of brackets and operators that are taken apart
 
 
 def expression(text: str) -> str:
@@ -177,53 +174,6 @@ def references(text: str, within: Ad | None = None) -> list[str]:
     """The attributes that an expression needs from outside `within`, as written: "Cpus", "TARGET.Owner"."""
     tree = _parse(text)
     return [] if tree is None else [name for name in (within or Ad({})).native.externalRefs(tree) if name]
-
-
-def terms(text: str, operator: str) -> list[str]:
-    """The operands of an outermost && or ||, without their brackets; else the expression alone."""
-    return _terms(text.strip(), operator, _DEEPEST)
-
-
-def _terms(text: str, operator: str, levels: int) -> list[str]:
-    outermost = _outermost(text) if levels else []
-    if len(outermost) == 2 and text.startswith("(") and text.endswith(")"):
-        return _terms(text[1:-1].strip(), operator, levels - 1)
-    looser = {"?", "||"} - {operator}
-    cuts = [token for token in outermost if token[0] == operator]
-    if not cuts or any(token[0] in looser for token in outermost):
-        return [text]
-    starts, ends = [0, *(cut.end() for cut in cuts)], [*(cut.start() for cut in cuts), len(text)]
-    parts = [text[start:end].strip() for start, end in zip(starts, ends, strict=True)]
-    return [term for part in parts for term in _terms(part, operator, levels - 1)]
-
-
-def _outermost(text: str) -> list[re.Match[str]]:
-    """Operators outside all brackets, and the brackets that open and close there."""
-    depth, found = 0, []
-    for token in _TOKEN.finditer(text):
-        depth -= token[0] in ")]}"
-        if depth == 0:
-            found.append(token)
-        depth += token[0] in "([{"
-    return found
-
-
-def varies(text: str) -> bool:
-    """Whether an expression can change its value while no attribute does."""
-    return bool(re.search(r"(?i)\b(time|random|eval)\s*\(|\bCurrentTime\b", text))
-
-
-def never_true(text: str, ad: Ad, fixed: Ad, depth: int = 0) -> bool:
-    """Whether the attributes in `fixed` alone keep an expression of `ad` from being true, whatever else changes."""
-    if depth > 20:
-        return False
-    for operator, combine in (("&&", any), ("||", all)):
-        if len(parts := terms(text, operator)) > 1:
-            return combine(never_true(part, ad, fixed, depth + 1) for part in parts)
-    name = re.sub(r"(?i)^my\.", "", parts[0])
-    if name in ad and name not in fixed:
-        return never_true(ad.source(name), ad, fixed, depth + 1)
-    return not varies(text) and not references(text, fixed) and evaluate(text, fixed) in (False, 0)
 
 
 def name_of(reference: str) -> str:

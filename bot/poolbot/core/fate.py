@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from poolbot.core import codes
-from poolbot.core.expr import Ad, evaluate, holds, references, terms, varies
+from poolbot.core.expr import Ad, evaluate, holds, references
 from poolbot.core.knobs import Knobs
+from poolbot.core.terms import terms, varies
 from poolbot.core.times import DAY
 from poolbot.core.words import clip
 

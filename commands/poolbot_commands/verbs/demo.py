@@ -7,7 +7,7 @@ from poolbot.core.reply import Reply
 from poolbot_commands.verb import Call, verb
 
 
-@verb(Role.ADMIN, terminal_only=True)
+@verb(Role.ADMIN, terminal_only=True, uses_settings=False)
 @click.option("--check", is_flag=True, help="Play the main verbs, verify the outcome against the pool, and exit.")
 @click.option(
     "--port", metavar="N", type=click.IntRange(0, 65535), default=0, help="The chat page's port (default: a free one)."

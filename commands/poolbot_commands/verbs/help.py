@@ -11,7 +11,7 @@ from poolbot_commands.grammar import verbs_of
 from poolbot_commands.verb import Call, Verb, verb
 
 
-@verb(Role.VIEWER)
+@verb(Role.VIEWER, uses_settings=False)
 @click.argument("topic", nargs=-1, metavar="VERB")
 def help_(call: Call, topic: tuple[str, ...]) -> Reply:
     """Lists the verbs, or gives one verb's options."""

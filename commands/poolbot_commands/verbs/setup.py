@@ -26,7 +26,7 @@ _PURPOSES = {
 _TOKEN_FILES = ("tokens/pool", "slack-bot-token", "slack-app-token")
 
 
-@verb(Role.ADMIN, terminal_only=True)
+@verb(Role.ADMIN, terminal_only=True, uses_settings=False)
 @click.argument("folder", default="poolbot-setup", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--collector", metavar="HOST", default="", help="The central manager, if this host is not in the pool.")
 @click.option("--identity", metavar="ID", default=DEFAULT_IDENTITY, help="What the pool calls the bot.")

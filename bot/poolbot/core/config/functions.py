@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from poolbot.core import expr
+from poolbot.core.terms import varies
 
 NAMES = "ENV|RANDOM_CHOICE|RANDOM_INTEGER|CHOICE|SUBSTR|INT|REAL|STRING|EVAL|BASENAME|DIRNAME|F[pnxdqabfwuPNXDQABFWU]*+"
 _FORMAT = re.compile(r"[^%]*+%[-+ 0#]{0,3}\d{0,2}(?:\.\d{1,2})?l{0,2}[dixXofeEgGs][^%]*+")
@@ -59,7 +60,7 @@ def call(function: str, body: str, resolve: Callable[[str], str | None]) -> str:
 
 
 def _evaluated(text: str) -> Any:
-    if len(text) > _LONGEST_ARGUMENT or "[" in text or expr.varies(text):
+    if len(text) > _LONGEST_ARGUMENT or "[" in text or varies(text):
         raise Unknowable("0")
     if {name.lower() for name in re.findall(r"(?<!\w)(\w++)\s*+\(", text)} - _PLAIN_CALLS or re.search(
         r"'|/[*/]", text

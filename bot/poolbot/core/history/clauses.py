@@ -1,17 +1,8 @@
 """Which clause of a policy expression was true, and on what values."""
 
-import re
-
-from poolbot.core.expr import Ad, canonical, evaluate, holds, references, terms
+from poolbot.core.expr import Ad, evaluate, holds, references
+from poolbot.core.terms import at_the_time, terms
 from poolbot.core.words import clip
-
-
-def at_the_time(expression: str) -> str:
-    """time() reads the real clock, whereas an ad can say what CurrentTime was."""
-    expression = re.sub(
-        r"(?is)^\s*debug\s*(\(.*\))\s*$", lambda whole: whole[1] if canonical(whole[1]) else whole[0], expression
-    )
-    return re.sub(r"(?i)\btime\(\s*\)", "CurrentTime", expression)
 
 
 def true_clause(expression: str, my: Ad, target: Ad) -> str:

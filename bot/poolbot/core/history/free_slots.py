@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from poolbot.core.expr import Ad, evaluate, holds, terms
+from poolbot.core.expr import Ad, evaluate, holds
 from poolbot.core.knobs import Knobs
+from poolbot.core.terms import terms
 from poolbot.core.words import clip
 
 

@@ -7,12 +7,13 @@ from functools import lru_cache, partial
 
 from poolbot.core.defrag.cycle import Tuning
 from poolbot.core.defrag.knobs import RATE
-from poolbot.core.expr import Ad, is_true, names_in, terms
+from poolbot.core.expr import Ad, is_true, names_in
 from poolbot.core.fate import system_rules
 from poolbot.core.node import DEFAULT_VACATE_TIME
 from poolbot.core.policy import ads
 from poolbot.core.policy.model import CONSIDER, PRIORITY, RETIREMENT, VACATE_TIME, Policy, Subject
 from poolbot.core.policy.probe import CHANGING, Choice, Probe
+from poolbot.core.terms import terms
 from poolbot.core.times import DAY, HOUR
 
 MOST_CLAUSES = 2000  # of one schedd, for each of hold, release and remove

@@ -7,9 +7,9 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from poolbot.core.expr import Ad, evaluate, is_true, names_in, terms
-from poolbot.core.history.clauses import at_the_time
+from poolbot.core.expr import Ad, evaluate, is_true, names_in
 from poolbot.core.policy.ads import NOW
+from poolbot.core.terms import at_the_time, terms
 
 Choice = dict[str, Any]
 _STRING = r'"(?:[^"\\]|\\.)*+"'

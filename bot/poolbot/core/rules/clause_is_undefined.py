@@ -18,11 +18,11 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from poolbot.core.expr import name_of, names_in, references, terms
-from poolbot.core.history.clauses import at_the_time
+from poolbot.core.expr import name_of, names_in, references
 from poolbot.core.policy import ads, meaning
 from poolbot.core.policy.model import PRIORITY, RETIREMENT, Finding, Policy, Subject
 from poolbot.core.policy.probe import Probe
+from poolbot.core.terms import at_the_time, terms
 
 SEVERITY = "warning"
 _STANDARD = ads.JOB_NAMES | ads.SLOT_NAMES

@@ -16,10 +16,10 @@ from collections.abc import Iterator
 
 from poolbot.core.advice import Fix
 from poolbot.core.defrag.knobs import WHOLE_EXPR
-from poolbot.core.expr import terms
 from poolbot.core.policy import ads
 from poolbot.core.policy.model import Finding, Policy
 from poolbot.core.policy.probe import Probe
+from poolbot.core.terms import terms
 
 SEVERITY = "error"
 

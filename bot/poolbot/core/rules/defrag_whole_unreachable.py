@@ -18,10 +18,11 @@ import re
 from collections.abc import Iterator
 
 from poolbot.core.defrag.knobs import CANCEL, REQUIREMENTS, WHOLE_EXPR
-from poolbot.core.expr import Ad, holds, names_in, terms
+from poolbot.core.expr import Ad, holds, names_in
 from poolbot.core.policy import ads
 from poolbot.core.policy.model import Finding, Policy
 from poolbot.core.policy.probe import Probe, numbers_in, without_strings
+from poolbot.core.terms import terms
 
 SEVERITY = "error"
 # What the drain itself changes.

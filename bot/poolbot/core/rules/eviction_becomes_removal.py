@@ -19,11 +19,12 @@ from dataclasses import replace
 
 from poolbot.core import codes
 from poolbot.core.advice import grant_retirement
-from poolbot.core.expr import expression, names_in, terms
+from poolbot.core.expr import expression, names_in
 from poolbot.core.fate import as_evicted, blocking_requirement
 from poolbot.core.policy import ads, meaning
 from poolbot.core.policy.model import Finding, JobGroup, Policy, Subject
 from poolbot.core.policy.probe import Probe, leaves
+from poolbot.core.terms import terms
 from poolbot.core.times import DAY, HOUR
 from poolbot.core.words import clip, listing
 

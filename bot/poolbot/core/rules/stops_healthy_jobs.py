@@ -14,10 +14,11 @@ Fix: Bracket the choice.
 
 from collections.abc import Iterator
 
-from poolbot.core.expr import Ad, is_true, names_in, terms
+from poolbot.core.expr import Ad, is_true, names_in
 from poolbot.core.policy import ads, meaning
 from poolbot.core.policy.model import Finding, Policy
 from poolbot.core.policy.probe import Probe
+from poolbot.core.terms import terms
 from poolbot.core.words import clip
 
 SEVERITY = "error"

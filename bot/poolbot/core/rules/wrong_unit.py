@@ -16,10 +16,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from poolbot.core.expr import Ad, is_true, name_of, references
-from poolbot.core.history.clauses import at_the_time
 from poolbot.core.policy import ads, meaning
 from poolbot.core.policy.model import PRIORITY, Finding, Policy
 from poolbot.core.policy.probe import Probe, leaves
+from poolbot.core.terms import at_the_time
 from poolbot.core.words import clip
 
 SEVERITY = "warning"

@@ -6,10 +6,11 @@ from functools import cache
 
 from poolbot.core.closure import Method
 from poolbot.core.errors import DaemonDenied, PoolError
-from poolbot.core.expr import Ad, names_in, never_true
+from poolbot.core.expr import Ad, names_in
 from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST
 from poolbot.core.node import Daemon, Node, RunningJob
 from poolbot.core.retirement import MARKED_ATTRIBUTE, lowers_own_retirement, spared_by_mark
+from poolbot.core.terms import never_true
 from poolbot.core.words import agree, count, listing
 from poolbot.ops.closing.look import Look, Lookout
 
