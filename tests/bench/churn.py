@@ -31,15 +31,16 @@ def measure():
                 time.sleep(cycle % 4 * 0.3)
                 for name in names:
                     wait_until(partial(_undrained, admin, name), f"{name} to be undrained")
-            events = Counter(event for job in jobs for event in _after_starting(job.events()))
-            text = f"{events[Event.EVICTED]} evictions in {events[Event.STARTED]:,} job starts"
+            starts = sum(job.events().count(Event.STARTED) for job in jobs)
+            evictions = sum(job.evictions() for job in jobs)
+            text = f"{evictions} evictions in {starts:,} job starts"
             how = ", ".join(f"{number} {method}" for method, number in methods.most_common())
             yield Row(
                 f"{methods.total()} drain and undrain cycles under churn on {series} ({how})",
                 text,
                 None,
                 "0",
-                not events[Event.EVICTED],
+                not evictions,
             )
 
 
@@ -54,12 +55,3 @@ def _await_a_new_job(admin, name):
         return node["state"] == "open" and node["jobs"]
 
     wait_until(busy, f"a job to start on {name}")
-
-
-def _after_starting(events):
-    """A job that a closed node turns away logs an eviction too, but without having started."""
-    running = False
-    for event in events:
-        if event == Event.STARTED or (running and event == Event.EVICTED):
-            running = event == Event.STARTED
-            yield event

@@ -65,8 +65,8 @@ def evict_one_job(pool, host):
     job.wait_for(Event.FINISHED)
 
 
-def fill_history(pool):
-    """A week of jobs, of which a tenth were evicted once. Returns those evictions, oldest first."""
+def fill_history(pool, real_nodes):
+    """A week of jobs, of which a tenth were evicted once. Returns those evictions: first one on each real node."""
     jobs_file, runs_file = pool.ap.spool / "history", pool.ap.spool / "epoch_history"
     ending = _copier(_record(jobs_file, "*** Offset", "ExitCode"))
     finished = _copier(_record(runs_file, "*** EPOCH", "ExitCode"))
@@ -78,6 +78,7 @@ def fill_history(pool):
             cluster, proc = FIRST_CLUSTER + index // PROCS, index % PROCS
             ended, owner = first + SPAN * index // ENDED, f'"user{cluster % 200}"'
             queued, node = first + SPAN * (index - proc) // ENDED - 40_000, node_name(chance.randrange(NODES))
+            node = real_nodes[len(evictions)] if len(evictions) < len(real_nodes) else node
             started, slot = ended - chance.randrange(60, 36_000), f'"slot1_{chance.randrange(1, 25)}@{node}.pool.test"'
             job = {
                 "ClusterId": cluster,

@@ -14,8 +14,7 @@ from poolbot.ops.recording.recorder import diagnose_stored
 from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.stage import await_all
 from poolbot.sandbox.waiting import wait_until
-from poolbot.service.chores import chores
-from tests.bench import clones, verbs
+from tests.bench import clones, polling, verbs
 from tests.bench.timing import (
     Row,
     bench_lab,
@@ -24,12 +23,11 @@ from tests.bench.timing import (
     in_slack,
     in_terminal,
     percentile,
-    show,
     timed,
     unhurried_bot,
     within,
 )
-from tests.bench.usage import cpu_seconds, sampling_memory
+from tests.bench.usage import sampling_memory
 
 REAL_NODES = 20
 ALL_NODES = clones.NODES + REAL_NODES + 1  # and one that is idle
@@ -63,7 +61,7 @@ def large_pool():
         pool.ap.configure(_CALM_SCHEDD)
         clones.fill_queue(pool)
         clones.fill_collector(pool)
-        yield lab, hosts, clones.fill_history(pool)
+        yield lab, hosts, clones.fill_history(pool, [host.name for host in hosts])
 
 
 def measure():
@@ -77,11 +75,10 @@ def measure():
             yield from _check(lab.pool, bot)
             scene = verbs.Scene([each.job for each in evictions], [host.name for host in hosts], "spare")
             yield from verbs.measure("Large pool", lab, bot, scene)
-            bot.stop()
         peak = max(readings)
         yield Row("Peak memory of service and workers", f"{peak:.0f} MB", None, "under 400 MB", peak < 400)
-        bot.stop()
-        yield from _polling(lab.pool, site)
+        yield verbs.start_up("Large pool", bot)
+        yield from polling.measure(lab, bot, hosts[0].name, "spare")
 
 
 def _backfilled(site):
@@ -91,32 +88,29 @@ def _backfilled(site):
 def _history(pool, bot, site, evictions):
     remote = ("condor_history", "-name", pool.ap.machine)
     # An old job is one in the first day of the week. Finding a newer one costs the tool less, and poolbot the same.
-    old = random.sample([each for each in evictions if each.ended < time.time() - 6 * DAY], 55)
+    on_real_nodes = random.sample(evictions[:REAL_NODES], REAL_NODES)
+    old = random.sample([each for each in evictions[REAL_NODES:] if each.ended < time.time() - 6 * DAY], 45)
 
     def why(ask, some):
         return [ask(bot, f"why {each.job}", f"Job {each.job} was evicted from {each.node}") for each in some]
 
     tool = by_tool(pool, old[0].node, *remote, "-epochs", old[0].job, "-af", "RemoteHost", "VacateReason")
+    first_looks = why(in_slack, on_real_nodes)
     yield faster(
-        "`why`, old job whose node has not been asked yet, in Slack",
-        statistics.median(why(in_slack, old[:10])),
-        tool,
-        100,
+        "`why`, old job whose node has not been asked yet, in Slack", statistics.median(first_looks), tool, 100
     )
     # The service would come to these nodes within twenty polls.
     investigate(site, [run for each in old for run in site.store.runs.of_job(JobId.parse(each.job))])
     diagnose_stored(site)
     # These jobs ended before the schedd started, so their ids may have been reused and the queue is asked too.
-    times = why(in_slack, old[10:50])
+    times = why(in_slack, old[:40])
     yield faster("`why`, old job, in Slack", statistics.median(times), tool, 100)
     yield within("`why`, old job, in Slack: p95", percentile(times, 95), 0.1)
-    whole_ids = [
-        (f"why {pool.ap.machine}#{each.job}#{each.queued}", f"evicted from {each.node}") for each in old[10:50]
-    ]
+    whole_ids = [(f"why {pool.ap.machine}#{each.job}#{each.queued}", f"evicted from {each.node}") for each in old[:40]]
     yield Row(
         "`why`, old job by GlobalJobId, in Slack", statistics.median(in_slack(bot, *each) for each in whole_ids), tool
     )
-    yield faster("`why`, old job, in a terminal", statistics.median(why(in_terminal, old[50:])), tool, 15)
+    yield faster("`why`, old job, in a terminal", statistics.median(why(in_terminal, old[40:])), tool, 15)
 
     typos = [f"{random.randrange(1000, clones.FIRST_CLUSTER)}.0" for _ in range(10)]
     ours = statistics.median(in_slack(bot, f"why {job}", f"There is no job {job}") for job in typos)
@@ -176,30 +170,4 @@ def _check(pool, bot):
     for ask, place in ((in_slack, "Slack"), (in_terminal, "a terminal")):
         yield faster(
             f"{work}, again, in {place}", statistics.median(ask(bot, "check", answer) for _ in range(3)), tool, 2
-        )
-
-
-def _polling(pool, site):
-    """Each chore's cost to the daemons, over its interval. Waiting for real polls would measure mostly their own work."""
-    pids, repeats = (pool.ap.pid("schedd"), pool.manager.pid("collector")), 5
-    costs = {}  # seconds for one round
-    for chore in chores(site):
-        chore.work(site)
-        time.sleep(0.1)
-        before = list(map(cpu_seconds, pids))
-        for _ in range(repeats):
-            chore.work(site)
-        time.sleep(0.1)  # for the daemons to reap their children
-        costs[chore.name, chore.interval] = [
-            (cpu_seconds(pid) - earlier) / repeats for pid, earlier in zip(pids, before, strict=True)
-        ]
-    for index, (daemon, limit) in enumerate((("schedd", 0.1), ("collector", 0.5))):
-        share = sum(100 * cost[index] / interval for (_, interval), cost in costs.items())
-        parts = ", ".join(f"{name} {show(cost[index])}" for (name, _), cost in costs.items() if cost[index] > 0.005)
-        yield Row(
-            f"Cost of polling to the {daemon} ({parts})",
-            f"{share:.2f}% of a core",
-            None,
-            f"under {limit}%",
-            share < limit,
         )

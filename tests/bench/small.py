@@ -27,8 +27,7 @@ def measure():
         bot = unhurried_bot(lab)
         stage = set_stage(lab.pool, lambda _: None)
         lab.node(name="spare")
-        bot.stop()
-        bot.start()  # so that it has seen the whole stage
+        yield verbs.start_up("Small pool", bot)  # and so it has seen the whole stage
         scene = verbs.Scene([job.id for job in stage.destroyed], ["wn2"], "spare")
         yield from verbs.measure("Small pool", lab, bot, scene)
         yield from _with_a_hung_schedd(lab, bot, stage.running["wn2"][0])

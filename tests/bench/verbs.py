@@ -64,8 +64,11 @@ def measure(pool_name, lab, bot, scene):
         slack = f"{show(statistics.median(in_slack[form, label]))} in Slack, " if in_slack[form, label] else ""
         work = f"{pool_name}: `{form}`" + (f" of `{label}`" if label else "")
         yield Row(work, f"{slack}{show(statistics.median(times))} in a terminal")
+
+
+def start_up(pool_name, bot):
     bot.stop()
-    yield Row(f"{pool_name}: `serve`, until Slack is connected", timed(bot.start))
+    return Row(f"{pool_name}: `serve`, until Slack is connected", timed(bot.start))
 
 
 def _questions(say, scene):

@@ -97,6 +97,7 @@ def test_the_install_page_gives_a_working_bot(installed):
     press(slack, slack.ask(ADMIN, "drain wn1 new disk"), "Confirm", "is closed", ADMIN)
     assert "nokill:" in site.pool.run("condor_status", "-direct", node.machine, "-af", "DrainReason")
     finish_unharmed(jobs)
+    slack.wait_for(ADMIN, "is empty, and ready for")
     press(slack, slack.ask(ADMIN, "defrag set concurrent=3"), "Confirm", "Defrag is using", ADMIN)
     address = site.pool.run("condor_status", "-defrag", "-af", "MyAddress").strip()
     assert site.pool.run("condor_config_val", "-address", address, "DEFRAG_MAX_CONCURRENT_DRAINING").strip() == "3"

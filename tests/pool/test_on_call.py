@@ -44,7 +44,7 @@ def test_defrag_destroys_jobs_and_one_click_and_one_confirmation_stop_it(own_lab
     finish_unharmed(retiring)
     destroyed = sum(Event.ABORTED in job.events() for job in doomed)
     # A job can start again before the schedd gets round to removing it.
-    evicted = sum(job.events().count(Event.EVICTED) for job in doomed)
+    evicted = sum(job.evictions() for job in doomed)
     digest = slack.ask(VIEWER, "digest").text
     assert f"in {evicted} evictions: {evicted} by defrag; {destroyed} jobs removed for good" in digest
     assert "Defrag has been paused" in digest

@@ -1,6 +1,7 @@
 """What the service asks of the collector, and that sharing its answers hides no change."""
 
 import re
+import time
 
 from poolbot.ops.closing.follow import follow_closures
 from poolbot.ops.defrag.keeper import keep_overrides
@@ -17,10 +18,11 @@ def test_a_poll_makes_one_query_of_the_large_tables(own_lab):
     admin.do(f"drain {closed.name} test")
     admin.do("defrag pause")
     (job,) = lab.run(other)
-    lab.pool.run("condor_vacate", other.machine)
+    lab.pool.run("condor_vacate_job", job.id)
     job.wait_for(Event.STARTED, 2)
     lab.pool.run("condor_off", "-fast", "-daemon", "negotiator", host=lab.pool.manager)
     wait_until(lambda: "negotiator" not in lab.pool.manager.daemons(), "the pool's own queries to end")
+    time.sleep(2)  # a listing from the second in which a run ended may be older than its end
 
     before = len(lab.pool.manager.log("CollectorLog"))
     for chore in (watch_pool, record_evictions, follow_closures, keep_overrides):

@@ -8,10 +8,13 @@ import threading
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from poolbot.condor.pool import Pool
+from poolbot.core.directory import Directory
 from poolbot.core.expr import Ad, one_of
+from poolbot.core.node import Node, group_slots
 
 Table = Literal["Startd", "Master", "Defrag"]
 _MY_TYPES: Mapping[Table, str] = {"Startd": "Machine", "Master": "DaemonMaster", "Defrag": "Defrag"}
@@ -23,6 +26,14 @@ class Listing:
     ads: list[Ad]
     attributes: frozenset[str]
     asked_at: float  # by the monotonic clock
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        return group_slots(self.ads)
+
+    @cached_property
+    def directory(self) -> Directory:
+        return Directory({name: node.machine for name, node in self.nodes.items()})
 
 
 class Listings:

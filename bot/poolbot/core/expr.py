@@ -41,6 +41,16 @@ class Ad:
     def only(self, names: Iterable[str]) -> "Ad":
         return Ad({name: self.values[name] for name in map(str.lower, names) if name in self.values})
 
+    def needed_for(self, names: Iterable[str]) -> "Ad":
+        """These attributes, and those that their expressions read. The smaller an ad, the quicker it is evaluated."""
+        found: set[str] = set()
+        waiting = set(map(str.lower, names))
+        while waiting:
+            found.add(name := waiting.pop())
+            if isinstance(value := self.values.get(name), list | dict) or _is_expression(value):
+                waiting |= names_in(self.source(name)) - found
+        return self.only(found)
+
     def __contains__(self, name: str) -> bool:
         return self.values.get(name.lower()) is not None
 
@@ -80,6 +90,9 @@ class Ad:
     @cached_property
     def native(self) -> Any:
         return classad2.ClassAd({name: _native(value) for name, value in self.values.items()})
+
+
+_EMPTY = Ad({})
 
 
 def _is_expression(value: Any) -> Any:
@@ -159,7 +172,7 @@ def evaluate(text: str, my: Ad | None = None, target: Ad | None = None) -> Any:
     if tree is None:
         return None
     try:
-        value = tree.eval((my or Ad({})).native, target.native if target else None)
+        value = tree.eval((my or _EMPTY).native, target.native if target else None)
     except (classad2.ClassAdException, UnicodeError):
         return None
     return None if isinstance(value, classad2.Value) else value
@@ -173,7 +186,7 @@ def holds(text: str, my: Ad | None = None, target: Ad | None = None) -> bool:
 def references(text: str, within: Ad | None = None) -> list[str]:
     """The attributes that an expression needs from outside `within`, as written: "Cpus", "TARGET.Owner"."""
     tree = _parse(text)
-    return [] if tree is None else [name for name in (within or Ad({})).native.externalRefs(tree) if name]
+    return [] if tree is None else [name for name in (within or _EMPTY).native.externalRefs(tree) if name]
 
 
 def name_of(reference: str) -> str:

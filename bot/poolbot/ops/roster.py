@@ -1,17 +1,17 @@
 """The pool's nodes as the collector lists them, and finding the ones that a person means."""
 
 import time
-from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Self
 
 from poolbot.condor.listings import Listing, Table
+from poolbot.core.directory import Directory
 from poolbot.core.errors import BadUsage, NotFound, PoolError
 from poolbot.core.expr import Ad, attributes
 from poolbot.core.groups import grouped
-from poolbot.core.names import brief, expand, host_of, natural, node_of, short
-from poolbot.core.node import Daemon, Node, group_slots, started_at
+from poolbot.core.names import brief, expand, host_of, natural, short
+from poolbot.core.node import Daemon, Node, started_at
 from poolbot.core.reply import Step
 from poolbot.core.words import did_you_mean, listing
 from poolbot.ops.site import Site
@@ -46,25 +46,25 @@ class Roster:
     def read(self, *tables: Table) -> Self:
         """Several parts in one query."""
         wanted = {table: self._attributes[table] for table in tables if table not in self._listings}
-        self._listings |= self._site.listings.read(self._site.pool, wanted, self._since)
+        self._listings = self._site.listings.read(self._site.pool, wanted, self._since) | self._listings
         return self
 
-    def _ads(self, table: Table) -> list[Ad]:
-        return self.read(table)._listings[table].ads
+    def _listing(self, table: Table) -> Listing:
+        return self._listings.get(table) or self.read(table)._listings[table]
 
     @property
     def age(self) -> float:
         """Of the oldest part that has been read."""
         return max((time.monotonic() - listing.asked_at for listing in self._listings.values()), default=0)
 
-    @cached_property
+    @property
     def nodes(self) -> dict[str, Node]:
-        return group_slots(self._ads("Startd"))
+        return self._listing("Startd").nodes
 
     @property
     def slots(self) -> list[Ad]:
         """All but the dynamic ones."""
-        return self._ads("Startd")
+        return self._listing("Startd").ads
 
     @cached_property
     def partitionable_slots(self) -> list[Ad]:
@@ -72,11 +72,11 @@ class Roster:
 
     @cached_property
     def masters(self) -> dict[str, Ad]:
-        return {ad.text("Name").lower(): ad for ad in self._ads("Master")}
+        return {ad.text("Name").lower(): ad for ad in self._listing("Master").ads}
 
     @property
     def defrags(self) -> list[Ad]:
-        return self._ads("Defrag")
+        return self._listing("Defrag").ads
 
     @cached_property
     def schedds(self) -> dict[str, Daemon]:
@@ -115,15 +115,12 @@ class Roster:
 
     def label(self, name: str) -> str:
         """The short name, unless two nodes share it."""
-        return short(name) if self._short_names[short(name)] <= 1 else name
-
-    @cached_property
-    def _short_names(self) -> Counter[str]:
-        return Counter(map(short, {*self.nodes, *self.closures}))
+        namesakes = self._listing("Startd").directory.short_names[short(name)] + self._unlisted.short_names[short(name)]
+        return short(name) if namesakes <= 1 else name
 
     def resolve(self, text: str) -> list[str]:
         # Stopped nodes may cost another query, so they are looked among only for a name that is not found otherwise.
-        found = {name: self.matches(name) or self._stopped_aliases.get(_alias(name), set()) for name in expand(text)}
+        found = {name: self.matches(name) or self._stopped.find(name) for name in expand(text)}
         if unknown := [name for name, nodes in found.items() if not nodes]:
             raise self._unknown(unknown)
         for name, nodes in found.items():
@@ -132,23 +129,16 @@ class Roster:
         return sorted(set().union(*found.values()), key=natural)
 
     def matches(self, name: str) -> set[str]:
-        return self._aliases.get(_alias(name), set())
+        return self._listing("Startd").directory.find(name) | self._unlisted.find(name)
 
     @cached_property
-    def _aliases(self) -> dict[str, set[str]]:
-        return self._by_alias([*self.nodes, *self.closures])
+    def _unlisted(self) -> Directory:
+        """The nodes that only their closures tell of."""
+        return Directory({name: host_of(name) for name in self.closures if name not in self.nodes})
 
     @cached_property
-    def _stopped_aliases(self) -> dict[str, set[str]]:
-        return self._by_alias(self.without_startd)
-
-    def _by_alias(self, nodes: Iterable[str]) -> dict[str, set[str]]:
-        by_alias = defaultdict(set)
-        for node in nodes:
-            for name in {node, self.machine(node)}:
-                by_alias[name].add(node)
-                by_alias[short(name)].add(node)
-        return by_alias
+    def _stopped(self) -> Directory:
+        return Directory({name: host_of(name) for name in self.without_startd})
 
     def _unknown(self, names: list[str]) -> NotFound | PoolError:
         if not self.nodes and not self.without_startd:
@@ -162,7 +152,3 @@ def no_nodes() -> PoolError:
         "The collector lists no nodes, so their state is unknown.",
         "If it has just restarted, nodes report to it again within five minutes.",
     )
-
-
-def _alias(name: str) -> str:
-    return node_of(name).rstrip(".")

@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import pairwise
 from pathlib import Path
 
 from poolbot.sandbox.errors import SandboxError
@@ -42,6 +43,11 @@ class Job:
             return [int(code) for code in re.findall(rb"^(\d{3}) \(", self.log.read_bytes(), re.MULTILINE)]
         except FileNotFoundError:
             return []
+
+    def evictions(self) -> int:
+        """Of runs that had begun. A job that a closed node turns away logs an eviction too."""
+        turns = [event for event in self.events() if event in (Event.STARTED, Event.EVICTED)]
+        return list(pairwise(turns)).count((Event.STARTED, Event.EVICTED))
 
     def wait_for(self, event: int, count: int = 1, timeout: float = 60) -> None:
         try:

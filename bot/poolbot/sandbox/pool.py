@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
+from tenacity import Retrying, retry_if_exception_message, stop_after_attempt
+
 from poolbot.dropins import dropin
 from poolbot.sandbox import config as configs
 from poolbot.sandbox import jobs
@@ -241,7 +243,10 @@ class SandboxPool:
             script, seconds=seconds, count=count, cpus=cpus, user=user, constraints=constraints, lines=lines
         )
         path = self._workspace.write(folder / "job.sub", text)
-        with self._submitting:  # two that reach a schedd at once now and then fail to authenticate
-            answer = self.run("condor_submit", "-terse", str(path), host=schedd)
+        # A schedd that is busy, as with another submitter, now and then fails to authenticate. Nothing is queued then.
+        unheard = retry_if_exception_message(match=r"(?s).*Failed to connect to local queue manager.*")
+        attempts = Retrying(retry=unheard, stop=stop_after_attempt(3), reraise=True)
+        with self._submitting:
+            answer = attempts(self.run, "condor_submit", "-terse", str(path), host=schedd)
         cluster = answer.strip().partition(".")[0]
         return [jobs.Job(f"{cluster}.{proc}", schedd.machine, folder / f"{proc}.log") for proc in range(count)]

@@ -1,11 +1,13 @@
 """What defrag would do under given values, and to which jobs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from poolbot.core.advice import Fix, why_unprotected
 from poolbot.core.defrag import knobs as names
 from poolbot.core.defrag.cycle import Forecast, Tuning, escalations, forecast
-from poolbot.core.expr import Ad, names_in
+from poolbot.core.expr import Ad, attributes, names_in
+from poolbot.core.groups import grouped
 from poolbot.core.knobs import Knobs
 from poolbot.core.names import node_of
 from poolbot.core.outlook import JobOutlook
@@ -18,7 +20,8 @@ from poolbot.ops.roster import Roster
 
 NODES_EXAMINED = 40  # beyond these, a node is judged by its retirement time alone
 _PICKS_EXAMINED = 200  # beyond these, a busy node that is about to be drained counts as at risk
-_SLOT_ATTRIBUTES = ("Offline", RETIREMENT, "MachineMaxVacateTime")
+_RETIREMENT = (RETIREMENT, "MachineMaxVacateTime")
+_SLOT_ATTRIBUTES = _RETIREMENT + attributes("Name PartitionableSlot Offline Draining DrainReason Cpus NumDynamicSlots")
 _EXPRESSIONS = (names.REQUIREMENTS, names.WHOLE_EXPR, names.RANK)
 
 
@@ -50,15 +53,16 @@ class Previewer:
         self._defrag, self._site = defrag, defrag.site
         self._grace = defrag.site.settings.defrag.grace
         read = {name for each in knobs for knob in _EXPRESSIONS for name in names_in(each[knob])}
-        self._lookout = Lookout(self._site, Roster(self._site, also=(*_SLOT_ATTRIBUTES, *read)))
+        self._attributes = (*_SLOT_ATTRIBUTES, *read)
+        self._lookout = Lookout(self._site, Roster(self._site, also=self._attributes))
         self._previews: dict[str, Preview] = {}
         self._looks: dict[str, Look | Exception] = {}
         self._outlooks: dict[bool, dict[str, JobOutlook]] = {False: {}, True: {}}
 
-    @property
+    @cached_property
     def slots(self) -> list[Ad]:
         """From the collector, because that is where the daemon looks."""
-        return self._lookout.roster.partitionable_slots
+        return [slot.needed_for(self._attributes) for slot in self._lookout.roster.partitionable_slots]
 
     def label(self, node: str) -> str:
         return self._lookout.roster.label(node)
@@ -82,7 +86,7 @@ class Previewer:
         examined = reachable[:asked]
         jobs = self._jobs_on(examined, at_once=at_once)
         soon = {job.global_id for _, job in jobs if job.evicted_in is None or job.evicted_in <= self._grace}
-        bare = {node_of(slot.text("Name")): slot for slot in self.slots if at_once or self._gives_no_time(slot)}
+        bare = {node_of(slot.text("Name")): slot for slot in (self.slots if at_once else self._giving_no_time)}
         exposed = {node for node, job in jobs if job.global_id in soon}
         exposed |= {node for node in examined if not isinstance(self._looks[node], Look)}
         busy = {node_of(slot.text("Name")) for slot in self.slots if slot.integer("NumDynamicSlots")}
@@ -91,19 +95,14 @@ class Previewer:
         unprotected = [bare[node] for node in (*ahead.candidates, *ahead.whole) if node in bare]
         because, fix = self._explain(tuning, sorted(exposed), soon, unprotected)
         doomed = [job.global_id for _, job in picked if job.global_id in soon]
-        return Preview(
-            tuning.pace,
-            ahead.idle,
-            ahead.draining,
-            ahead.whole,
-            ahead.picks,
-            ahead.tied,
-            picked,
-            doomed,
-            sorted(exposed),
-            len(unprotected),
-            because,
-            fix,
+        return replace(
+            plain,
+            jobs=picked,
+            doomed=doomed,
+            exposed=sorted(exposed),
+            unprotected=len(unprotected),
+            because=because,
+            fix=fix,
         )
 
     def more_harm(self, old: Knobs, new: Knobs) -> str:
@@ -132,6 +131,11 @@ class Previewer:
             schedds, reason = self._lookout.roster.schedds, self._defrag.drain_reason
             outlooks |= predict_evictions(self._site, schedds, new, reason, at_once=at_once)
         return [(node, outlooks[job.global_id]) for node, job in jobs]
+
+    @cached_property
+    def _giving_no_time(self) -> list[Ad]:
+        alike = grouped(self.slots, lambda slot: repr(sorted(slot.needed_for(_RETIREMENT).values.items())))
+        return [slot for group in alike.values() if self._gives_no_time(group[0]) for slot in group]
 
     def _gives_no_time(self, slot: Ad) -> bool:
         granted = retirement_time(slot, Ad({}), self._defrag.drain_reason)
