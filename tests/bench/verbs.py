@@ -93,7 +93,7 @@ def _drains(say, scene):
     say("ops ID --commands", "condor_drain", ID=plan)
     say("ops cancel ID", "Cancelled", posts=True, ID=plan)
     say.change("drain NODE test", "will kill no job", f"{node} is closed", NODE=node)
-    say("ops", "keeping nodes closed")
+    say("ops", f"drain {node}: test")
     say("log NODE", "Closed by a marked drain", NODE=node)
     say.change("undrain NODE", "will let new jobs start", f"{node} is open again", NODE=node)
 
@@ -124,7 +124,7 @@ def _runbooks(say, scene):
 
 def _terminal_only(say, scene, folder):
     say("setup FOLDER", "Nothing in the pool has changed", FOLDER=str(folder))
-    say("check FILE", "could be read", FILE=str(folder / "condor/marked-drain.conf"))
+    say("check FILE", "retirement-time-zero", FILE=str(folder / "condor/marked-drain.conf"))
     drain = say.admin.do(f"drain {scene.idle} test").data["operation"]
     say("ops wait ID", "closed and empty", ID=drain)
     say.admin.do(f"undrain {scene.idle}")

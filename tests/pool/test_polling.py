@@ -28,9 +28,9 @@ def test_a_poll_makes_one_query_of_the_large_tables(own_lab):
     for chore in (watch_pool, record_evictions, follow_closures, keep_overrides):
         chore(admin.site)
     assert f"{other.name} is open" in admin.ask(f"nodes {other.name}").answer
-    assert admin.ask("evictions").data["by_cause"] == {"vacate-command": 1}
     queries = re.findall(r"Query info: .*? type=(\w+)", lab.pool.manager.log("CollectorLog")[before:])
     assert [kind for kind in queries if kind not in ("Scheduler", "Negotiator")] == ["Any"]
+    assert admin.ask("evictions").data["by_cause"] == {"vacate-command": 1}
 
 
 def test_nodes_that_moved_or_joined_since_the_last_poll_are_found(lab):
