@@ -2,6 +2,8 @@ BIN := .venv/bin
 PYTHON ?= python3
 # The pool tests mostly wait for daemons, so there are more workers than cores.
 WORKERS ?= 6
+# An installed poolbot has its bytecode. Without it, every process takes twice as long to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test quick lint soak bench docs browser
 

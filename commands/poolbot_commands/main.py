@@ -1,5 +1,6 @@
 """The poolbot program."""
 
+import gc
 import io
 import os
 import signal
@@ -21,8 +22,11 @@ def main() -> int:
         verbs = "\n".join(f"  {name:<10} {summary}" for name, summary in catalog().items())
         print(USAGE.format(verbs=verbs))  # noqa: T201
         return 0
+    gc.disable()  # imports leave no garbage. Searching them for some, now and at exit, would slow every command.
     from poolbot_commands.shell import run_in_terminal  # here, so that --help loads nothing
 
+    gc.freeze()
+    gc.enable()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that is not UTF-8
     try:
