@@ -1,4 +1,6 @@
 # docker compose --file deploy/compose.yaml up --detach --build
+name: poolbot  # or the project and its volume would be named after this folder
+
 services:
   poolbot:
     build: ..
