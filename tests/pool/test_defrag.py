@@ -282,3 +282,13 @@ def test_the_edit_form(defrag_lab):
     assert value_of(lab, CONCURRENT) == "20"
     assert "needs the admin role" in slack.ask(OPERATOR, "defrag settable add rank").text
     assert "Add this to the config" in slack.ask(ADMIN, "defrag settable add rank").text
+
+
+@newest_only
+@pytest.mark.parametrize("wanted", ["MayDefrag", "Site.defrag", 'eval("MayDefrag")'])
+def test_a_node_that_is_picked_through_a_nested_ad_is_not_overlooked(defrag_lab, wanted):
+    lab = defrag_lab(f"DEFRAG_REQUIREMENTS = {wanted}")
+    host = lab.node(config="Site = [defrag = true]\nMayDefrag = Site.defrag\nSTARTD_ATTRS = Site MayDefrag")
+    lab.run(host)
+    wait_until(lambda: "1" in lab.slots(host, "NumDynamicSlots"), "the collector to hear of the job")
+    assert lab.admin().ask("defrag set rate=3600").answer.startswith("Refused: this would make defrag evict")

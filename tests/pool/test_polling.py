@@ -2,13 +2,14 @@
 
 import re
 import time
+from unittest.mock import Mock
 
 from poolbot.ops.closing.follow import follow_closures
 from poolbot.ops.defrag.keeper import keep_overrides
 from poolbot.ops.recording.recorder import record_evictions, watch_pool
 from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.waiting import wait_until
-from tests.support import words_of
+from tests.support import finish_unharmed, words_of
 
 
 def test_a_poll_makes_one_query_of_the_large_tables(own_lab):
@@ -49,3 +50,30 @@ def test_nodes_that_moved_or_joined_since_the_last_poll_are_found(lab):
     restart_after_a_poll(moved)
     assert admin.state_of(moved) == "open"
     assert admin.state_of(lab.node()) == "open"
+
+
+def test_a_change_made_elsewhere_shows_before_the_next_poll(lab):
+    host = lab.node()
+    service, terminal = lab.admin(poll_interval="1h"), lab.admin()
+    jobs = lab.run(host)
+    terminal.do(f"drain {host.name} test")
+    watch_pool(service.site)
+    finish_unharmed(jobs)
+    wait_until(lambda: terminal.state_of(host) == "drained", "the startd to exit")
+    assert service.state_of(host) == "drained"
+
+    watch_pool(service.site)
+    terminal.do(f"undrain {host.name}")
+    states = {each["node"]: each["state"] for each in service.ask("nodes").data["nodes"]}
+    assert states[host.machine] == "open"
+
+
+def test_nodes_that_reopened_together_share_one_listing(lab, monkeypatch):
+    hosts, admin = lab.nodes(3), lab.admin()
+    admin.do(f"drain {','.join(host.name for host in hosts)} test")
+    for host in hosts:
+        lab.pool.run("condor_drain", "-cancel", f"slot1@{host.machine}")
+    monkeypatch.setattr(admin.site.pool, "ads", Mock(wraps=admin.site.pool.ads))
+    follow_closures(admin.site)
+    assert [call.args[0] for call in admin.site.pool.ads.call_args_list].count("Startd") == 1
+    assert [host.log("StartLog").count("Initiating graceful draining") for host in hosts] == [2, 2, 2]

@@ -145,3 +145,21 @@ def test_fate(job, rules, verdict, why):
 def test_an_owners_odd_counters_do_not_stop_a_prediction():
     job = ad(NumVacates='real("NaN")').updated({"NumVacatesByReason": {"StartdDraining": "many"}})
     assert fate_after_eviction(job, Knobs({}), 1_000_000, 60) == Fate("requeued")
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("MY.Cpus > TARGET.RequestCpus", {"cpus", "requestcpus"}),
+        ("Site.rack == 1", {"site", "rack", "row"}),
+        ("Long", {"long", "length"}),
+        ("size(Devices)", {"devices", "gpu1"}),
+        ("Loop", {"loop"}),
+    ],
+)
+def test_what_lies_behind_an_expression(text, names):
+    written = {"Site": "[rack = Row]", "Long": "TARGET.Length > 1", "Loop": "Loop + 1"}
+    slot = Ad.of(
+        Devices=[expr.expression("Gpu1")], Other=1, **{key: expr.expression(each) for key, each in written.items()}
+    )
+    assert slot.behind(expr.needs(text)) == names

@@ -58,12 +58,16 @@ class Workers:
             except (EOFError, pickle.UnpicklingError):
                 if time.monotonic() - started >= deadline:
                     raise CallTimedOut from None
-                raise WorkerFailed(f"The worker process ended. {_read(log) or _read(parent_log)}") from None
+                raise WorkerFailed(f"The worker process ended. {_read(log) or self._read_shared(parent_log)}") from None
             except ConnectionError:
-                raise WorkerFailed(f"The bindings did not load. {_read(parent_log)}") from None
+                raise WorkerFailed(f"The bindings did not load. {self._read_shared(parent_log)}") from None
             if not succeeded:
                 raise CallFailed(f"{answer}\n{_read(log)}")
             return answer
+
+    def _read_shared(self, log: IO[bytes]) -> str:
+        with self._lock:  # or it could be closed halfway
+            return _read(log)
 
     def _running(self) -> tuple[subprocess.Popen[bytes], socket.socket, IO[bytes]]:
         if self._closed:

@@ -41,15 +41,19 @@ class Ad:
     def only(self, names: Iterable[str]) -> "Ad":
         return Ad({name: self.values[name] for name in map(str.lower, names) if name in self.values})
 
-    def needed_for(self, names: Iterable[str]) -> "Ad":
-        """These attributes, and those that their expressions read. The smaller an ad, the quicker it is evaluated."""
+    def behind(self, names: Iterable[str]) -> set[str]:
+        """These attributes and all that they read, in this ad or its target, also by way of other attributes."""
         found: set[str] = set()
         waiting = set(map(str.lower, names))
         while waiting:
             found.add(name := waiting.pop())
             if isinstance(value := self.values.get(name), list | dict) or _is_expression(value):
-                waiting |= names_in(self.source(name)) - found
-        return self.only(found)
+                waiting |= needs(self.source(name)) - found
+        return found
+
+    def needed_for(self, names: Iterable[str]) -> "Ad":
+        """The smaller an ad, the quicker it is evaluated."""
+        return self.only(self.behind(names))
 
     def __contains__(self, name: str) -> bool:
         return self.values.get(name.lower()) is not None
@@ -194,8 +198,13 @@ def name_of(reference: str) -> str:
     return reference.lower().rpartition(".")[2]
 
 
-def names_in(text: str, within: Ad | None = None) -> set[str]:
-    return set(map(name_of, references(text, within)))
+def names_in(text: str) -> set[str]:
+    return set(map(name_of, references(text)))
+
+
+def needs(text: str) -> set[str]:
+    """The attributes to fetch for an expression. Site.rack needs the ad Site, so each part of a dotted name counts."""
+    return {part for reference in references(text) for part in reference.lower().split(".")} - {"my", "target"}
 
 
 def is_true(value: Any) -> bool:

@@ -11,7 +11,7 @@ from poolbot.core.expr import Ad, canonical, expression
 from poolbot.core.fate import SYSTEM_RULES
 from poolbot.core.knobs import Knobs
 from poolbot.core.policy.meaning import MOST_CLAUSES, all_clauses
-from poolbot.core.policy.model import HOST_OF, RETIREMENT, Kind, Policy, Subject
+from poolbot.core.policy.model import HOST_OF, RETIREMENT_KNOB, Kind, Policy, Subject
 from poolbot.core.rules import knobs_of
 
 Files = Sequence[tuple[str, str]]
@@ -110,9 +110,9 @@ def _subject(kind: Kind, config: Config) -> Subject:
     wanted = re.compile("|".join((*_ALSO, SYSTEM_RULES, _PUT_IN_JOBS) if kind == "SCHEDD" else _ALSO))
     names = {*knobs_of(kind), *(each.name for each in config.assignments if wanted.fullmatch(each.name))}
     values = {name: config.value(name, kind) for name in sorted(names)}
-    by_type = [each.name for each in config.assignments if re.fullmatch(rf"SLOT_TYPE_\d+_{RETIREMENT}", each.name)]
-    if kind == "STARTD" and by_type and not values[RETIREMENT].place:
-        values[RETIREMENT] = config.value(by_type[0], kind)
+    by_type = [each.name for each in config.assignments if re.fullmatch(rf"SLOT_TYPE_\d+_{RETIREMENT_KNOB}", each.name)]
+    if kind == "STARTD" and by_type and not values[RETIREMENT_KNOB].place:
+        values[RETIREMENT_KNOB] = config.value(by_type[0], kind)
     knobs = Knobs({name: value.intended for name, value in values.items()})
     advertised = {
         name: config.value(name, kind).intended

@@ -23,5 +23,6 @@ class NodeStatus:
 class Survey:
     statuses: list[NodeStatus]
     nodes: dict[str, Node]
+    heard: set[str]  # the nodes that answered for themselves
     at: float
     last_change: int  # the newest entry of the audit trail then

@@ -27,7 +27,10 @@ class Roster:
     """Each part is read when first needed. It may be minutes old: safety decisions ask the startds."""
 
     def __init__(self, site: Site, max_age: float = 0, *, also: Iterable[str] = ()) -> None:
-        """What was read in the last `max_age` seconds is not read again. `also` are further attributes of slots."""
+        """Each new roster costs a query of the whole pool, unless `max_age` allows one from that many seconds ago.
+
+        `also` are further attributes of slots.
+        """
         self._site, self._since = site, time.monotonic() - max_age
         self.closures = {closure.node: closure for closure in site.store.closures.all()}
         subsystems = {"STARTD"} | {closure.subsystem for closure in self.closures.values()}

@@ -28,12 +28,19 @@ def recent_survey(site: Site) -> Survey:
     fresh = last and site.now() - last.at < 2 * site.settings.poll_interval
     if last and fresh and last.last_change == site.store.audit.last_id():
         return last
-    return survey_pool(site, Roster.last_polled(site).read("Startd", "Master"))
+    now = Roster(site)  # made first, so that it shares the other's query if there was no poll
+    survey = survey_pool(site, Roster.last_polled(site).read("Startd", "Master"))
+    if _changed(site).isdisjoint(status.node for status in survey.statuses if status.node not in survey.heard):
+        return survey
+    return survey_pool(site, now.read("Startd", "Master"))
+
+
+def _changed(site: Site) -> set[str]:
+    return site.store.audit.targets(since=site.now() - _COLLECTOR_LAG)
 
 
 def survey_pool(site: Site, roster: Roster) -> Survey:
-    switch = site.settings.drain.switch
-    changed = site.store.audit.targets(since=site.now() - _COLLECTOR_LAG)
+    switch, changed = site.settings.drain.switch, _changed(site)
     doubtful = [
         name
         for name, node in roster.nodes.items()
@@ -48,16 +55,12 @@ def survey_pool(site: Site, roster: Roster) -> Survey:
 
 def survey_named(site: Site, text: str) -> Survey:
     """Asks the nodes themselves. Where the last poll found them will usually do, and spares the collector a query."""
-
-    def among(roster: Roster) -> Survey:
-        return survey_nodes(site, roster, roster.resolve(text))
-
-    fresh = Roster(site)  # made first, so that it shares the other's query if there was no poll
+    now, last_polled = Roster(site), Roster.last_polled(site)
     with contextlib.suppress(NotFound, PoolError):
-        survey = among(Roster.last_polled(site))
-        if all(status.state != "missing" and status.node in survey.nodes for status in survey.statuses):
+        survey = survey_nodes(site, last_polled, last_polled.resolve(text))
+        if len(survey.heard) == len(survey.statuses):
             return survey
-    return among(fresh)
+    return survey_nodes(site, now, now.resolve(text))
 
 
 def survey_nodes(site: Site, roster: Roster, names: Sequence[str]) -> Survey:
@@ -71,8 +74,9 @@ def _survey(site: Site, roster: Roster, names: Iterable[str], ask: Iterable[str]
     live = ask_each(lambda name: read_node(site, roster.nodes[name].startd), asked)
     closures = [roster.closures[name] for name in names if name in roster.closures]
     ours = {seen.closure.node: seen for seen in observe(site, roster, closures)}
-    nodes = roster.nodes | {name: node for name, node in live.items() if isinstance(node, Node)}
-    nodes |= {name: seen.node for name, seen in ours.items() if seen.node}
+    heard = {name: node for name, node in live.items() if isinstance(node, Node)}
+    heard |= {name: seen.node for name, seen in ours.items() if seen.node}
+    nodes = roster.nodes | heard
 
     def status(name: str) -> NodeStatus:
         label = roster.label(name)
@@ -86,7 +90,7 @@ def _survey(site: Site, roster: Roster, names: Iterable[str], ask: Iterable[str]
             return NodeStatus(name, label, "drained", reason="its startd is turned off", by="someone else")
         return NodeStatus(name, label, "missing", reason="its master is listed, but its startd is not")
 
-    return Survey([status(name) for name in names], nodes, at, last_change)
+    return Survey([status(name) for name in names], nodes, set(heard), at, last_change)
 
 
 def _of_closure(closure: Closure) -> NodeStatus:

@@ -39,8 +39,10 @@ def _many_nodes(site: Site, survey: Survey, show_open: bool) -> Reply:
     others = listing(f"{tally[state]:,} {state}" for state in ("draining", "drained", "missing") if tally[state])
     total = len(statuses)
     answer = f"{tally['open']:,} of {count(total, 'node')} {agree(tally['open'], 'is', 'are')} open; {others}."
-    if not others:
-        answer = f"All {total:,} nodes are open." if total > 1 else "The one node is open."
+    if total == 1:
+        answer = f"The one node is {statuses[0].state}."
+    elif not others:
+        answer = f"All {total:,} nodes are open."
     cores = sum(status.cores for status in statuses)
     closed_cores = sum(status.cores for status in statuses if status.state != "open")
     facts = Facts(
@@ -65,7 +67,7 @@ def _one_node(site: Site, survey: Survey) -> Reply:
     facts.append(("Since", site.clock(status.since) if status.since else ""))
     if closure := status.closure:
         facts += [("Method", closure.method), ("Deadline", site.clock(closure.deadline) if closure.deadline else "")]
-    node = survey.nodes.get(status.node) if status.state != "missing" else None
+    node = survey.nodes[status.node] if status.node in survey.heard else None
     rows = [
         (job.id, job.user, f"{job.cpus:g}", span(job.age), job.slot.text("Activity"))
         for job in (node.jobs if node and status.jobs else ())

@@ -45,9 +45,8 @@ def blamed_on(*blames: Blame) -> list[str]:
 
 @cache
 def rules_version() -> int:
-    """Changes with the code that diagnoses, so that a new release looks at every stored run again. It is never 0."""
-    folder = Path(__file__).parent
-    sources = sorted([*folder.glob("*.py"), *folder.with_name("history").glob("*.py")])
+    """Changes with the core's source, so that a new release looks at every stored run again. It is never 0."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     return 1 + zlib.crc32(b"".join(path.read_bytes() for path in sources))
 
 

@@ -11,7 +11,7 @@ from poolbot.core.expr import Ad, is_true, names_in
 from poolbot.core.fate import system_rules
 from poolbot.core.node import DEFAULT_VACATE_TIME
 from poolbot.core.policy import ads
-from poolbot.core.policy.model import CONSIDER, PRIORITY, RETIREMENT, VACATE_TIME, Policy, Subject
+from poolbot.core.policy.model import CONSIDER, PRIORITY, RETIREMENT_KNOB, VACATE_TIME, Policy, Subject
 from poolbot.core.policy.probe import CHANGING, Choice, Probe
 from poolbot.core.terms import terms
 from poolbot.core.times import DAY, HOUR
@@ -36,14 +36,14 @@ def seconds(value: object) -> float:
 @lru_cache(maxsize=256)
 def retirement(startd: Subject) -> float | None:
     """The most that any job gets under a preemption or somebody else's drain. None if that is unknown."""
-    if RETIREMENT in startd.unknown or (startd.knobs[RETIREMENT] and not startd.usable(RETIREMENT)):
+    if RETIREMENT_KNOB in startd.unknown or (startd.knobs[RETIREMENT_KNOB] and not startd.usable(RETIREMENT_KNOB)):
         return None
     probe = on_slot(startd)
     slot = probe.my.updated({"Draining": True, "DrainReason": "any"})
     any_size = dict.fromkeys(("cpus", "memory", "totalcpus", "totalmemory"), ())
-    values = Probe(slot, probe.target, {**CHANGING, **any_size}).values(startd.knobs[RETIREMENT] or "0")
+    values = Probe(slot, probe.target, {**CHANGING, **any_size}).values(startd.knobs[RETIREMENT_KNOB] or "0")
     granted = max(map(seconds, values))
-    is_a_guess = RETIREMENT in startd.values and startd.values[RETIREMENT].unknown
+    is_a_guess = RETIREMENT_KNOB in startd.values and startd.values[RETIREMENT_KNOB].unknown
     return None if is_a_guess and granted <= vacate_time(startd) else granted
 
 

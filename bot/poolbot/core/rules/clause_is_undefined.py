@@ -20,7 +20,7 @@ from difflib import get_close_matches
 
 from poolbot.core.expr import name_of, names_in, references
 from poolbot.core.policy import ads, meaning
-from poolbot.core.policy.model import PRIORITY, RETIREMENT, Finding, Policy, Subject
+from poolbot.core.policy.model import PRIORITY, RETIREMENT_KNOB, Finding, Policy, Subject
 from poolbot.core.policy.probe import Probe
 from poolbot.core.terms import at_the_time, terms
 
@@ -41,8 +41,8 @@ def check(policy: Policy) -> Iterator[Finding]:
         }
         # A retirement time may well come from the job, so there only a macro's name is suspect.
         strangers |= {
-            (RETIREMENT, name): None
-            for name in references(subject.usable(RETIREMENT))[:_MOST]
+            (RETIREMENT_KNOB, name): None
+            for name in references(subject.usable(RETIREMENT_KNOB))[:_MOST]
             if name.lower() not in known and policy.sets(name.upper())
         }
         for knob, name in list(strangers)[:_MOST]:

@@ -18,12 +18,12 @@ from collections.abc import Iterator
 
 from poolbot.core.advice import Fix, read_from_job
 from poolbot.core.policy import ads, meaning
-from poolbot.core.policy.model import EXPRESSIONS, PRIORITY, RETIREMENT, VACATE_TIME, Finding, Policy, Subject
+from poolbot.core.policy.model import EXPRESSIONS, PRIORITY, RETIREMENT_KNOB, VACATE_TIME, Finding, Policy, Subject
 from poolbot.core.policy.probe import without_strings
 from poolbot.core.words import listing
 
 SEVERITY = "error"
-_ABOUT_A_JOB = (RETIREMENT, VACATE_TIME, "RANK", "START", "PREEMPT", "WANT_HOLD", PRIORITY, "PREEMPTION_RANK")
+_ABOUT_A_JOB = (RETIREMENT_KNOB, VACATE_TIME, "RANK", "START", "PREEMPT", "WANT_HOLD", PRIORITY, "PREEMPTION_RANK")
 
 
 def check(policy: Policy) -> Iterator[Finding]:
@@ -73,4 +73,4 @@ def _finding(subject: Subject, knob: str, names: list[str]) -> Finding:
         )
         return subject.finding(reads, knob, "STARTD_JOB_ATTRS", severity="warning", fix=fix)
     fix = Fix("execute", "to read it from the job", f"{knob} = {read_from_job(subject.knobs[knob], names)}")
-    return subject.finding(reads, knob, severity=None if knob == RETIREMENT else "warning", fix=fix)
+    return subject.finding(reads, knob, severity=None if knob == RETIREMENT_KNOB else "warning", fix=fix)

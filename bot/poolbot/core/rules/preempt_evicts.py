@@ -14,7 +14,7 @@ Fix: On a dedicated node, do not.
 from collections.abc import Iterator
 
 from poolbot.core.policy import meaning
-from poolbot.core.policy.model import RETIREMENT, Finding, Policy
+from poolbot.core.policy.model import RETIREMENT_KNOB, Finding, Policy
 from poolbot.core.words import clip
 
 SEVERITY = "warning"
@@ -23,4 +23,4 @@ SEVERITY = "warning"
 def check(policy: Policy) -> Iterator[Finding]:
     for startd in filter(meaning.unprotected, policy.of("STARTD")):
         if clause := meaning.evicting_clause(startd):
-            yield startd.finding(f"PREEMPT evicts a job at once when {clip(clause, 200)}.", "PREEMPT", RETIREMENT)
+            yield startd.finding(f"PREEMPT evicts a job at once when {clip(clause, 200)}.", "PREEMPT", RETIREMENT_KNOB)

@@ -17,7 +17,7 @@ from collections.abc import Iterator
 
 from poolbot.core.advice import EARLY_PREEMPTION
 from poolbot.core.policy import meaning
-from poolbot.core.policy.model import CONSIDER, EARLY, PRIORITY, RETIREMENT, Finding, Policy
+from poolbot.core.policy.model import CONSIDER, EARLY, PRIORITY, RETIREMENT_KNOB, Finding, Policy
 from poolbot.core.words import span
 
 SEVERITY = "warning"
@@ -32,4 +32,4 @@ def check(policy: Policy) -> Iterator[Finding]:
         wait = max((meaning.retirement(each) or 0 for each in contested if not meaning.unprotected(each)), default=0)
         if wait and considers and not negotiator.knobs.flag(EARLY):
             message = f"The negotiator passes over a job until its retirement time, up to {span(wait)}, has run out."
-            yield negotiator.finding(message, EARLY, RETIREMENT, severity="info", fix=EARLY_PREEMPTION)
+            yield negotiator.finding(message, EARLY, RETIREMENT_KNOB, severity="info", fix=EARLY_PREEMPTION)

@@ -18,7 +18,7 @@ from collections.abc import Iterator
 
 from poolbot.core.advice import NO_PRIORITY_PREEMPTION
 from poolbot.core.policy import meaning
-from poolbot.core.policy.model import PRIORITY, RETIREMENT, Finding, Policy
+from poolbot.core.policy.model import PRIORITY, RETIREMENT_KNOB, Finding, Policy
 from poolbot.core.words import clip
 
 SEVERITY = "warning"
@@ -33,7 +33,7 @@ def check(policy: Policy) -> Iterator[Finding]:
         yield negotiator.finding(
             f"Jobs can be preempted by user priority with no retirement time. {PRIORITY} {rule}.",
             PRIORITY,
-            RETIREMENT,
+            RETIREMENT_KNOB,
             fix=NO_PRIORITY_PREEMPTION,
             jobs=sum(len(startd.job_ages) for startd in bare),
             fate="are exposed",

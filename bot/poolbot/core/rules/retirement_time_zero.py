@@ -19,7 +19,7 @@ from poolbot.core.advice import grant_retirement
 from poolbot.core.defrag.cycle import Tuning
 from poolbot.core.defrag.knobs import RATE
 from poolbot.core.policy import meaning
-from poolbot.core.policy.model import RETIREMENT, Finding, Policy
+from poolbot.core.policy.model import RETIREMENT_KNOB, Finding, Policy
 from poolbot.core.words import listing
 
 SEVERITY = "warning"
@@ -30,18 +30,18 @@ def check(policy: Policy) -> Iterator[Finding]:
         if meaning.retirement(startd) == 0:
             evictors = meaning.evictors(policy, startd)
             who = listing(["any graceful drain", *evictors.values()])
-            may_be_set_elsewhere = policy.partial and not startd.place(RETIREMENT)
+            may_be_set_elsewhere = policy.partial and not startd.place(RETIREMENT_KNOB)
             yield startd.finding(
                 f"The retirement time comes to 0, so {who} will evict jobs at once.",
-                RETIREMENT,
+                RETIREMENT_KNOB,
                 *evictors,
                 severity="error" if evictors and not may_be_set_elsewhere else None,
                 fix=grant_retirement(max(startd.job_ages, default=0)),
                 jobs=len(startd.job_ages),
                 fate="are exposed",
             )
-    if not policy.knows("STARTD") and not policy.sets(RETIREMENT):
+    if not policy.knows("STARTD") and not policy.sets(RETIREMENT_KNOB):
         for defrag in policy.of("DEFRAG"):
             if not Tuning(defrag.knobs).off:
                 message = "Defrag's drains evict at once unless the nodes set a retirement time, which is unknown here."
-                yield defrag.finding(message, RATE, RETIREMENT, severity="info", fix=grant_retirement())
+                yield defrag.finding(message, RATE, RETIREMENT_KNOB, severity="info", fix=grant_retirement())

@@ -19,7 +19,7 @@ from functools import partial
 
 from poolbot.core.advice import grant_retirement
 from poolbot.core.policy import meaning
-from poolbot.core.policy.model import RETIREMENT, Finding, Policy
+from poolbot.core.policy.model import RETIREMENT_KNOB, Finding, Policy
 from poolbot.core.times import DAY
 from poolbot.core.words import span
 
@@ -40,8 +40,8 @@ def check(policy: Policy) -> Iterator[Finding]:
             startd.finding, fix=grant_retirement(max([limit, *older]) / 1.4), jobs=len(older), fate="are past it"
         )
         if limit > granted + 60:
-            yield found(f"{protects}, but jobs may run for {span(limit)}.", RETIREMENT, knob)
+            yield found(f"{protects}, but jobs may run for {span(limit)}.", RETIREMENT_KNOB, knob)
         elif older:
-            yield found(f"{protects}.", RETIREMENT)
+            yield found(f"{protects}.", RETIREMENT_KNOB)
         elif granted < DAY and not limit and not is_pilot:
-            yield found(f"{protects}. A drain evicts an older one at once.", RETIREMENT, severity="info")
+            yield found(f"{protects}. A drain evicts an older one at once.", RETIREMENT_KNOB, severity="info")

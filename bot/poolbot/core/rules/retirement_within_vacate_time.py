@@ -16,7 +16,7 @@ from collections.abc import Iterator
 
 from poolbot.core.advice import grant_retirement
 from poolbot.core.policy import meaning
-from poolbot.core.policy.model import RETIREMENT, VACATE_TIME, Finding, Policy
+from poolbot.core.policy.model import RETIREMENT_KNOB, VACATE_TIME, Finding, Policy
 from poolbot.core.words import span
 
 SEVERITY = "error"
@@ -28,7 +28,7 @@ def check(policy: Policy) -> Iterator[Finding]:
             yield startd.finding(
                 f"The retirement time of {span(granted)} lies within the vacate time of {span(meaning.vacate_time(startd))}, "
                 "so jobs get the soft kill at once.",
-                RETIREMENT,
+                RETIREMENT_KNOB,
                 VACATE_TIME,
                 fix=grant_retirement(max(startd.job_ages, default=0)),
                 jobs=len(startd.job_ages),

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from poolbot.condor.pool import AdKind, ask_each
+from poolbot.core.defrag.knobs import REQUIREMENTS
 from poolbot.core.defrag.settable import ANY_SPELLING
 from poolbot.core.errors import PoolError
-from poolbot.core.expr import Ad, name_of, one_of, references
+from poolbot.core.expr import Ad, needs, one_of
 from poolbot.core.fate import SYSTEM_RULES, fate_after_eviction
 from poolbot.core.knobs import Knobs
 from poolbot.core.names import brief, node_of, short
@@ -75,7 +76,7 @@ def _read_daemon(site: Site, daemon: Daemon, ad_kind: AdKind, ad: Ad) -> _Readin
 def _read_jobs(site: Site, schedd: Daemon, reading: _Reading) -> None:
     """Jobs with the same rules, and the same values for a site's own attributes in them, are judged by one of their number."""
     rules, now = reading.subject.knobs, site.now()
-    custom = sorted({name_of(name) for rule in rules.values.values() for name in references(rule)} - JOB_NAMES)
+    custom = sorted({name for rule in rules.values.values() for name in needs(rule)} - JOB_NAMES)
     telling = [name.lower() for name in (*_OWN_RULES, *custom, "NumShadowStarts")]
     jobs = site.pool.jobs(schedd, "JobStatus == 2", ("GlobalJobId", "RemoteHost", "JobCurrentStartDate", *telling))
     choosy = {
@@ -100,12 +101,7 @@ def _read_jobs(site: Site, schedd: Daemon, reading: _Reading) -> None:
 
 
 def _read_startds(site: Site, others: list[Subject], ages: list[tuple[str, int]], unread: list[str]) -> list[Subject]:
-    of_defrag = {
-        name_of(name)
-        for each in others
-        if each.kind == "DEFRAG"
-        for name in references(each.knobs["DEFRAG_REQUIREMENTS"])
-    }
+    of_defrag = {name for each in others if each.kind == "DEFRAG" for name in needs(each.knobs[REQUIREMENTS])}
     apart = [name.lower() for name in (*_TELLS_NODES_APART, *sorted(of_defrag - {"cpus", "memory", "name", "machine"}))]
     attributes = ("Name", "MyAddress", "DaemonStartTime", "DaemonLastReconfigTime", *apart)
     nodes = group_slots(

@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import replace
 
+from poolbot.condor.pool import ask_each
 from poolbot.core.closure import Closure
 from poolbot.core.errors import PoolbotError
 from poolbot.core.groups import grouped
@@ -24,23 +25,30 @@ from poolbot.ops.site import Site
 def follow_closures(site: Site) -> None:
     """Nodes that an operation is changing right now are left for the next round."""
     before = {closure for closure in site.store.closures.all() if not closure.rebooting}
-    for sighting in observe(site, Roster(site, max_age=1), before):
+    sightings = observe(site, Roster(site, max_age=1), before)
+    roster = Roster(site)  # read only if a node needs it, and then once for all
+
+    def settle(sighting: Sighting) -> None:
         with site.store.locks.hold(sighting.closure.node) as ours:
             if ours and site.store.closures.get(sighting.closure.node) in before:
-                _settle(site, sighting)
+                _settle(site, roster, sighting)
+
+    failure = next(filter(None, ask_each(settle, sightings).values()), None)
     for operation_id, closures in grouped(site.store.closures.all(), lambda closure: closure.operation).items():
         operation = engine.find(site, operation_id)
         if operation.state != "applying":
             tell_owner(site, [closure for closure in closures if not closure.reopening and not closure.owner.within])
             announce(site, operation)
+    if failure:
+        raise failure
 
 
-def _settle(site: Site, sighting: Sighting) -> None:
+def _settle(site: Site, roster: Roster, sighting: Sighting) -> None:
     closure, node = sighting.closure, sighting.node
     if closure.reopening:
-        _finish_reopening(site, closure, node)
+        _finish_reopening(site, roster, closure, node)
     elif node and closure.state == "open":
-        _close_again(site, closure, node)
+        _close_again(site, roster, closure, node)
     elif node and node.jobs and node.drained_by_defrag and "defrag" not in closure.told:
         text = f"Defrag is draining {closure.label}. A cordon cannot stop it from evicting the jobs there."
         step = Step("To take its drain over:", ("drain", closure.label, "--", closure.reason), "Take over")
@@ -51,14 +59,14 @@ def _settle(site: Site, sighting: Sighting) -> None:
         site.store.closures.put(closure.node, closure)
         if node and closure.method == "peaceful" and not closure.kept_off:
             with contextlib.suppress(PoolbotError):  # tried again at the next poll
-                Closer(Lookout(site, Roster(site))).close(closure)
+                Closer(Lookout(site, roster)).close(closure)
 
 
-def _finish_reopening(site: Site, closure: Closure, node: Node | None) -> None:
+def _finish_reopening(site: Site, roster: Roster, closure: Closure, node: Node | None) -> None:
     site.store.closures.put(closure.node, closure)
     try:
         if closure.state == "drained" and "peaceful" in closure.latches:
-            turn_on(site, Roster(site), closure.node, closure.machine, closure.subsystem)
+            turn_on(site, roster, closure.node, closure.machine, closure.subsystem)
         elif node and (closure.state == "open" or "peaceful" not in closure.latches):
             node = release(site, node, our_latches(site, node, closure), node.drain_reason, ours=True)
             state = "undrained, but something else keeps it closed" if latches_on(site, node) else "open again"
@@ -69,8 +77,7 @@ def _finish_reopening(site: Site, closure: Closure, node: Node | None) -> None:
         pass  # tried again at the next poll; `nodes` shows it as reopening meanwhile
 
 
-def _close_again(site: Site, closure: Closure, node: Node) -> None:
-    roster = Roster(site)
+def _close_again(site: Site, roster: Roster, closure: Closure, node: Node) -> None:
     # 23.9 tells its start time only to the collector.
     restarted = (node.started or roster.nodes.get(node.name, node).started) >= int(closure.last_seen_closed)
     cause = "its startd restarted" if restarted else "something other than poolbot reopened it"

@@ -148,7 +148,7 @@ def _await_stop(site: Site, node: Node, closure: Closure) -> Node | None:
         master = Roster(site).master_of(closure.node, closure.machine)
         # A master reports at once an exit that it did not order. An older ad may be from before the startd began.
         is_new = master and master.integer("MyCurrentTime") >= node.slots[0].integer("MyCurrentTime") > 0
-        if master and is_new and started_at(master, closure.subsystem) == 0:
+        if master and is_new and started_at(master, closure.subsystem) == 0 and time.monotonic() < deadline:
             return None
         time.sleep(0.3)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from poolbot.condor.pool import ask_each
 from poolbot.core import retirement
 from poolbot.core.errors import PoolError
-from poolbot.core.expr import Ad, attributes, names_in
+from poolbot.core.expr import Ad, attributes
 from poolbot.core.node import Daemon, Node, RunningJob
 from poolbot.ops.fates import job_ads
 from poolbot.ops.roster import NODE_ATTRIBUTES, Roster
@@ -84,6 +84,5 @@ class Lookout:
 
 
 def _job_attributes(jobs: list[RunningJob]) -> list[str]:
-    policies = {job.slot.source(name) for job in jobs for name in (retirement.RETIREMENT, "MachineMaxVacateTime")}
-    used = {name for policy in policies for name in names_in(policy)}
-    return [*retirement.JOB_ATTRIBUTES, *sorted(used)]
+    policies = (retirement.RETIREMENT, "MachineMaxVacateTime")
+    return [*retirement.JOB_ATTRIBUTES, *sorted({name for job in jobs for name in job.slot.behind(policies)})]

@@ -6,7 +6,7 @@ from functools import cache
 
 from poolbot.core.closure import Method
 from poolbot.core.errors import DaemonDenied, PoolError
-from poolbot.core.expr import Ad, names_in
+from poolbot.core.expr import Ad, needs
 from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST
 from poolbot.core.node import Daemon, Node, RunningJob
 from poolbot.core.retirement import MARKED_ATTRIBUTE, lowers_own_retirement, spared_by_mark
@@ -97,9 +97,8 @@ class Chooser:
         if not knobs.settable(self._switch):
             raise Obstacle(f"its {self._switch} cannot be set remotely")
         slot = self._pool.node(startd).slots[0]
-        others = Ad({name: value for name, value in slot.values.items() if name != self._switch.lower()})
         for knob in evicting:
-            if self._switch.lower() in names_in(knobs[knob], others):
+            if self._switch.lower() in slot.behind(needs(knobs[knob])):
                 raise Obstacle(f"its {knob} depends on {self._switch}, so the cordon itself could evict jobs")
 
     def _peaceful(self, look: Look) -> None:

@@ -15,7 +15,7 @@ from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sighting:
     closure: Closure  # with its state brought up to date
     node: Node | None = None
@@ -23,12 +23,13 @@ class Sighting:
 
 def observe(site: Site, roster: Roster, closures: Iterable[Closure]) -> list[Sighting]:
     """The collector is asked only about a node that does not answer where it last did."""
+    last_polled = Roster.last_polled(site)
 
     def sight(closure: Closure) -> Sighting:
         try:
             return _at_address(site, closure, closure.address)
         except PoolError:
-            return _after_silence(site, roster, closure)
+            return _after_silence(site, roster, last_polled, closure)
 
     return [
         found if isinstance(found, Sighting) else _unheard(site, closure, "missing")
@@ -44,12 +45,12 @@ def _at_address(site: Site, closure: Closure, address: str) -> Sighting:
     return Sighting(seen, node)
 
 
-def _after_silence(site: Site, roster: Roster, closure: Closure) -> Sighting:
+def _after_silence(site: Site, roster: Roster, last_polled: Roster, closure: Closure) -> Sighting:
     master = roster.master_of(closure.node, closure.machine)
     started = started_at(master, closure.subsystem) if master else None
     # A node may be off for weeks. Its master's ad costs far less than the slots, and shows when it is back.
-    restarted = started and started >= int(closure.last_seen_closed)
-    listed = (roster if restarted else Roster.last_polled(site)).nodes.get(closure.node)
+    restarted = master and started and max(started, master.integer("DaemonStartTime")) >= int(closure.last_seen_closed)
+    listed = (roster if restarted else last_polled).nodes.get(closure.node)
     if listed and listed.startd.address != closure.address:
         with contextlib.suppress(PoolError):
             return _at_address(site, closure, listed.startd.address)

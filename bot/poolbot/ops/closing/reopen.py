@@ -1,5 +1,6 @@
 """Opening one node again."""
 
+import contextlib
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -120,11 +121,12 @@ def turn_on(site: Site, roster: Roster, name: str, machine: str, subsystem: str)
 
 
 def _await_startup(site: Site, name: str) -> Node:
-    """A new startd may have a new address, which only the collector can tell."""
+    """Until the collector lists it, it gets no job, and its address may be another."""
     deadline = time.monotonic() + STARTUP_SECONDS
     while time.monotonic() < deadline:
-        node = read_if_running(site, Roster(site, max_age=0.5), name)
-        if node and not node.drain:  # one that still drains is the old process
-            return node
+        roster = Roster(site, max_age=0.5)
+        with contextlib.suppress(PoolError):
+            if name in roster.nodes and not (node := read_node(site, roster.nodes[name].startd)).drain:
+                return node  # one that still drains is the old process
         time.sleep(0.5)
     raise OutcomeUnknown("Its master was told to start the startd, which has not reported yet.")

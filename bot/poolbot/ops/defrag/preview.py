@@ -1,12 +1,13 @@
 """What defrag would do under given values, and to which jobs."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from poolbot.core.advice import Fix, why_unprotected
 from poolbot.core.defrag import knobs as names
 from poolbot.core.defrag.cycle import Forecast, Tuning, escalations, forecast
-from poolbot.core.expr import Ad, attributes, names_in
+from poolbot.core.expr import Ad, attributes, needs
 from poolbot.core.groups import grouped
 from poolbot.core.knobs import Knobs
 from poolbot.core.names import node_of
@@ -52,7 +53,7 @@ class Previewer:
     def __init__(self, defrag: Defrag, *knobs: Knobs) -> None:
         self._defrag, self._site = defrag, defrag.site
         self._grace = defrag.site.settings.defrag.grace
-        read = {name for each in knobs for knob in _EXPRESSIONS for name in names_in(each[knob])}
+        read = {name for each in knobs for knob in _EXPRESSIONS for name in needs(each[knob])}
         self._attributes = (*_SLOT_ATTRIBUTES, *read)
         self._lookout = Lookout(self._site, Roster(self._site, also=self._attributes))
         self._previews: dict[str, Preview] = {}
@@ -113,6 +114,8 @@ class Previewer:
         ways = escalations(before, after)
         if after.backfills and (ways or old[names.START_EXPR] != new[names.START_EXPR]):
             return "jobs that start on a draining node are evicted when its drain ends"
+        if ways and any(re.search(r"(?i)\beval\s*\(", new[knob]) for knob in _EXPRESSIONS):
+            return "its expressions use eval(), so which nodes it would pick is unknown"
         will = self.preview(new)
         if not will.exposed:
             return ""

@@ -51,6 +51,7 @@ class _Investigation:
 
     def carry_out(self) -> None:
         nodes = self.roster.read("Startd", "Defrag").nodes
+        self.now = self.site.now()  # after the listing, which therefore will not do for the next look
         listed = [nodes[name] for name in self.by_node if name in nodes]
         with contextlib.suppress(PoolError):
             daemons.note_defrag(self.site, self.roster)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from poolbot.core.errors import HistoryOff
-from poolbot.core.expr import Ad, attributes, expression, names_in, one_of
+from poolbot.core.expr import Ad, attributes, expression, needs, one_of
 from poolbot.core.history.evidence import SLOT_POLICY, Attributes, Evidence, PolicyRecord, Winner
 from poolbot.core.history.run import Run
 from poolbot.core.node import Node, gives_detailed_codes, user_of
@@ -27,17 +27,6 @@ _PASSING = attributes(
 def is_first_look(site: Site, age: float) -> bool:
     """Whether a run ended so lately that its node is still as that left it."""
     return age < 2 * site.settings.poll_interval + 60
-
-
-def names_read_by(expressions: Iterable[str], slot: Ad) -> set[str]:
-    """The attributes that these expressions read, also through the slot's own expressions."""
-    found: set[str] = set()
-    waiting = list(expressions)
-    while waiting:
-        new = names_in(waiting.pop()) - found - _PRIVATE
-        found |= new
-        waiting += [slot.source(name) for name in new]
-    return found
 
 
 def plain_values(ad: Ad, names: Iterable[str]) -> Attributes:
@@ -72,7 +61,7 @@ class Witness:
         slot = self.node.slots[0]
         policies = [policy for run in (self.runs[0], self.runs[-1]) for policy in self.policies(run) if policy]
         expressions = {*SLOT_POLICY, *(value for policy in policies for value in policy.knobs.values())}
-        return names_read_by(expressions, slot) | set(map(str.lower, JOB_ATTRIBUTES))
+        return (slot.behind(set().union(*map(needs, expressions))) | set(map(str.lower, JOB_ATTRIBUTES))) - _PRIVATE
 
     def _records(self) -> list[Ad]:
         """The node's own records of these runs, and of the jobs that started around their ends."""

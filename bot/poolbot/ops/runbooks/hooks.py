@@ -1,4 +1,4 @@
-"""A site's hooks. Each runs under a small process of its own, which outlives a crash of the bot and records the outcome."""
+"""A site's hooks. Each runs under a small process of its own, which records the outcome even if the bot has crashed."""
 
 import json
 import os
@@ -18,7 +18,7 @@ _SLOWEST_START = 30
 
 
 class Hook:
-    """One run of a hook. However often it is started, it runs once."""
+    """One run of a hook. However often it is started, it runs at most once."""
 
     def __init__(self, site: Site, name: str, attempt: str) -> None:
         self._site, self._name = site, name
