@@ -2,17 +2,19 @@
 
 import os
 import random
+import re
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from poolbot.core.times import DAY
+from poolbot.core.times import DAY, HOUR
 from poolbot.sandbox.jobs import Event
 
 NODES, SLOTS_PER_NODE, QUEUED, ENDED, PROCS = 2000, 25, 50_000, 200_000, 10
 FIRST_CLUSTER = 100_000
 SPAN = 7 * DAY - 3600  # all of it is still inside `evictions 7d` when the run ends
+QUEUE_AGE = SPAN - 4 * HOUR
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,10 @@ def evict_one_job(pool, host):
 
 
 def fill_history(pool, real_nodes):
-    """A week of jobs, of which a tenth were evicted once. Returns those evictions: first one on each real node."""
+    """A week of jobs, of which a tenth were evicted once. Returns those evictions, oldest first.
+
+    Each real node has one, from the first day.
+    """
     jobs_file, runs_file = pool.ap.spool / "history", pool.ap.spool / "epoch_history"
     ending = _copier(_record(jobs_file, "*** Offset", "ExitCode"))
     finished = _copier(_record(runs_file, "*** EPOCH", "ExitCode"))
@@ -78,7 +83,7 @@ def fill_history(pool, real_nodes):
             cluster, proc = FIRST_CLUSTER + index // PROCS, index % PROCS
             ended, owner = first + SPAN * index // ENDED, f'"user{cluster % 200}"'
             queued, node = first + SPAN * (index - proc) // ENDED - 40_000, node_name(chance.randrange(NODES))
-            node = real_nodes[len(evictions)] if len(evictions) < len(real_nodes) else node
+            node = dict(enumerate(real_nodes, 1000)).get(len(evictions), node)
             started, slot = ended - chance.randrange(60, 36_000), f'"slot1_{chance.randrange(1, 25)}@{node}.pool.test"'
             job = {
                 "ClusterId": cluster,
@@ -102,6 +107,15 @@ def fill_history(pool, real_nodes):
                 f"ClusterId = {cluster} ProcId = {proc} Owner = {owner} CompletionDate = {ended}\n"
             )
     return evictions
+
+
+def age_queue(pool):
+    """As old as the history, but for its first hours: the ids of the jobs that ended in those could have been reused."""
+    born, log = int(time.time() - QUEUE_AGE), pool.ap.spool / "job_queue.log"
+    pool.ap.stop()
+    log.write_text(re.sub(r"CreationTimestamp \d+", f"CreationTimestamp {born}", log.read_text(), count=1))
+    pool.ap.start()
+    pool.wait_ready(pool.ap)
 
 
 def fill_queue(pool):

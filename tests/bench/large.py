@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from poolbot.core.names import JobId
 from poolbot.core.rules import knobs_of
-from poolbot.core.times import DAY
+from poolbot.core.times import DAY, HOUR
 from poolbot.ops.recording.investigate import investigate
 from poolbot.ops.recording.recorder import diagnose_stored
 from poolbot.sandbox.jobs import Event
@@ -51,6 +51,7 @@ _CALM_MANAGER = (
 def large_pool():
     with bench_lab(schedd_config=_SCHEDD, manager_config=_DEFRAG, defrag=True) as lab:
         pool, dropins = lab.pool, ("execute-node", "marked-drain")
+        clones.age_queue(pool)
         hosts = [pool.add_node(f"wn{n + 1}", dropins=dropins, cpus=2, wait=False) for n in range(REAL_NODES)]
         pool.wait_ready(*hosts)
         clones.evict_one_job(pool, hosts[0])
@@ -88,8 +89,11 @@ def _backfilled(site):
 def _history(pool, bot, site, evictions):
     remote = ("condor_history", "-name", pool.ap.machine)
     # An old job is one in the first day of the week. Finding a newer one costs the tool less, and poolbot the same.
-    on_real_nodes = random.sample(evictions[:REAL_NODES], REAL_NODES)
-    old = random.sample([each for each in evictions[REAL_NODES:] if each.ended < time.time() - 6 * DAY], 45)
+    born = time.time() - clones.QUEUE_AGE
+    on_real_nodes = [each for each in evictions if each.node.startswith("wn")]
+    others = [each for each in evictions if each not in on_real_nodes and each.ended < time.time() - 6 * DAY]
+    old = random.sample([each for each in others if each.ended > born], 45)
+    older_than_queue = random.sample([each for each in others if each.ended < born - HOUR], 20)
 
     def why(ask, some):
         return [ask(bot, f"why {each.job}", f"Job {each.job} was evicted from {each.node}") for each in some]
@@ -100,16 +104,13 @@ def _history(pool, bot, site, evictions):
         "`why`, old job whose node has not been asked yet, in Slack", statistics.median(first_looks), tool, 100
     )
     # The service would come to these nodes within twenty polls.
-    investigate(site, [run for each in old for run in site.store.runs.of_job(JobId.parse(each.job))])
+    investigate(site, [run for each in old + older_than_queue for run in site.store.runs.of_job(JobId.parse(each.job))])
     diagnose_stored(site)
-    # These jobs ended before the schedd started, so their ids may have been reused and the queue is asked too.
     times = why(in_slack, old[:40])
     yield faster("`why`, old job, in Slack", statistics.median(times), tool, 100)
     yield within("`why`, old job, in Slack: p95", percentile(times, 95), 0.1)
-    whole_ids = [(f"why {pool.ap.machine}#{each.job}#{each.queued}", f"evicted from {each.node}") for each in old[:40]]
-    yield Row(
-        "`why`, old job by GlobalJobId, in Slack", statistics.median(in_slack(bot, *each) for each in whole_ids), tool
-    )
+    reusable = statistics.median(why(in_slack, older_than_queue))
+    yield faster("`why`, old job whose id may have been reused, in Slack", reusable, tool, 100)
     yield faster("`why`, old job, in a terminal", statistics.median(why(in_terminal, old[40:])), tool, 15)
 
     typos = [f"{random.randrange(1000, clones.FIRST_CLUSTER)}.0" for _ in range(10)]

@@ -52,6 +52,7 @@ def measure(pool_name, lab, bot, scene):
     (lab.runbooks / "question.toml").write_text(_QUESTION)
     typists = [Typist(bot, ask, lab.admin()) for ask in (from_slack, from_terminal)]
     for _ in range(ROUNDS):
+        time.sleep(3)  # for the channel to get what the terminal did, which would be taken for an answer
         for say in typists:
             for topic in (_questions, _drains, _defrag, _runbooks):
                 topic(say, scene)

@@ -2,6 +2,9 @@
 
 import signal
 import time
+from unittest.mock import Mock
+
+import pytest
 
 from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.slack import VIEWER
@@ -156,3 +159,28 @@ def test_a_mistyped_id_costs_no_scan_once_the_history_is_recorded(lab, monkeypat
     assert admin.ask(f"why {job.id}99").failure == "not-found"
     assert scans
     assert all(scans)
+
+
+@pytest.mark.parametrize("mishap", ["restart", "lost queue", "wrap"])
+def test_an_ended_job_is_told_from_the_record_unless_its_id_can_have_been_reused(own_lab, monkeypatch, mishap):
+    monkeypatch.setattr("poolbot.ops.explaining.lookup.OVERLAP", 0)
+    lab = own_lab(schedd_config="SCHEDD_CLUSTER_MAXIMUM_VALUE = 2" if mishap == "wrap" else "")
+    pool, admin = lab.pool, lab.admin()
+    time.sleep(1)
+    (old,) = pool.submit()
+    pool.run("condor_rm", old.id)
+    wait_until(lambda: old.id in pool.run("condor_history", "-af:j", "Owner"), "the job to leave the queue")
+    time.sleep(1)
+    admin.ask("evictions")
+    if mishap != "wrap":
+        pool.ap.stop()
+        if mishap == "lost queue":
+            (pool.ap.spool / "job_queue.log").unlink()
+        pool.ap.start()
+        pool.wait_ready(pool.ap)
+        admin.ask("evictions")
+    reused = old.id in [job.id for job in pool.submit() + pool.submit()]
+
+    monkeypatch.setattr(admin.site.pool, "jobs", Mock(wraps=admin.site.pool.jobs))
+    assert admin.ask(f"why {old.id}").data["fate"] == ("idle" if reused else "removed")
+    assert reused == admin.site.pool.jobs.called == (mishap != "restart")

@@ -33,6 +33,9 @@ class Schedd:
     def ads(self, kind, *_):
         return [Ad.of(Name="ap", MyAddress="<ap>", DaemonStartTime=self.started)] if kind == "Schedd" else []
 
+    def knobs(self, *_):
+        return Knobs({})
+
     def daemons(self, _):
         return []
 

@@ -168,6 +168,11 @@ def user_of(ad: Ad) -> str:
     return clip((ad.text("AccountingGroup") or ad.text("Owner") or ad.text("RemoteUser")).partition("@")[0], 100)
 
 
+def config_stamp(ad: Ad) -> int:
+    """When a daemon last read its config."""
+    return max(ad.integer("DaemonStartTime"), ad.integer("DaemonLastReconfigTime"))
+
+
 def version_of(ad: Ad) -> tuple[int, ...]:
     found = re.search(r"(\d+)\.(\d+)\.(\d+)", ad.text("CondorVersion"))
     return tuple(map(int, found.groups())) if found else ()

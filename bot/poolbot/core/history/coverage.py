@@ -8,6 +8,10 @@ class Source:
     schedd: str
     address: str = ""
     started: int = 0
+    configured: int = 0  # when it last read its config
+    queue_born: int = 0  # its ids began again then. A restart that keeps the queue does not change this
+    ids_wrap: bool = False  # at SCHEDD_CLUSTER_MAXIMUM_VALUE
+    wrap_checked: int = 0  # what `configured` was when that was read
     detailed_codes: bool = False
     polled: float = 0  # the last complete poll
     error: str = ""
@@ -15,6 +19,10 @@ class Source:
     epochs_off: bool = False
     last_ending: str = ""  # the GlobalJobId of the newest history record
     endings_complete: bool = False  # a scan of its history would find no job that is not stored
+
+    def may_reuse_id(self, ended: float) -> bool:
+        """Whether a newer job can have the id of one that ended then."""
+        return self.ids_wrap or self.wrap_checked < self.configured or (self.queue_born or self.started) >= ended
 
 
 @dataclass(frozen=True)

@@ -83,9 +83,9 @@ def _candidates(site: Site, name: str) -> list[Source]:
 
 def _ask(site: Site, source: Source, job: JobId) -> Found:
     found = _with_stored(site, job, Found(source))
-    ended = max((standing.since for standing in found.standings.values()), default=None)
-    # A schedd that has restarted may have given the id to a new job.
-    if ended and job.proc is not None and source.polled > ended + OVERLAP and (job.queued or source.started < ended):
+    ended = max((standing.since for standing in found.standings.values()), default=0)
+    recorded = ended and job.proc is not None and source.polled > ended + OVERLAP
+    if recorded and (job.queued or not source.may_reuse_id(ended)):
         return Found(source)  # the record is complete, and cannot change
     schedd = daemon_of(source)
     attributes = (*RUN_ATTRIBUTES, "HoldReason", "QDate")

@@ -9,7 +9,7 @@ from poolbot.core.expr import Ad
 from poolbot.core.history.evidence import DrainRecord
 from poolbot.core.knobs import Knobs
 from poolbot.core.names import node_of
-from poolbot.core.node import Daemon, Node, defrag_reason
+from poolbot.core.node import Daemon, Node, config_stamp, defrag_reason
 from poolbot.core.rules import knobs_of
 from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
@@ -18,10 +18,6 @@ NEGOTIATOR = "negotiator"
 _POLICIES_PER_POLL = 200
 _DEFRAG_LIST_LENGTH = 10
 _AD_LIFETIME = 900  # for how long the collector lists a daemon that has gone
-
-
-def config_stamp(ad: Ad) -> int:
-    return max(ad.integer("DaemonStartTime"), ad.integer("DaemonLastReconfigTime"))
 
 
 def note_drains(site: Site, nodes: Iterable[Node]) -> None:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from poolbot.condor.pool import HistorySource, ask_each
 from poolbot.core.causes import is_interruption
 from poolbot.core.errors import HistoryOff, PoolError
-from poolbot.core.expr import Ad, literal
+from poolbot.core.expr import Ad, attributes, literal
 from poolbot.core.history.coverage import Gap, Source
 from poolbot.core.history.run import ENDING_ATTRIBUTES, INTERRUPTED, RUN_ATTRIBUTES, Standing, read_run
-from poolbot.core.node import Daemon, gives_detailed_codes
+from poolbot.core.node import Daemon, config_stamp, gives_detailed_codes
 from poolbot.core.times import DAY
 from poolbot.ops.site import Site
 
@@ -22,6 +22,9 @@ MOST_PAGES = 8  # each page is a new scan from the newest record
 NO_FURTHER = "its history does not reach further back"
 OVERLAP = 60  # records share seconds, and are written slightly out of order
 NO_EPOCHS = "its epoch history is off, so only a job's last run is seen"
+_SCHEDD_ATTRIBUTES = attributes("Name MyAddress DaemonStartTime DaemonLastReconfigTime JobQueueBirthdate CondorVersion")
+_LAST_ID = "SCHEDD_CLUSTER_MAXIMUM_VALUE"
+
 _polling: dict[str, threading.Lock] = defaultdict(threading.Lock)
 _paging = threading.Lock()  # one page in memory at a time, however many schedds are behind
 
@@ -34,7 +37,7 @@ def current_sources(site: Site) -> list[Source]:
     """The schedds in the collector or, while it is down, the ones that were."""
     known = {source.schedd: source for source in site.store.sources.all()}
     try:
-        ads = site.pool.ads("Schedd", ("Name", "MyAddress", "DaemonStartTime", "CondorVersion"))
+        ads = site.pool.ads("Schedd", _SCHEDD_ATTRIBUTES)
     except PoolError:
         if not known:
             raise
@@ -44,6 +47,8 @@ def current_sources(site: Site) -> list[Source]:
             known.get(name) or Source(name),
             address=ad.text("MyAddress"),
             started=ad.integer("DaemonStartTime"),
+            configured=config_stamp(ad),
+            queue_born=ad.integer("JobQueueBirthdate"),
             detailed_codes=gives_detailed_codes(ad),
         )
         for ad in ads
@@ -62,8 +67,17 @@ def record_schedd(site: Site, listed: Source) -> Source:
     with _polling[listed.schedd]:
         stored = site.store.sources.get(listed.schedd) or Source(listed.schedd)
         started, began = max(stored.started, listed.started), site.now()
-        source = replace(stored, address=listed.address, started=started, detailed_codes=listed.detailed_codes)
+        source = replace(
+            stored,
+            address=listed.address,
+            started=started,
+            queue_born=listed.queue_born,
+            detailed_codes=listed.detailed_codes,
+        )
         try:
+            if listed.configured > stored.wrap_checked:
+                wraps = bool(site.pool.knobs(daemon_of(source), [_LAST_ID]).number(_LAST_ID))
+                source = replace(source, ids_wrap=wraps, wrap_checked=listed.configured)
             source = _record_endings(site, _record_runs(site, source))
         except PoolError as error:
             put_source(site, replace(stored, address=listed.address, error=str(error)))
@@ -125,14 +139,14 @@ def _record_from_queue(site: Site, source: Source) -> Source:
 def _record_endings(site: Site, source: Source) -> Source:
     # By job and not by time, because a job kept with leave_in_queue is written long after it ended.
     until = f"GlobalJobId =?= {literal(source.last_ending)}"
-    attributes = RUN_ATTRIBUTES if source.epochs_off else ENDING_ATTRIBUTES
+    names = RUN_ATTRIBUTES if source.epochs_off else ENDING_ATTRIBUTES
     try:
-        ads = site.pool.history(daemon_of(source), "jobs", "true", attributes, limit=GLANCE, until=until)
+        ads = site.pool.history(daemon_of(source), "jobs", "true", names, limit=GLANCE, until=until)
     except HistoryOff:  # its runs are worth recording all the same
         return replace(source, endings_complete=False)
     store_endings(site, source, ads)
     newest = ads[0].text("GlobalJobId") if ads else ""
-    pages = _read_all(site, source, "jobs", "true", attributes, until, store_endings) if len(ads) == GLANCE else []
+    pages = _read_all(site, source, "jobs", "true", names, until, store_endings) if len(ads) == GLANCE else []
     # What an old schedd's cap of 50,000 records hides, no later scan finds either.
     complete = not any(page.full for page in pages) and (source.endings_complete or not source.polled)
     return replace(source, last_ending=newest or source.last_ending, endings_complete=complete)
@@ -157,17 +171,17 @@ def _read_all(
     source: Source,
     kind: HistorySource,
     wanted: str,
-    attributes: Sequence[str],
+    names: Sequence[str],
     until: str,
     store: Callable[[Site, Source, Sequence[Ad]], None],
 ) -> list[_Page]:
     """Halves a full page by job id. Times would not do: they are out of order, and a mass removal shares one."""
     pages, shares = [], [(1, 0)]
-    size = PAGE * (SLIM_PAGES if attributes == ENDING_ATTRIBUTES else 1)
+    size = PAGE * (SLIM_PAGES if names == ENDING_ATTRIBUTES else 1)
     for parts, part in shares:
         share = f"(ClusterId + ProcId) % {parts} == {part} && {wanted}"
         with _paging:
-            ads = site.pool.history(daemon_of(source), kind, share, attributes, limit=size, until=until)
+            ads = site.pool.history(daemon_of(source), kind, share, names, limit=size, until=until)
             store(site, source, ads)
             full, oldest = len(ads) == size, min((ad.integer("EpochWriteDate") for ad in ads), default=site.now())
             del ads  # before the next page arrives
