@@ -1,4 +1,4 @@
-"""What the running service costs the daemons, at default settings."""
+"""What the running service costs the daemons at default settings. Their own work in that time counts too."""
 
 import statistics
 import time
@@ -9,28 +9,30 @@ from tests.bench.usage import cpu_seconds
 POLL = 60
 
 
-def measure(lab, bot, busy_node, idle_node):
-    admin = lab.admin()
-    schedd, collector = _shares(lab.pool, bot)
-    yield Row("Cost of polling to the schedd", f"{schedd:.2f}% of a core", None, "under 0.1%", schedd < 0.1)
-    yield _collector_row("Cost of polling to the collector", collector)
-    for command in (f"drain {busy_node} test", f"drain {idle_node} test --method peaceful", "defrag pause"):
-        admin.do(command)
-    yield _collector_row("The same with a node draining, one stopped and defrag paused", _shares(lab.pool, bot)[1])
+def measure(lab, busy, idle, doomed):
+    admin, of_schedd = lab.admin(), []
+    pids = lab.pool.ap.pid("schedd"), lab.pool.manager.pid("collector")
 
-
-def _collector_row(work, share):
-    return Row(work, f"{share:.2f}% of a core", None, "under 0.5%", share < 0.5)
-
-
-def _shares(pool, bot):
-    """Percentages of a core. The daemons' own work counts too, and the median of three polls is taken."""
-    bot.stop()
-    bot.start()
-    time.sleep(POLL / 6)  # so that no poll falls across the start of a period
-    pids, periods = (pool.ap.pid("schedd"), pool.manager.pid("collector")), []
-    for _ in range(3):
+    def one_poll():
         before = list(map(cpu_seconds, pids))
         time.sleep(POLL)
-        periods.append([100 * (cpu_seconds(pid) - used) / POLL for pid, used in zip(pids, before, strict=True)])
-    return [statistics.median(shares) for shares in zip(*periods, strict=True)]
+        schedd, collector = (100 * (cpu_seconds(pid) - used) / POLL for pid, used in zip(pids, before, strict=True))
+        of_schedd.append(schedd)
+        return collector
+
+    def collector_row(work):
+        time.sleep(POLL + 5)  # for the service to see the last change through
+        return _row(work, (one_poll() + one_poll()) / 2, 0.5)
+
+    yield _row("Cost of polling to the collector", (one_poll() + one_poll()) / 2, 0.5)
+    for command in (f"drain {busy} test", f"drain {idle} test --method peaceful", "defrag pause"):
+        admin.do(command)
+    yield collector_row("The same with a node draining, one stopped and defrag paused")
+    admin.do(f"drain {doomed.name} test")
+    doomed.kill()
+    yield collector_row("The same with a closed node powered off too")
+    yield _row("Cost of polling to the schedd", statistics.median(of_schedd), 0.1)
+
+
+def _row(work, share, limit):
+    return Row(work, f"{share:.2f}% of a core", None, f"under {limit}%", share < limit)

@@ -77,3 +77,25 @@ def test_nodes_that_reopened_together_share_one_listing(lab, monkeypatch):
     follow_closures(admin.site)
     assert [call.args[0] for call in admin.site.pool.ads.call_args_list].count("Startd") == 1
     assert [host.log("StartLog").count("Initiating graceful draining") for host in hosts] == [2, 2, 2]
+
+
+def test_a_node_that_is_down_costs_no_query_for_slots_until_it_is_back(lab, monkeypatch):
+    host, admin = lab.node(), lab.admin(poll_interval="1h")
+    admin.do(f"drain {host.name} test --method peaceful")
+    its_master = ("-master", "-const", f'Machine == "{host.machine}"', "-af", "STARTD_StartTime")
+    wait_until(lambda: lab.pool.run("condor_status", *its_master) == "0\n", "the master to tell of the exit")
+    follow_closures(admin.site)
+    watch_pool(admin.site)
+    time.sleep(1)  # or that listing would do in any case
+    monkeypatch.setattr(admin.site.pool, "ads", Mock(wraps=admin.site.pool.ads))
+    follow_closures(admin.site)
+    admin.site.pool.ads.assert_not_called()
+
+    host.kill()
+    follow_closures(admin.site)
+    assert [closure.state for closure in admin.site.store.closures.all()] == ["missing"]
+    host.start()
+    lab.pool.wait_ready(host)
+    time.sleep(1)
+    follow_closures(admin.site)
+    assert "its startd restarted, and is closed again" in words_of(admin.ask(f"log {host.name}"))

@@ -25,7 +25,7 @@ from poolbot.ops.site import Site
 def follow_closures(site: Site) -> None:
     """Nodes that an operation is changing right now are left for the next round."""
     before = {closure for closure in site.store.closures.all() if not closure.rebooting}
-    sightings = observe(site, Roster(site, max_age=1), before)
+    sightings = observe(site, Roster(site, max_age=1), before, routine=True)
     roster = Roster(site)  # read only if a node needs it, and then once for all
 
     def settle(sighting: Sighting) -> None:

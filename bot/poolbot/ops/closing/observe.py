@@ -14,6 +14,8 @@ from poolbot.ops.closing.look import read_node
 from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 
+_JUST_REPORTED = 60  # a master sends an ad when it starts, or starts a daemon again, and otherwise every five minutes
+
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
@@ -21,15 +23,20 @@ class Sighting:
     node: Node | None = None
 
 
-def observe(site: Site, roster: Roster, closures: Iterable[Closure]) -> list[Sighting]:
-    """The collector is asked only about a node that does not answer where it last did."""
+def observe(site: Site, roster: Roster, closures: Iterable[Closure], *, routine: bool = False) -> list[Sighting]:
+    """The collector is asked only about a node that does not answer where it last did.
+
+    A node may be down for weeks. A `routine` look, on which no decision rests, makes do with cheap signs that it still is.
+    """
     last_polled = Roster.last_polled(site)
 
     def sight(closure: Closure) -> Sighting:
-        try:
+        with contextlib.suppress(PoolError):
             return _at_address(site, closure, closure.address)
-        except PoolError:
-            return _after_silence(site, roster, last_polled, closure)
+        with contextlib.suppress(PoolError):
+            if routine and _still_down(site, roster, last_polled, closure):
+                return _unheard(site, closure, closure.state)
+        return _after_silence(site, roster, closure)
 
     return [
         found if isinstance(found, Sighting) else _unheard(site, closure, "missing")
@@ -45,20 +52,31 @@ def _at_address(site: Site, closure: Closure, address: str) -> Sighting:
     return Sighting(seen, node)
 
 
-def _after_silence(site: Site, roster: Roster, last_polled: Roster, closure: Closure) -> Sighting:
-    master = roster.master_of(closure.node, closure.machine)
-    started = started_at(master, closure.subsystem) if master else None
-    # A node may be off for weeks. Its master's ad costs far less than the slots, and shows when it is back.
-    restarted = master and started and max(started, master.integer("DaemonStartTime")) >= int(closure.last_seen_closed)
-    listed = (roster if restarted else last_polled).nodes.get(closure.node)
+def _still_down(site: Site, roster: Roster, last_polled: Roster, closure: Closure) -> bool:
+    listed = last_polled.nodes.get(closure.node)
+    if closure.reopening or (listed and listed.startd.address != closure.address):
+        return False
+    if closure.state == "missing":  # the masters cost the collector far less than the slots do
+        master = roster.master_of(closure.node, closure.machine)
+        return not master or master.integer("MyCurrentTime") < site.now() - _JUST_REPORTED
+    master = last_polled.master_of(closure.node, closure.machine)
+    if not master or closure.state != "drained" or started_at(master, closure.subsystem) != 0:
+        return False
+    site.pool.identity(Daemon.of("master", master), "READ")  # one that had restarted would have a new address
+    return True
+
+
+def _after_silence(site: Site, roster: Roster, closure: Closure) -> Sighting:
+    listed = roster.nodes.get(closure.node)
     if listed and listed.startd.address != closure.address:
         with contextlib.suppress(PoolError):
             return _at_address(site, closure, listed.startd.address)
-    if master is None or "peaceful" not in closure.latches:
+    master = roster.master_of(closure.node, closure.machine) if "peaceful" in closure.latches else None
+    if master is None:
         return _unheard(site, closure, "missing")
     # A peacefully stopped node has no startd. It is drained if its master is alive and says that the startd is off.
     site.pool.identity(Daemon.of("master", master), "READ")
-    if started == 0:
+    if started_at(master, closure.subsystem) == 0:
         return _unheard(site, closure, "drained")
     # A master tells of an exit that it ordered only in its next periodic ad.
     exiting = closure.state in ("draining", "drained") and not closure.reopening
