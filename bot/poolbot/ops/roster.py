@@ -49,7 +49,8 @@ class Roster:
     def read(self, *tables: Table) -> Self:
         """Several parts in one query."""
         wanted = {table: self._attributes[table] for table in tables if table not in self._listings}
-        self._listings = self._site.listings.read(self._site.pool, wanted, self._since) | self._listings
+        for table, found in self._site.listings.read(self._site.pool, wanted, self._since).items():
+            self._listings.setdefault(table, found)  # another thread's may be in use already
         return self
 
     def _listing(self, table: Table) -> Listing:
