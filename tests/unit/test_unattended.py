@@ -14,6 +14,7 @@ from poolbot.core.people import Caller
 from poolbot.core.reply import Reply
 from poolbot.ops.site import Site
 from poolbot.sandbox.slack import VIEWER, SlackSimulator
+from poolbot.sandbox.waiting import wait_until
 from poolbot.settings import Settings
 from poolbot.slack import connection, desk
 from poolbot.store.state import Store
@@ -34,6 +35,25 @@ def test_a_full_queue_answers_busy_and_then_takes_work_again(tmp_path, monkeypat
             threading.Event().wait(0.1)
         front.close()
     assert answers == ["", "", "poolbot is busy, and did not run that. Try again in a few seconds."]
+
+
+def test_only_a_burst_stands_back_for_acknowledgements(tmp_path, monkeypatch):
+    stood_back, release = {}, threading.Event()
+
+    def handle(_, request, in_burst):
+        stood_back[request.command] = in_burst
+        release.wait(10)
+
+    monkeypatch.setattr(desk.Desk, "_handle", handle)
+    with Site(Settings(state_dir=tmp_path), grammar) as site:
+        front = desk.Desk(site, None, None)
+        for command, seconds in {"first": 60, "second": 60, "third": 60, "later, beside slow ones": 0}.items():
+            monkeypatch.setattr(desk, "BURST_SECONDS", seconds)
+            front.take(desk.Request(Caller("U01", "someone"), command))
+        wait_until(lambda: len(stood_back) == 4, "four commands")
+        release.set()
+        front.close()
+    assert [command for command, waited in stood_back.items() if waited] == ["third"]
 
 
 def test_the_service_gives_up_when_slack_stays_out_of_reach(tmp_path, monkeypatch):

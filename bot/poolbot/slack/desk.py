@@ -4,8 +4,9 @@ import logging
 import secrets
 import threading
 import time
+from collections import deque
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
@@ -29,6 +30,7 @@ from poolbot.slack.whisper import whisper
 log = logging.getLogger(__name__)
 THREADS = 64  # most of them wait on daemons
 MOST_WAITING = 200
+BURST_SECONDS = 0.1  # how long the commands of a burst stand back, so that the rest of it is acknowledged first
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Desk:
         self.modals = Modals(client, site.settings.slack.command)
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="command")
         self._places = threading.Semaphore(MOST_WAITING)
+        self._latest: deque[tuple[float, Future[None]]] = deque(maxlen=2)
         rate = site.settings.access.commands_per_minute
         self._commands = Allowance(burst=rate, seconds_each=60 / rate)
         self._apologies = Allowance(burst=1, seconds_each=5)
@@ -57,11 +60,13 @@ class Desk:
 
     def take(self, request: Request) -> str:
         """Returns at once: with nothing, or with the reason that the request was turned away."""
-        if wait := self._commands.take(request.caller.id, time.monotonic()):
+        now = time.monotonic()
+        if wait := self._commands.take(request.caller.id, now):
             return f"poolbot did not run that: you are over access.commands_per_minute. Try again in {ceil(wait)} s."
         if not self._places.acquire(blocking=False):
             return "poolbot is busy, and did not run that. Try again in a few seconds."
-        self._threads.submit(self._handle, request)
+        in_burst = sum(now - taken < BURST_SECONDS and not work.done() for taken, work in self._latest) == 2
+        self._latest.append((now, self._threads.submit(self._handle, request, in_burst)))
         return ""
 
     def take_or_apologise(self, request: Request) -> None:
@@ -73,8 +78,10 @@ class Desk:
         self._apologising.shutdown(wait=False, cancel_futures=True)
         self._threads.shutdown(cancel_futures=True)
 
-    def _handle(self, request: Request) -> None:
+    def _handle(self, request: Request, in_burst: bool) -> None:
         try:
+            if in_burst:
+                time.sleep(BURST_SECONDS)
             if request.home:
                 self._publish_home(request.caller)
                 return
