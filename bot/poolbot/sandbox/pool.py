@@ -10,8 +10,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
-from tenacity import Retrying, retry_if_exception_message, stop_after_attempt
-
 from poolbot.dropins import dropin
 from poolbot.sandbox import config as configs
 from poolbot.sandbox import jobs
@@ -65,7 +63,6 @@ class SandboxPool:
         self._hosts: dict[str, Host] = {}
         self._serial = itertools.count(1)
         self._lock = threading.Lock()
-        self._submitting = threading.Lock()
         self._cleanup = contextlib.ExitStack()
         self._open = False
 
@@ -243,10 +240,6 @@ class SandboxPool:
             script, seconds=seconds, count=count, cpus=cpus, user=user, constraints=constraints, lines=lines
         )
         path = self._workspace.write(folder / "job.sub", text)
-        # A schedd that is busy, as with another submitter, now and then fails to authenticate. Nothing is queued then.
-        unheard = retry_if_exception_message(match=r"(?s).*Failed to connect to local queue manager.*")
-        attempts = Retrying(retry=unheard, stop=stop_after_attempt(3), reraise=True)
-        with self._submitting:
-            answer = attempts(self.run, "condor_submit", "-terse", str(path), host=schedd)
+        answer = self.run("condor_submit", "-terse", str(path), host=schedd)
         cluster = answer.strip().partition(".")[0]
         return [jobs.Job(f"{cluster}.{proc}", schedd.machine, folder / f"{proc}.log") for proc in range(count)]
