@@ -216,7 +216,7 @@ def test_a_boost_needs_fragmentation_and_a_reopened_node_is_an_alert(own_lab):
     admin = lab.admin()
     assert "Fragmentation is not what holds" in admin.ask("runbook run multicore-boost").answer
     jobs = lab.run(host)
-    lab.pool.submit(cpus=4)
+    lab.pool.submit(cpus=4, node=host.name)
     wait_until(lambda: lab.slots(host, "Cpus")[0] == "3", "the collector")
     assert "Defrag is using the new values until" in words_of(admin.do("runbook run multicore-boost duration=1h"))
     finish_unharmed(jobs)
