@@ -8,9 +8,10 @@ import pytest
 
 from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.slack import VIEWER
+from poolbot.sandbox.stage import BY_PRIORITY
 from poolbot.sandbox.waiting import wait_until
 from tests.pool.conftest import newest_only
-from tests.pool.provoke import BOOST, ONCE
+from tests.pool.provoke import BOOST, ONCE, preempt
 from tests.support import press, words_of
 
 
@@ -62,6 +63,21 @@ def test_three_evictions_are_told_in_order_after_the_history_files_are_gone(own_
     assert (reply.data["fate"], admin.ask("evictions").data["removed_for_good"]) == ("removed", 0)
     assert winner.id in admin.ask(f"why {job.id} --run 2").answer
     assert not any(b"hunter2" in path.read_bytes() for path in (lab.folder / "state").iterdir())
+
+
+@newest_only
+def test_a_negotiator_that_was_busy_at_the_first_look_is_asked_again(own_lab):
+    lab = own_lab(manager_config=BY_PRIORITY)
+    victim, _ = preempt(lab, by_rank=False)
+    lab.pool.manager.signal("negotiator", signal.SIGSTOP)
+    time.sleep(6)  # the node's evidence is complete by then, and is no reason for a second look
+    admin = lab.admin(pool={"timeout": "2s"})
+    assert "had priority" not in words_of(admin.ask(f"why {victim.id}"))
+
+    lab.pool.manager.signal("negotiator", signal.SIGCONT)
+
+    wait_until(lambda: "with RemoteUserPrio = " in words_of(admin.ask(f"why {victim.id}")), "the priorities")
+    assert "No other slot was free" in words_of(admin.ask(f"why {victim.id}"))
 
 
 def test_nothing_is_doubled_and_each_missed_stretch_is_a_gap(own_lab):

@@ -2,13 +2,13 @@
 
 import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from poolbot.condor.pool import ask_each
 from poolbot.core import codes
-from poolbot.core.errors import DaemonDead, PoolError
+from poolbot.core.errors import DaemonDead, DaemonHung, PoolError
 from poolbot.core.expr import Ad, literal, one_of
 from poolbot.core.fate import RUNNING
 from poolbot.core.groups import grouped
@@ -47,18 +47,17 @@ class _Investigation:
         latest = max(moment for stored in runs for moment in (stored.run.ended + 1, stored.evidence.looked))
         max_age = min(max(0, self.now - latest), 2 * site.settings.poll_interval)
         self.roster, self._just_now = Roster(site, max_age), Roster(site, min(max_age, 5))
-        self.negotiator: Daemon | None = None
+        self._postponed: set[Run] = set()  # part of their evidence is with a daemon that was too busy to give it
 
     def carry_out(self) -> None:
         nodes = self.roster.read("Startd", "Defrag").nodes
         self.now = self.site.now()  # after the listing, which therefore will not do for the next look
-        listed = [nodes[name] for name in self.by_node if name in nodes]
+        for name in (daemons.NEGOTIATOR, *self.by_node):
+            self.site.policy_retries.pop(name, None)
+        daemons.note_defrag(self.site, self.roster)
         with contextlib.suppress(PoolError):
-            daemons.note_defrag(self.site, self.roster)
-            self.negotiator = daemons.note_negotiator(self.site)
-        for node in listed:
-            self.site.policy_retries.pop(node.name, None)
-        daemons.note_startds(self.site, listed)
+            _ = self._negotiator
+        daemons.note_startds(self.site, [nodes[name] for name in self.by_node if name in nodes])
         for name, witness in ask_each(self._call_witness, self.by_node).items():
             for stored in self.by_node[name]:
                 self._look_at(stored, witness)
@@ -89,17 +88,27 @@ class _Investigation:
         if isinstance(witness, Witness):
             evidence = witness.testify(run, evidence)
             if run.code in _PREEMPTION_CODES and not evidence.by_draining and not run.stopped_by_schedd:
-                with contextlib.suppress(PoolError):
+                with self._if_answered(run):
                     evidence = self._about_the_winner(run, evidence, witness)
+                with self._if_answered(run):
+                    evidence = self._about_priorities(run, evidence)
         else:
             gone = isinstance(witness, DaemonDead) and is_first_look(self.site, age)
             evidence = replace(
                 evidence, unreachable=str(witness), vanished=evidence.vanished or (gone and not evidence.slot)
             )
         if run.code in _STOPPED_BY_SCHEDD and not run.remove_reason and not evidence.stop_reason and age < DAY:
-            with contextlib.suppress(PoolError):
+            with self._if_answered(run):
                 evidence = replace(evidence, stop_reason=self._hold_reason(run))
         return evidence
+
+    @contextlib.contextmanager
+    def _if_answered(self, run: Run) -> Iterator[None]:
+        with contextlib.suppress(PoolError):  # the diagnosis says what is missing
+            try:
+                yield
+            except DaemonHung:  # as a negotiator seems to be while it waits for a schedd
+                self._postponed.add(run)
 
     def _next_look(self, run: Run, evidence: Evidence) -> float | None:
         age = self.now - run.ended
@@ -108,7 +117,9 @@ class _Investigation:
         complete = evidence.by_preemption is not None and (
             evidence.winner or evidence.by_draining or run.code not in _PREEMPTION_CODES
         )
-        return None if age > NEXT_JOB_WITHIN or (complete and age > 5) else self.now
+        if age <= (5 if complete else NEXT_JOB_WITHIN):
+            return self.now
+        return self.now + age / 4 if run in self._postponed and age < JUST_AFTER else None
 
     def _hold_reason(self, run: Run) -> str:
         schedd = self.roster.schedds.get(run.job.schedd.lower())
@@ -129,14 +140,9 @@ class _Investigation:
             names_victim = ad.text("MachineAttrGlobalJobId0") == run.global_id
             winner = replace(winner, attributes=plain_values(ad, witness.names), names_victim=names_victim)
             evidence = replace(evidence, winner=winner)
-        if not fresh:
-            return evidence
-        with contextlib.suppress(PoolError):
-            priorities = {user: self._priorities[user] for user in (run.user, winner.user) if user in self._priorities}
-            evidence = replace(evidence, priorities=evidence.priorities or priorities)
         policy = witness.policies(run)[1]
         taken = next((slot for slot in witness.node.slots if slot.text("Name").lower() == winner.slot), None)
-        if not (ad and policy and taken and policy.since <= run.ended):
+        if not (fresh and ad and policy and taken and policy.since <= run.ended):
             return evidence
         free, sample = self._free_slots
         # The collector may still show the victim's slot as it was between the two jobs.
@@ -144,6 +150,13 @@ class _Investigation:
         return replace(
             evidence, free=weigh(free, sample, taken.updated({"RemoteOwner": run.user}), ad, Knobs(policy.knobs))
         )
+
+    def _about_priorities(self, run: Run, evidence: Evidence) -> Evidence:
+        users = {run.user, evidence.winner.user} if evidence.winner else set()
+        if users <= evidence.priorities.keys() or self.now - run.ended >= JUST_AFTER:
+            return evidence
+        found = {user: self._priorities[user] for user in users if user in self._priorities}
+        return replace(evidence, priorities=found | evidence.priorities)
 
     def _job_ad(self, global_id: str) -> Ad | None:
         job = JobId.parse(global_id) if global_id else None
@@ -158,8 +171,13 @@ class _Investigation:
         return found[0] if found else None
 
     @cached_property
+    def _negotiator(self) -> Daemon | None:
+        """Finding it also records its policy."""
+        return daemons.note_negotiator(self.site)
+
+    @cached_property
     def _priorities(self) -> dict[str, float]:
-        priorities = self.site.pool.priorities(self.negotiator) if self.negotiator else {}
+        priorities = self.site.pool.priorities(self._negotiator) if self._negotiator else {}
         return {name.partition("@")[0]: priority for name, priority in priorities.items()}
 
     @cached_property
