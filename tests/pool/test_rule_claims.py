@@ -71,6 +71,37 @@ def test_every_rule_is_accounted_for():
             assert name in [scene.__name__ for scene in (*ON_ONE_POOL, *ON_THEIR_OWN)]
 
 
+def test_what_a_file_puts_into_every_job_is_reported_if_an_eviction_then_loses_the_job(lab, tmp_path):
+    evicted, admin = "JobStatus == 1 && NumJobStarts > 0", lab.admin()
+    transform = "JOB_TRANSFORM_NAMES = a\nJOB_TRANSFORM_a "
+    configs = {
+        f"PeriodicRemove = {evicted}\nSUBMIT_ATTRS = $(SUBMIT_ATTRS) PeriodicRemove": True,
+        f"{transform}@=end\nSET PeriodicRemove {evicted}\n@end": True,
+        "APPEND_REQUIREMENTS = NumJobStarts == 0": True,
+        f"PeriodicRemove = {evicted}": False,
+    }
+
+    def lost(config):
+        host = lab.node()
+        (job,) = lab.run(host, schedd=lab.schedd(config))
+        drain(lab, host)
+        job.wait_for(Event.EVICTED)
+        if "PeriodicRemove" in config and configs[config]:
+            job.wait_for(Event.ABORTED)
+        lab.pool.run("condor_drain", "-cancel", f"slot1@{host.machine}")
+        if not configs[config]:
+            job.wait_for(Event.STARTED, 2)
+        time.sleep(A_FEW_CYCLES)
+        return job.events().count(Event.STARTED) == 1
+
+    def reported(config):
+        (tmp_path / "site.conf").write_text(config)
+        findings = admin.ask(f"check {tmp_path}/site.conf").data["findings"]
+        return "eviction-becomes-removal" in [finding["rule"] for finding in findings]
+
+    assert together(*(lambda c=c: lost(c) for c in configs)) == list(map(reported, configs)) == list(configs.values())
+
+
 def test_daemons_do_what_the_rules_say(lab, own_lab):
     together(*(lambda s=s: s(lab) for s in ON_ONE_POOL), *(lambda s=s: s(own_lab) for s in ON_THEIR_OWN))
 

@@ -281,6 +281,7 @@ def test_sound_policy_gets_notes_at_most(text):
         ("eviction-becomes-removal", "warning", f"{REMOVE}{EVICTED} && time() - EnteredCurrentStatus > 300"),
         ("eviction-becomes-removal", "warning", f'{REMOVE}{EVICTED} && regexp("^pilot[0-9]+$", Owner)'),
         ("eviction-becomes-removal", "warning", HOLD + EVICTED),
+        ("eviction-becomes-removal", "warning", f"PeriodicRemove = {EVICTED}\nSUBMIT_ATTRS = Site, +periodicremove"),
         ("eviction-becomes-removal", "warning", "APPEND_REQUIREMENTS = NumJobStarts == 0"),
         (
             "eviction-becomes-removal",

@@ -21,7 +21,7 @@ _READ_BY: dict[Kind, str] = {
     "SCHEDD": r"SYSTEM_PERIODIC_\w+|SYSTEM_MAX_RELEASES",
     "DEFRAG": r"DEFRAG_\w+",
 }
-_PUT_IN_JOBS = r"JOB_TRANSFORM_\w+|APPEND_REQUIREMENTS|APPEND_REQ_VANILLA"
+_PUT_IN_JOBS = r"JOB_TRANSFORM_\w+|APPEND_REQUIREMENTS|APPEND_REQ_VANILLA|PERIODICREMOVE"
 # These show whom a file is for, but are harmless elsewhere.
 _HINTS: dict[Kind, str] = {
     "STARTD": r"STARTD_\w+|CLAIM_WORKLIFE|SLOT_TYPE_\w+|NUM_SLOTS\w*",
