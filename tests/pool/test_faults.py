@@ -134,6 +134,17 @@ def test_the_socket_comes_back(lab, fault):
 
 
 @newest_only
+def test_a_socket_url_that_failed_is_not_tried_again(lab):
+    bot = lab.bot()
+    bot.slack.faults.spend_next_url()
+    bot.slack.faults.drop_socket()
+    bot.slack.wait_connected(45)
+    assert "why" in bot.slack.ask(VIEWER, "help").text
+    assert ("Failed to connect" in bot.log, bot.slack.rejections) == (True, [])
+    bot.log_file.write_text("")  # the SDK logs that with a traceback, which would pass for a crash
+
+
+@newest_only
 def test_rate_limits_lost_replies_and_redelivery_double_nothing(lab):
     host, slack = lab.node(), lab.bot().slack
     slack.faults.rate_limit("chat.postMessage", times=2)

@@ -57,6 +57,10 @@ class Faults:
         """Cut the TCP connection with no close frame."""
         self._run(self._link.drop())
 
+    def spend_next_url(self) -> None:
+        """Fail the next socket's handshake, after which its URL counts as used."""
+        self._link.handshakes_to_fail += 1
+
     def go_silent(self) -> None:
         """Leave the open sockets open but answer nothing on them. New ones work."""
         self._run(self._link.go_silent())

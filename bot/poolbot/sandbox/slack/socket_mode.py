@@ -32,6 +32,7 @@ class SocketMode:
         self.ack_seconds = ack_seconds
         self.connections: list[Connection] = []
         self.last_event: Json | None = None
+        self.handshakes_to_fail = 0
         self._tickets: set[str] = set()
         self._waiting: dict[str, asyncio.Future[tuple[float, Json]]] = {}
         self._arrived = asyncio.Event()
@@ -50,6 +51,9 @@ class SocketMode:
             self.workspace.rejections.append(Rejection("socket", "link_refused", "a used URL, or too many sockets"))
             raise web.HTTPForbidden
         self._tickets.remove(ticket)
+        if self.handshakes_to_fail:
+            self.handshakes_to_fail -= 1
+            raise web.HTTPServiceUnavailable
         connection = Connection(web.WebSocketResponse(autoping=False), request.transport)
         await connection.socket.prepare(request)
         hello = {"type": "hello", "num_connections": len(self.live) + 1, "connection_info": {"app_id": APP_ID}}
