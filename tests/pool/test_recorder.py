@@ -194,6 +194,9 @@ def test_an_ended_job_is_told_from_the_record_unless_its_id_can_have_been_reused
             (pool.ap.spool / "job_queue.log").unlink()
         pool.ap.start()
         pool.wait_ready(pool.ap)
+        # That may have reconfigured the schedd, which only its next ad shows.
+        newer = ("-schedd", "-const", f"MyCurrentTime > {int(time.time())}", "-af", "Name")
+        wait_until(lambda: pool.run("condor_status", *newer), "the schedd's next ad")
         admin.ask("evictions")
     reused = old.id in [job.id for job in pool.submit() + pool.submit()]
 
