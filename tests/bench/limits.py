@@ -4,6 +4,7 @@ import random
 import signal
 import statistics
 import time
+from contextlib import contextmanager
 
 from poolbot.core.history.run import Run, Standing
 from poolbot.core.names import JobId
@@ -102,15 +103,26 @@ def _many_schedds(pool, bot, site, job):
     wait_until(
         lambda: sum(bool(each.polled) for each in site.store.sources.all()) == SCHEDDS, "every schedd to be read"
     )
-    healthy, named = statistics.median(why()), statistics.median(why("--schedd", "ap1"))
+    healthy = statistics.median(why())
     yield Row(f"`why` with {SCHEDDS} schedds, beside one", healthy, alone, "in proportion", healthy < SCHEDDS * alone)
-    for host in others[:2]:
-        host.signal("schedd", signal.SIGSTOP)
+    work, named, meanwhile = f"{SCHEDDS} schedds, 2 hung", [], []
     with sampling_memory(bot.process.pid) as readings:
-        times, work = why(), f"{SCHEDDS} schedds, 2 hung"
-        yield Row(f"{work}: `why`", f"{show(times[0])} at first, then {show(statistics.median(times))}")
-    meanwhile = statistics.median(why("--schedd", "ap1"))
+        for _ in range(3):  # in turns, or the machine's drift would pass for a difference
+            named += why("--schedd", "ap1")
+            with _hung(others[:2]):
+                times = why()
+                meanwhile += why("--schedd", "ap1")
+            time.sleep(1)  # for the bot to find them back
+    yield Row(f"{work}: `why`", f"{show(times[0])} at first, then {show(statistics.median(times))}")
+    named, meanwhile = statistics.median(named), statistics.median(meanwhile)
     yield Row(f"{work}: `why --schedd`, beside none hung", meanwhile, named, "not slowed", meanwhile < named + 0.01)
     yield Row(f"{work}: peak memory", f"{max(readings):.0f} MB", None, "under 400 MB", max(readings) < 400)
-    for host in others[:2]:
+
+
+@contextmanager
+def _hung(hosts):
+    for host in hosts:
+        host.signal("schedd", signal.SIGSTOP)
+    yield
+    for host in hosts:
         host.signal("schedd", signal.SIGCONT)
