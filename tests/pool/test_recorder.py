@@ -6,6 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
+from poolbot.core.names import JobId
 from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.slack import VIEWER
 from poolbot.sandbox.stage import BY_PRIORITY
@@ -66,18 +67,29 @@ def test_three_evictions_are_told_in_order_after_the_history_files_are_gone(own_
 
 
 @newest_only
-def test_a_negotiator_that_was_busy_at_the_first_look_is_asked_again(own_lab):
+def test_a_busy_negotiator_is_asked_again_for_a_while_and_the_node_is_not(own_lab, monkeypatch, tmp_path):
     lab = own_lab(manager_config=BY_PRIORITY)
     victim, _ = preempt(lab, by_rank=False)
+    admin, late = lab.admin(), lab.admin(state_dir=str(tmp_path / "late"))
     lab.pool.manager.signal("negotiator", signal.SIGSTOP)
     time.sleep(6)  # the node's evidence is complete by then, and is no reason for a second look
-    admin = lab.admin(pool={"timeout": "2s"})
-    assert "had priority" not in words_of(admin.ask(f"why {victim.id}"))
 
+    def after_why(person):
+        assert "The two users' priorities" in words_of(person.ask(f"why {victim.id}"))
+        return person.site.store.runs.of_job(JobId.parse(victim.id))[0]
+
+    first = after_why(admin)
+    assert after_why(admin) == first
+    with monkeypatch.context() as patch:
+        patch.setattr("poolbot.ops.recording.investigate.JUST_AFTER", time.time() - first.run.ended + 5)
+        assert after_why(late).look_again is None
+
+    lab.hosts[0].kill()
     lab.pool.manager.signal("negotiator", signal.SIGCONT)
 
     wait_until(lambda: "with RemoteUserPrio = " in words_of(admin.ask(f"why {victim.id}")), "the priorities")
-    assert "No other slot was free" in words_of(admin.ask(f"why {victim.id}"))
+    (last,) = admin.site.store.runs.of_job(JobId.parse(victim.id))
+    assert (last.look_again, last.evidence.unreachable, last.evidence.vanished) == (None, "", False)
 
 
 def test_nothing_is_doubled_and_each_missed_stretch_is_a_gap(own_lab):

@@ -178,7 +178,7 @@ def test_the_slower_of_two_processes_undoes_nothing(site, schedd):
     site.store.runs.put_evidence(stored.id, Evidence(looked=START + 1, unreachable="Gone."), 0)
     assert site.store.runs.of_job(JobId(1))[0].evidence == first
     site.store.runs.put_evidence(stored.id, first, None, after=first.looked)
-    assert site.store.runs.of_job(JobId(1))[0].settled
+    assert site.store.runs.of_job(JobId(1))[0].look_again is None
 
 
 def test_no_defrag_daemon_now_rules_out_only_recent_drains(site):

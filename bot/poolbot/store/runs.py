@@ -21,7 +21,11 @@ class StoredRun:
     id: int
     run: Run
     evidence: Evidence
-    settled: bool
+    look_again: float | None  # None once there is no more to learn
+
+    def worth_a_look(self, now: float) -> bool:
+        """To someone who asks about it. A node that was silent may be back, but a busy negotiator is given its time."""
+        return self.look_again is not None and (self.look_again <= now or bool(self.evidence.unreachable))
 
 
 @dataclass(frozen=True)
@@ -163,4 +167,4 @@ class Runs:
 
     def _select(self, clause: str, *values: Any) -> list[StoredRun]:
         rows = self._database.query(f"SELECT id, record, evidence, look_again FROM runs WHERE {clause}", *values)  # noqa: S608
-        return [StoredRun(row[0], from_json(Run, row[1]), from_json(Evidence, row[2]), row[3] is None) for row in rows]
+        return [StoredRun(row[0], from_json(Run, row[1]), from_json(Evidence, row[2]), row[3]) for row in rows]

@@ -143,7 +143,7 @@ def _with_stored(site: Site, job: JobId, found: Found) -> Found:
 def _with_evidence(site: Site, job: JobId, found: Found) -> Found:
     for pause in (0, 1, 2):
         now = site.now()
-        waiting = [stored for stored in found.runs if not stored.settled][-_MOST_LOOKS:]
+        waiting = [stored for stored in found.runs if stored.worth_a_look(now)][-_MOST_LOOKS:]
         if pause:  # a node writes its own record a moment after the schedd
             waiting = [
                 each

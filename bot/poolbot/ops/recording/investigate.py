@@ -27,6 +27,7 @@ from poolbot.store.runs import StoredRun
 
 log = logging.getLogger(__name__)
 JUST_AFTER = 600  # for how long priorities and free slots still say something about an eviction
+_SHORTEST_PAUSE = 10  # before a daemon that was too busy is asked again
 _FREE_SLOTS_EXAMINED = 100
 _PREEMPTION_CODES = (codes.UNSPECIFIED, codes.BY_RANK, codes.BY_PRIORITY)
 _STOPPED_BY_SCHEDD = (codes.NONE, codes.CLAIM_DEACTIVATED)
@@ -35,6 +36,14 @@ _STOPPED_BY_SCHEDD = (codes.NONE, codes.CLAIM_DEACTIVATED)
 def investigate(site: Site, runs: Sequence[StoredRun]) -> None:
     if runs:
         _Investigation(site, runs).carry_out()
+
+
+def _heard_out(run: Run, evidence: Evidence) -> bool:
+    """Whether the node has told all that it will. What happens to it afterwards, such as a restart, is no evidence."""
+    complete = evidence.by_preemption is not None and (
+        evidence.winner or evidence.by_draining or run.code not in _PREEMPTION_CODES
+    )
+    return not evidence.unreachable and evidence.looked - run.ended > (5 if complete else NEXT_JOB_WITHIN)
 
 
 class _Investigation:
@@ -85,22 +94,24 @@ class _Investigation:
     def _evidence(self, stored: StoredRun, witness: Witness | PoolError) -> Evidence:
         run, evidence = stored.run, replace(stored.evidence, looked=self.now)
         age = self.now - run.ended
-        if isinstance(witness, Witness):
-            evidence = witness.testify(run, evidence)
-            if run.code in _PREEMPTION_CODES and not evidence.by_draining and not run.stopped_by_schedd:
+        if not _heard_out(run, stored.evidence):
+            evidence = self._from_the_node(run, evidence, witness)
+        if run.code in _PREEMPTION_CODES and not evidence.by_draining and not run.stopped_by_schedd:
+            if isinstance(witness, Witness):
                 with self._if_answered(run):
                     evidence = self._about_the_winner(run, evidence, witness)
-                with self._if_answered(run):
-                    evidence = self._about_priorities(run, evidence)
-        else:
-            gone = isinstance(witness, DaemonDead) and is_first_look(self.site, age)
-            evidence = replace(
-                evidence, unreachable=str(witness), vanished=evidence.vanished or (gone and not evidence.slot)
-            )
+            with self._if_answered(run):
+                evidence = self._about_priorities(run, evidence)
         if run.code in _STOPPED_BY_SCHEDD and not run.remove_reason and not evidence.stop_reason and age < DAY:
             with self._if_answered(run):
                 evidence = replace(evidence, stop_reason=self._hold_reason(run))
         return evidence
+
+    def _from_the_node(self, run: Run, evidence: Evidence, witness: Witness | PoolError) -> Evidence:
+        if isinstance(witness, Witness):
+            return witness.testify(run, evidence)
+        gone = isinstance(witness, DaemonDead) and is_first_look(self.site, self.now - run.ended)
+        return replace(evidence, unreachable=str(witness), vanished=evidence.vanished or (gone and not evidence.slot))
 
     @contextlib.contextmanager
     def _if_answered(self, run: Run) -> Iterator[None]:
@@ -114,12 +125,10 @@ class _Investigation:
         age = self.now - run.ended
         if evidence.unreachable:
             return self.now + max(age, 1) if age < DAY else None
-        complete = evidence.by_preemption is not None and (
-            evidence.winner or evidence.by_draining or run.code not in _PREEMPTION_CODES
-        )
-        if age <= (5 if complete else NEXT_JOB_WITHIN):
+        if not _heard_out(run, evidence):
             return self.now
-        return self.now + age / 4 if run in self._postponed and age < JUST_AFTER else None
+        later = self.site.now() + max(_SHORTEST_PAUSE, age / 4)
+        return later if run in self._postponed and later < run.ended + JUST_AFTER else None
 
     def _hold_reason(self, run: Run) -> str:
         schedd = self.roster.schedds.get(run.job.schedd.lower())
@@ -152,7 +161,7 @@ class _Investigation:
         )
 
     def _about_priorities(self, run: Run, evidence: Evidence) -> Evidence:
-        users = {run.user, evidence.winner.user} if evidence.winner else set()
+        users = {run.user, evidence.winner.user} if evidence.winner and run.code != codes.BY_RANK else set()
         if users <= evidence.priorities.keys() or self.now - run.ended >= JUST_AFTER:
             return evidence
         found = {user: self._priorities[user] for user in users if user in self._priorities}
