@@ -85,10 +85,9 @@ def _losses(schedd: Subject, groups: list[JobGroup]) -> Iterator[Finding]:
 
 def _put_in_jobs(schedd: Subject) -> Iterator[tuple[str, str]]:
     """The clauses of each PeriodicRemove that condor_submit adds, or that a job transform sets in either syntax."""
-    for knob in ("SUBMIT_ATTRS", "SUBMIT_EXPRS"):
-        rule = schedd.knobs["PeriodicRemove"]
-        if rule and "periodicremove" in (name.lower().lstrip("+") for name in schedd.knobs.items(knob)):
-            yield from ((knob, clause) for clause in terms(rule, "||"))
+    added = [name.lower().lstrip("+") for knob in ("SUBMIT_ATTRS", "SUBMIT_EXPRS") for name in schedd.knobs.items(knob)]
+    if "periodicremove" in added and (rule := schedd.knobs["PeriodicRemove"]):
+        yield from (("PeriodicRemove", clause) for clause in terms(rule, "||"))
     for name in schedd.knobs.items("JOB_TRANSFORM_NAMES"):
         knob = f"JOB_TRANSFORM_{name}".upper()
         for rule in re.findall(r"(?i)\b(?:set|default)[ \t_]+PeriodicRemove\b[ \t=]*([^;\n]+)", schedd.knobs[knob]):
