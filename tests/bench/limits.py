@@ -123,6 +123,8 @@ def _many_schedds(pool, bot, site, job):
 def _hung(hosts):
     for host in hosts:
         host.signal("schedd", signal.SIGSTOP)
-    yield
-    for host in hosts:
-        host.signal("schedd", signal.SIGCONT)
+    try:
+        yield
+    finally:
+        for host in hosts:
+            host.signal("schedd", signal.SIGCONT)

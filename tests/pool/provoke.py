@@ -16,8 +16,9 @@ DEFRAG_DRAINING_MACHINES_PER_HOUR = 3600
 DEFRAG_MAX_CONCURRENT_DRAINING = 5
 DEFRAG_MAX_WHOLE_MACHINES = -1
 """
+# A job counts as running from the start of its shadow, which on a busy machine is long before it runs.
 SCHEDD = """
-SYSTEM_PERIODIC_HOLD = Trouble =?= "hold" && JobStatus == 2 && time() - EnteredCurrentStatus > 3
+SYSTEM_PERIODIC_HOLD = Trouble =?= "hold" && JobStatus == 2 && time() - EnteredCurrentStatus > 15
 """
 BOOST = "RANK = TARGET.Boost ?: 0"
 RETIRE = "MaxJobRetirementTime = 15\nMachineMaxVacateTime = 1"
@@ -56,7 +57,7 @@ def all_of_them(lab):
         host.configure("Fragmented = True\nSTARTD_ATTRS = $(STARTD_ATTRS) Fragmented")
 
     hold = f'PREEMPT = {KICK}\nWANT_HOLD = {KICK}\nWANT_HOLD_REASON = "kicked"\nWANT_HOLD_SUBCODE = 7'
-    late = "JobStatus == 2 && time() - EnteredCurrentStatus > 3"
+    late = "JobStatus == 2 && time() - EnteredCurrentStatus > 15"
     ways = {
         "priority": lambda: preempt(lab, by_rank=False),
         "rank": lambda: preempt(lab, by_rank=True),

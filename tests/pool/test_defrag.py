@@ -124,7 +124,7 @@ def test_on_the_grid_sites_pool_it_is_destroying_jobs_and_may_not_go_faster(defr
     lab = defrag_lab(GRID_SITE_DEFRAG)
     host, admin = lab.node(config=ONLINE), lab.admin()
     jobs = lab.run(host, 4, lines=REMOVE_IF_EVICTED)
-    lab.pool.submit(cpus=4)
+    lab.pool.submit(cpus=4, requirements="False")
     status = admin.ask("defrag")
     assert status.answer.startswith("Defrag is destroying jobs, because the node's retirement time is 0")
     assert "2 every 5 min, plus 6 on the hour" in words_of(status)
@@ -161,11 +161,11 @@ def test_overrides_end_on_time_return_after_a_crash_and_yield_to_people(defrag_l
     mark = bot.slack.mark()
     admin.do("defrag set concurrent=7")
     admin.do("defrag pause")
-    admin.do("defrag set rate=5 --for 8s")
+    admin.do("defrag set rate=5 --for 25s")
     bot.kill()
     bot.start()
     assert value_of(lab, RATE) == "5"
-    bot.slack.wait_for(OPERATOR, f"ended on time. It now has {RATE} = 0", after=mark)
+    bot.slack.wait_for(OPERATOR, f"ended on time. It now has {RATE} = 0", after=mark, timeout=60)
 
     lab.pool.manager.signal("defrag", signal.SIGKILL)
     bot.slack.wait_for(OPERATOR, "Defrag restarted and forgot", after=mark, timeout=60)

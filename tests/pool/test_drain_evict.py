@@ -1,5 +1,6 @@
 """A plan's verdict on each job equals what HTCondor then does to it."""
 
+import re
 import time
 
 from poolbot.sandbox.jobs import Event
@@ -68,14 +69,15 @@ def test_predicted_fates_equal_the_real_ones(lab):
 
 
 def test_a_job_is_evicted_when_the_plan_said(lab):
-    host, admin = lab.node(config="MaxJobRetirementTime = 25\nMachineMaxVacateTime = 10"), lab.admin()
+    host = lab.node(config="MaxJobRetirementTime = 25\nMachineMaxVacateTime = 10\nLOGS_USE_TIMESTAMP = True")
+    admin = lab.admin()
     (job,) = lab.run(host)
     plan = admin.ask(f"drain {host.name} test --evict")
     due = time.time() + plan.data["nodes"][0]["jobs"][0]["evicted_in"]
     admin.confirm(plan)
     job.wait_for(Event.EVICTED)
     assert "--now" in words_of(plan)
-    assert abs(time.time() - due) < 5
+    assert abs(int(re.search(r"(?m)^(\d+) .*Preempting/Vacating", host.log("StartLog"))[1]) - due) < 5
 
 
 def test_nodes_closed_by_any_method_can_then_be_emptied(lab):

@@ -97,7 +97,7 @@ def test_the_requester_is_told_when_empty_and_a_reboot_does_not_reopen(lab, meth
 @pytest.mark.parametrize("dropins", [("marked-drain",), ()], ids=["marked", "peaceful"])
 def test_a_defrag_drain_is_taken_over(own_lab, dropins):
     lab = own_lab(defrag=True)
-    host = lab.node(*dropins, config="MaxJobRetirementTime = 22\nMachineMaxVacateTime = 1")
+    host = lab.node(*dropins, config="MaxJobRetirementTime = 40\nMachineMaxVacateTime = 1")
     jobs, admin, started = lab.run(host, 2), lab.admin(), time.time()
     limits = "DEFRAG_MAX_CONCURRENT_DRAINING = 5\nDEFRAG_MAX_WHOLE_MACHINES = 5"
     lab.pool.manager.configure(f"DEFRAG_DRAINING_MACHINES_PER_HOUR = 3600\n{limits}")
@@ -107,7 +107,7 @@ def test_a_defrag_drain_is_taken_over(own_lab, dropins):
     assert "defrag's drain is cancelled first" in words_of(plan)
     assert admin.confirm(plan).failure is None
 
-    time.sleep(started + 26 - time.time())
+    time.sleep(max(0, started + 44 - time.time()))
     assert all(reason.startswith("nokill: ours now") for reason in lab.slots(host, "DrainReason"))
     finish_unharmed(jobs)
 

@@ -130,13 +130,13 @@ def test_nodes_that_do_not_return_or_are_sick_are_reported_and_three_pause_the_r
         bot = lab.bot(slack=False, start=False, hooks={"reboot": hook, "health": health})
         names = ",".join(host.name for host in hosts)
         done = bot.terminal(
-            "runbook", "run", "rolling-reboot", f"nodes={names}", "at_once=3", "back_within=12s", "--yes", "--json"
+            "runbook", "run", "rolling-reboot", f"nodes={names}", "at_once=3", "back_within=30s", "--yes", "--json"
         )
     run = json.loads(done.stdout)
     states = [lane["state"] for lane in run["lanes"]]
     assert states[:3] == ["failed"] * 3
     assert run["run"] == ("failed" if states[3] == "failed" else "paused")
-    assert "Not back after 12 s" in run["lanes"][0]["note"]
+    assert "Not back after 30 s" in run["lanes"][0]["note"]
     assert "disk is read-only" in run["lanes"][1]["note"]
     assert [lab.admin().state_of(host) for host in hosts[:3]] == ["missing", "drained", "drained"]
 

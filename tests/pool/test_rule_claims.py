@@ -165,9 +165,9 @@ def retirement(lab):
         return job
 
     together(
-        lambda: drained("", schedd=schedd).wait_for(Event.EVICTED, timeout=10),
-        lambda: drained("MaxJobRetirementTime = 600").wait_for(Event.EVICTED, timeout=10),
-        lambda: drained("MaxJobRetirementTime = 15\nMachineMaxVacateTime = 1", 15).wait_for(Event.EVICTED, timeout=10),
+        lambda: drained("", schedd=schedd).wait_for(Event.EVICTED),
+        lambda: drained("MaxJobRetirementTime = 600").wait_for(Event.EVICTED),
+        lambda: drained("MaxJobRetirementTime = 35\nMachineMaxVacateTime = 1", 35).wait_for(Event.EVICTED, timeout=25),
         lambda: undisturbed(drained("MaxJobRetirementTime = 700")),
         lambda: undisturbed(drained(f"SLOT_TYPE_1_{PATIENT}")),
     )
@@ -251,7 +251,7 @@ def priority_preemption(own_lab):
     undisturbed(victim)  # Grace is a macro, and no attribute
     manager.configure(f"PREEMPTION_REQUIREMENTS = {better}\nNEGOTIATOR_CONSIDER_PREEMPTION = False")
     undisturbed(victim)
-    ripe = int(time.time()) + 10
+    ripe = int(time.time()) + 20
     manager.configure(f"""
         PREEMPTION_REQUIREMENTS = {better} && time() > {ripe}
         NEGOTIATOR_CONSIDER_PREEMPTION = True

@@ -100,6 +100,7 @@ def test_jobs_are_preempted_while_cores_stand_free(own_lab):
     host = lab.node(cpus=16)
     (victim,) = lab.run(host, user="first", requirements=ONCE)
     make_worst(lab.pool, "first")
+    wait_until(lambda: "Busy" in lab.slots(host, "Activity"), "the collector to offer the busy slot")
     winners = lab.run(host, user="second")
     reply = explain(lab, victim)
     assert "15 cores stood free in 1 slot just after, and 1 matched. NEGOTIATOR_PRE_JOB_RANK preferred" in words_of(

@@ -37,7 +37,8 @@ def test_every_cause_is_named_with_and_without_a_service(own_lab, series, tmp_pa
     lab.bot(slack=False)
     recorded = lab.admin()
     results = provoke.all_of_them(lab)
-    live = lab.admin(state_dir=str(tmp_path / "no service"))
+    # On 23.9 a startd that is gone counts as evidence only within two polls, and the slowest scene takes over a minute.
+    live = lab.admin(state_dir=str(tmp_path / "no service"), poll_interval="5m")
     time.sleep(4)
 
     for admin in (recorded, live):
