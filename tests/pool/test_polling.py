@@ -79,7 +79,7 @@ def test_nodes_that_reopened_together_share_one_listing(lab, monkeypatch):
     assert [host.log("StartLog").count("Initiating graceful draining") for host in hosts] == [2, 2, 2]
 
 
-def test_a_node_that_is_down_costs_no_query_for_slots_until_it_is_back(lab, monkeypatch):
+def test_a_node_that_is_down_costs_the_collector_nothing_until_it_is_back(lab, monkeypatch):
     host, admin = lab.node(), lab.admin(poll_interval="1h")
     admin.do(f"drain {host.name} test --method peaceful")
     its_master = ("-master", "-const", f'Machine == "{host.machine}"', "-af", "STARTD_StartTime")
@@ -94,6 +94,11 @@ def test_a_node_that_is_down_costs_no_query_for_slots_until_it_is_back(lab, monk
     host.kill()
     follow_closures(admin.site)
     assert [closure.state for closure in admin.site.store.closures.all()] == ["missing"]
+    time.sleep(1)
+    admin.site.pool.ads.reset_mock()
+    follow_closures(admin.site)
+    admin.site.pool.ads.assert_not_called()
+
     host.start()
     lab.pool.wait_ready(host)
     time.sleep(1)

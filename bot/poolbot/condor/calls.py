@@ -24,10 +24,9 @@ SCAN_DEADLINE = 600
 PROBE_DEADLINE = 15
 
 _DENIED = re.compile(r'"DENIED"|Failed to authenticate|AUTHENTICATE:|Not authorized|PERMISSION DENIED', re.IGNORECASE)
+_PORT_CLOSED = "Connection refused|No route to host"
 # Behind the shared port a dead daemon does not refuse the connection: the handshake is cut.
-_DEAD = re.compile(
-    r"Connection refused|No route to host|(Failed|Unable) to connect|SECMAN:2007|no classad from server", re.IGNORECASE
-)
+_DEAD = re.compile(rf"{_PORT_CLOSED}|(Failed|Unable) to connect|SECMAN:2007|no classad from server", re.IGNORECASE)
 # A daemon that exits halfway through authentication has refused nobody.
 _CUT_OFF = re.compile(r"Socket closed.*required authentication with", re.DOTALL)
 _SILENT = "condor_read(): timeout reading"  # followed by SECMAN:2007 too
@@ -149,9 +148,11 @@ def _explain(daemon: Daemon, output: str) -> PoolError:
     if _SILENT in output:
         return DaemonHung(f"{_subject(daemon)} did not answer in time.", _CHECK_HUNG)
     if _DEAD.search(output):
-        return DaemonDead(
+        dead = DaemonDead(
             f"{_subject(daemon)} is not running, or cannot be reached.", "Check its host, then try again."
         )
+        dead.port_closed = bool(re.search(_PORT_CLOSED, output, re.IGNORECASE))
+        return dead
     if "Failed to set remote daemon parameter" in output:
         return SettingRefused(f"{_subject(daemon)} refused the setting.", "Its log says why.")
     detail = clip(output.partition("\n")[0].removeprefix("HTCondorException: ").rstrip("."), 200)

@@ -49,7 +49,7 @@ class PoolError(PoolbotError):
 
 
 class DaemonDead(PoolError):
-    pass
+    port_closed = False  # so no other daemon is running behind that shared port either
 
 
 class DaemonHung(PoolError):

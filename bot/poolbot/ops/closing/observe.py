@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from poolbot.condor.pool import ask_each
 from poolbot.core.closure import Closure, NodeState
-from poolbot.core.errors import PoolError
+from poolbot.core.errors import DaemonDead, DaemonHung, PoolError
+from poolbot.core.expr import Ad
 from poolbot.core.node import Daemon, Node, started_at
 from poolbot.ops.closing import latches
 from poolbot.ops.closing.close import seen_as
@@ -31,10 +32,12 @@ def observe(site: Site, roster: Roster, closures: Iterable[Closure], *, routine:
     last_polled = Roster.last_polled(site)
 
     def sight(closure: Closure) -> Sighting:
-        with contextlib.suppress(PoolError):
+        try:
             return _at_address(site, closure, closure.address)
+        except PoolError as error:
+            host_silent = isinstance(error, DaemonHung) or (isinstance(error, DaemonDead) and error.port_closed)
         with contextlib.suppress(PoolError):
-            if routine and _still_down(site, roster, last_polled, closure):
+            if routine and _still_down(site, roster, last_polled, closure, host_silent=host_silent):
                 return _unheard(site, closure, closure.state)
         return _after_silence(site, roster, closure)
 
@@ -52,18 +55,27 @@ def _at_address(site: Site, closure: Closure, address: str) -> Sighting:
     return Sighting(seen, node)
 
 
-def _still_down(site: Site, roster: Roster, last_polled: Roster, closure: Closure) -> bool:
+def _still_down(site: Site, roster: Roster, last_polled: Roster, closure: Closure, *, host_silent: bool) -> bool:
     listed = last_polled.nodes.get(closure.node)
     if closure.reopening or (listed and listed.startd.address != closure.address):
         return False
-    if closure.state == "missing":  # the masters cost the collector far less than the slots do
-        master = roster.master_of(closure.node, closure.machine)
-        return not master or master.integer("MyCurrentTime") < site.now() - _JUST_REPORTED
     master = last_polled.master_of(closure.node, closure.machine)
+    if closure.state == "missing":
+        if host_silent and not _answers(site, master):  # if it is back on another port, the next poll lists it
+            return True
+        master = roster.master_of(closure.node, closure.machine)  # masters cost the collector far less than slots do
+        return not master or master.integer("MyCurrentTime") < site.now() - _JUST_REPORTED
     if not master or closure.state != "drained" or started_at(master, closure.subsystem) != 0:
         return False
-    site.pool.identity(Daemon.of("master", master), "READ")  # one that had restarted would have a new address
-    return True
+    return _answers(site, master)  # one that had restarted would have a new address
+
+
+def _answers(site: Site, master: Ad | None) -> bool:
+    with contextlib.suppress(PoolError):
+        if master:
+            site.pool.identity(Daemon.of("master", master), "READ")
+            return True
+    return False
 
 
 def _after_silence(site: Site, roster: Roster, closure: Closure) -> Sighting:
