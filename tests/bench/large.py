@@ -79,7 +79,7 @@ def measure():
         peak = max(readings)
         yield Row("Peak memory of service and workers", f"{peak:.0f} MB", None, "under 400 MB", peak < 400)
         yield verbs.start_up("Large pool", bot)
-        yield from polling.measure(lab, hosts[0].name, "spare", hosts[1])
+        yield from polling.measure(lab, bot, hosts[0].name, "spare", hosts[1])
 
 
 def _backfilled(site):
