@@ -125,8 +125,12 @@ def _history(pool, bot, site, evictions):
         since = ("-since", f"EpochWriteDate < {int(time.time()) - days * DAY}")
         columns = ("-af", "Owner", "RemoteHost", "VacateReason")
         tool = by_tool(pool, evictions[-1].node, *remote, "-epochs", *since, "-const", "VacateReasonCode > 0", *columns)
-        ours = statistics.median(ask(bot, f"evictions {period}", _counts(evictions, days)) for _ in range(7))
-        yield faster(f"`evictions {period}`, in {place}", ours, tool, times)
+        samples = []
+        for _ in range(30):  # over a whole poll, so that the service's own work meets its share of them and no more
+            samples.append(ask(bot, f"evictions {period}", _counts(evictions, days)))
+            time.sleep(polling.POLL / 30)
+        yield faster(f"`evictions {period}`, in {place}", statistics.median(samples), tool, times)
+        yield Row(f"`evictions {period}`, in {place}: the slowest", max(samples))
 
 
 def _counts(evictions, days):
