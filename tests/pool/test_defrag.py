@@ -140,7 +140,8 @@ def test_on_the_grid_sites_pool_it_is_destroying_jobs_and_may_not_go_faster(defr
     assert "paused by tester" in (admin.do("defrag pause") and admin.ask("defrag").answer)
     assert admin.ask("defrag resume").failure == "refused"
 
-    lab.pool.manager.configure("DEFRAG_INTERVAL = 1")
+    # It drains the emptied node again at each cycle, and ten of those would push the first drain out of its list.
+    lab.pool.manager.configure("DEFRAG_INTERVAL = 8")
     admin.do("defrag set rate=3600")
     admin.do("defrag resume --evict")
     await_all(jobs, Event.ABORTED)
@@ -151,7 +152,7 @@ def test_on_the_grid_sites_pool_it_is_destroying_jobs_and_may_not_go_faster(defr
     lab.pool.run("condor_rm", "-all")
     jobs = lab.run(host, 2)
     admin.do("defrag resume")
-    time.sleep(3)
+    time.sleep(10)
     finish_unharmed(jobs)
 
 
