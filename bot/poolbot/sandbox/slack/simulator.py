@@ -134,11 +134,16 @@ class SlackSimulator:
         )
 
     def ask(self, user: User, text: str, channel: Channel = OPS, *, timeout: float = 30) -> Message:
-        """Run a command and return the first reply, passing over edits and the answers to other commands."""
+        """Run a command and return the first reply, passing over edits, threads and the answers to other commands."""
         after = self.mark()
         causes = (None, self.command(user, text, channel).response_url)
         return self._first(
-            lambda m: not m.edits and m.cause in causes, user, after, channel, timeout, f"reply to {text!r}"
+            lambda m: not m.edits and not m.thread_ts and m.cause in causes,
+            user,
+            after,
+            channel,
+            timeout,
+            f"reply to {text!r}",
         )
 
     def wait_connected(self, timeout: float = 30) -> None:
