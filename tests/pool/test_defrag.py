@@ -15,6 +15,7 @@ from poolbot.sandbox.stage import GRID_SITE_DEFRAG, ONLINE, REMOVE_IF_EVICTED, a
 from poolbot.sandbox.waiting import wait_until
 from poolbot_commands.grammar import run
 from tests.pool.conftest import newest_only
+from tests.pool.provoke import ONCE
 from tests.support import finish_unharmed, press, start_crashing, words_of
 
 LIST = "DEFRAG.SETTABLE_ATTRS_ADMINISTRATOR"
@@ -123,7 +124,8 @@ def test_the_preview_names_the_nodes_that_the_daemon_then_drains(defrag_lab):
 def test_on_the_grid_sites_pool_it_is_destroying_jobs_and_may_not_go_faster(defrag_lab):
     lab = defrag_lab(GRID_SITE_DEFRAG)
     host, admin = lab.node(config=ONLINE), lab.admin()
-    jobs = lab.run(host, 4, lines=REMOVE_IF_EVICTED)
+    # Or a job could start again before the schedd next applies its rule, and be evicted twice.
+    jobs = lab.run(host, 4, lines=REMOVE_IF_EVICTED, requirements=ONCE)
     lab.pool.submit(cpus=4, requirements="False")
     status = admin.ask("defrag")
     assert status.answer.startswith("Defrag is destroying jobs, because the node's retirement time is 0")
