@@ -40,11 +40,7 @@ def test_a_method_spares_jobs_under_every_hazard(lab, method):
     assert verdicts(done) == {job.id: "finishes" for job in jobs}
     late = [lab.pool.submit(node=host.name)[0] for host in hosts.values()]
     time.sleep(6)
-    # A 23.9 startd now and then does not answer, and is rightly shown as missing meanwhile.
-    wait_until(
-        lambda: {node["state"] for node in admin.ask(f"nodes {names}").data["nodes"]} == {"draining"},
-        "every node to show as draining",
-    )
+    assert {node["state"] for node in admin.ask(f"nodes {names}").data["nodes"]} == {"draining"}
     assert not any(Event.STARTED in job.events() for job in late)
     napping.configure("SUSPEND = False\nCONTINUE = True")
     admin.do(f"undrain {names}")
