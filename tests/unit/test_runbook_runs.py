@@ -1,6 +1,7 @@
 """Runs, with real hooks and a real database. The nodes and the verbs are stand-ins."""
 
 import sys
+import threading
 import time
 from dataclasses import replace
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import pytest
 from poolbot.core.errors import Refused
 from poolbot.core.people import Caller, Role
 from poolbot.ops import engine
+from poolbot.ops.operation_view import announce
 from poolbot.ops.runbooks import runs, steps
 from poolbot.ops.runbooks.hooks import Hook
 from poolbot.ops.runbooks.model import Runbook
@@ -18,7 +20,7 @@ from poolbot.ops.site import Site
 from poolbot.sandbox.waiting import wait_until
 from poolbot.settings import Settings
 
-ANN, BOB = Caller("UANN00001", "ann"), Caller("UBOB00001", "bob")
+ANN, BOB = Caller("UANN00001", "ann", channel="C0POOLOPS1"), Caller("UBOB00001", "bob")
 REBOOT = [{"hook": "note", "only_when": "empty", "reboots": True}, {"wait": "rebooted"}]
 
 
@@ -151,3 +153,36 @@ def test_an_old_button_does_not_answer_the_next_question(rig):
     assert rig.advance().lanes[0].note == "Is the work done?"
     rig.steer("running")
     assert rig.advance().state == "done"
+
+
+def posted(site):
+    return [letter.reply.answer for letter in site.store.outbox.unsent()]
+
+
+def test_a_run_that_is_picked_up_while_its_confirmation_is_still_ending_shows_its_end(rig, monkeypatch):
+    looking, confirmed, apply = threading.Event(), threading.Event(), RunbookPlan.apply
+    service = threading.Thread(target=rig.advance)
+
+    def look(*_):
+        looking.set()
+        confirmed.wait(10)
+        return ""
+
+    def apply_and_be_picked_up(*arguments):
+        apply(*arguments)
+        service.start()
+        assert looking.wait(10)
+
+    monkeypatch.setattr(steps, "unmet", look)
+    monkeypatch.setattr(RunbookPlan, "apply", apply_and_be_picked_up)
+    rig.start([{"require": "open"}], ["wn1"])
+    confirmed.set()
+    service.join()
+    assert posted(rig.site)[0] == "parent is done: 1 of 1 node done."
+
+
+def test_a_late_announcement_does_not_bring_back_the_confirm_button(rig):
+    stale = engine.find(rig.site, engine.propose(rig.site, ANN, plan("parent", REBOOT), ()).unconfirmed)
+    engine.cancel(rig.site, ANN, stale.id)
+    assert not announce(rig.site, stale).unconfirmed
+    assert posted(rig.site) == ["Cancelled, and nothing was changed: runbook parent"]

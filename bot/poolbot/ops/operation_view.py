@@ -40,19 +40,23 @@ def open_operations(site: Site, *, closures: bool = True) -> list[tuple[Operatio
     return [(operation, states[operation.id]) for operation in sorted(operations, key=lambda each: -each.created)]
 
 
-def announce(site: Site, operation: Operation, change: Change | None = None) -> Reply:
-    """Posts or updates the operation's message. A terminal's plan is posted only once it has been confirmed."""
-    reply = view(site, operation, change or plan_of(site, operation))
-    requester = operation.requester
-    # A runbook's steps have no messages of their own, unless one had to ask.
-    quiet = (
-        not site.store.outbox.has(operation.message_key)
-        if requester.within
-        else requester.at_terminal and not operation.confirmers
-    )
-    if quiet:
-        return reply
-    return replace(reply, posted_in=site.post(operation.message_key, reply, near=operation.requester))
+def announce(site: Site, operation: Operation, change: Change | None = None, *, under: str = "") -> Reply:
+    """Posts or updates the operation's message. A terminal's plan is posted only once it has been confirmed.
+
+    A runbook's step has no message of its own, unless it has to ask: then it is posted `under` the runbook's.
+    """
+    with site.store.transaction():
+        # The caller's copy may be old, and would put an earlier state over a later one for good.
+        operation = site.store.operations.get(operation.id) or operation
+        reply, requester = view(site, operation, change or plan_of(site, operation)), operation.requester
+        quiet = (
+            not under and not site.store.outbox.has(operation.message_key)
+            if requester.within
+            else requester.at_terminal and not operation.confirmers
+        )
+        if quiet:
+            return reply
+        return replace(reply, posted_in=site.post(operation.message_key, reply, near=requester, parent=under))
 
 
 def view(site: Site, operation: Operation, change: Change) -> Reply:

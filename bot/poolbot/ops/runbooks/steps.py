@@ -12,7 +12,7 @@ from poolbot.core.times import parse_duration
 from poolbot.core.words import span
 from poolbot.ops import engine
 from poolbot.ops.access import authorise
-from poolbot.ops.operation_view import plan_of, view
+from poolbot.ops.operation_view import announce, plan_of, view
 from poolbot.ops.roster import Roster
 from poolbot.ops.runbooks.conditions import boot_of, unmet
 from poolbot.ops.runbooks.hooks import Hook
@@ -104,12 +104,8 @@ class Stepper:
         return lane.next(site.now())
 
     def _stop_and_ask(self, lane: Lane, child: Operation, why: str) -> Lane:
-        self._post_plan(child)
+        announce(self.site, child, under=self.operation.message_key)
         return replace(lane, state="asking", note=f"It stopped, because {why}. Confirm or cancel plan {child.id}.")
-
-    def _post_plan(self, child: Operation) -> None:
-        reply = view(self.site, child, plan_of(self.site, child))
-        self.site.post(child.message_key, reply, near=self._starter, parent=self.operation.message_key)
 
     def _unmet(self, lane: Lane, step: RunbookStep, condition: Condition) -> str | None:
         """None if it is too soon to look again."""
@@ -201,5 +197,5 @@ class Stepper:
             reply = self.site.grammar.run(self.site, replace(self._starter, within=""), ["ops", "confirm", child.id])
         if (child := engine.find(self.site, child.id)).state != "planned":
             return reply.answer
-        self._post_plan(child)
+        announce(self.site, child, under=self.operation.message_key)
         return f"Its on_failure step has not been taken. Confirm or cancel plan {child.id}."
