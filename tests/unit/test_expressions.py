@@ -76,6 +76,8 @@ def test_deep_nesting_is_left_in_one_piece():
         ("StartJobs =?= true", True),
         ('StartJobs || Owner == "root"', False),
         ("StartJobs || time() < 5", False),
+        ('StartJobs || (SlotType =?= "Static" && undefined)', True),
+        ("StartJobs || TARGET.Special =?= undefined", False),
         ("Start", False),
     ],
 )

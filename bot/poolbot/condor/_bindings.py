@@ -125,11 +125,11 @@ def command(address: str, number: int, target: str | None) -> None:
     htcondor2.send_command(_location(address), number, target)
 
 
-def drain(address: str, check: str, reason: str) -> None:
+def drain(address: str, check: str, start: str, reason: str) -> None:
     # A check that does not parse is dropped, and the drain then goes ahead unguarded. So this raises first.
     classad2.ExprTree(check)
     graceful, stay_closed = htcondor2.DrainType.Graceful, htcondor2.CompletionType.Nothing
-    htcondor2.Startd(_location(address)).drainJobs(graceful, stay_closed, check, "false", reason)
+    htcondor2.Startd(_location(address)).drainJobs(graceful, stay_closed, check, start, reason)
 
 
 def cancel_drain(address: str, request_id: str) -> None:

@@ -9,6 +9,7 @@ from poolbot.core.errors import PoolError
 from poolbot.core.expr import Ad
 from poolbot.core.knobs import Knobs
 from poolbot.core.node import Daemon, Node, group_slots
+from poolbot.core.stale_claims import CLOSED_START
 from poolbot.settings import PoolSettings
 
 AdKind = Literal["Startd", "Schedd", "Master", "Negotiator", "Defrag", "Any"]
@@ -87,7 +88,7 @@ class Pool:
 
     def drain(self, startd: Daemon, check: str, reason: str) -> None:
         """A graceful drain that starts no more jobs and stays closed, provided `check` is true on every slot."""
-        self._calls.write(startd, "drain", check, reason)
+        self._calls.write(startd, "drain", check, CLOSED_START, reason)
 
     def cancel_drain(self, node: Node) -> None:
         """Cancels the drain that `node` shows. Without its id, this would cancel anybody's. Use it through `latches`."""

@@ -51,6 +51,8 @@ def never_true(text: str, ad: Ad, fixed: Ad, depth: int = 0) -> bool:
         if len(parts := terms(text, operator)) > 1:
             return combine(never_true(part, ad, fixed, depth + 1) for part in parts)
     name = re.sub(r"(?i)^my\.", "", parts[0])
+    if name.lower() == "undefined":
+        return True
     if name in ad and name not in fixed:
         return never_true(ad.source(name), ad, fixed, depth + 1)
     return not varies(text) and not references(text, fixed) and evaluate(text, fixed) in (False, 0)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from poolbot.core.closure import EVICTING
 from poolbot.core.node import only_jobs
 from poolbot.core.retirement import MARK, if_marked
+from poolbot.core.stale_claims import CLOSED_START
 from poolbot.ops.change import Command
 from poolbot.ops.closing.plan import NodePlan
 from poolbot.ops.closing.reopen import Opening
@@ -21,7 +22,7 @@ def to_close(plan: NodePlan, reason: str, switch: str) -> Iterator[Command]:
         check = only_jobs(job.global_id for job in plan.jobs)
         check = if_marked(check) if plan.method == "marked" else check
         reason = f"{EVICTING if plan.method == 'evict' else MARK} {reason}"
-        yield ["condor_drain", "-graceful", "-start", "false", "-check", check, "-reason", reason, plan.node]
+        yield ["condor_drain", "-graceful", "-start", CLOSED_START, "-check", check, "-reason", reason, plan.node]
     if plan.kills:
         yield ["condor_vacate", "-fast", "-name", plan.node]
 

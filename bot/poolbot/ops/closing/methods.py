@@ -10,6 +10,7 @@ from poolbot.core.expr import Ad, needs
 from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST
 from poolbot.core.node import Daemon, Node, RunningJob
 from poolbot.core.retirement import MARKED_ATTRIBUTE, lowers_own_retirement, spared_by_mark
+from poolbot.core.stale_claims import switch_can_crash
 from poolbot.core.terms import never_true
 from poolbot.core.words import agree, count, listing
 from poolbot.ops.closing.look import Look, Lookout
@@ -32,7 +33,8 @@ class Choice:
 def start_obeys(node: Node, switch: str) -> bool:
     off = Ad({}).updated({switch: False})
     return all(
-        switch in slot and never_true("Start", slot, off) and slot.source("Start") != "false" for slot in node.slots
+        switch in slot and switch.lower() in slot.behind(["Start"]) and never_true("Start", slot, off)
+        for slot in node.slots
     )
 
 
@@ -89,6 +91,11 @@ class Chooser:
             raise Obstacle("defrag is draining it, and a cordon would not stop defrag from draining it again")
         if not start_obeys(look.node, self._switch):
             raise Obstacle(f"its START does not obey {self._switch}")
+        if switch_can_crash(look.node, self._switch):
+            raise Obstacle(
+                f"its HTCondor can crash, and lose its jobs, once {self._switch} makes START false on static slots. "
+                "Write the switch into START only as cordon.conf does, or upgrade HTCondor"
+            )
         self._cordon_config(look.node.startd)
 
     def _check_cordon_config(self, startd: Daemon) -> None:
