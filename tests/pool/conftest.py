@@ -1,5 +1,6 @@
 """Each worker keeps one pool per HTCondor release. A test gets its own nodes in it, and its own state folder."""
 
+import re
 from contextlib import ExitStack
 
 import pytest
@@ -10,6 +11,18 @@ from tests.lab import Lab
 
 # For tests whose subject does not depend on the release.
 newest_only = pytest.mark.parametrize("series", ["25"], indirect=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A daemon's crash shows only as some odd answer, and its logs go with the pool."""
+    try:
+        return (yield)
+    except Exception as error:
+        for host in item.funcargs["lab"].hosts if "lab" in item.funcargs else ():
+            for death in re.findall(r".* died due to .*", host.log("MasterLog")):
+                error.add_note(f"{host.name}: {death}")
+        raise
 
 
 @pytest.fixture(params=["25", "23.9"])
