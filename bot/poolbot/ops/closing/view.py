@@ -120,7 +120,8 @@ def show_refusal(plans: Sequence[NodePlan], reason: str, method: Method | None) 
 def show_outcome(plans: Sequence[NodePlan], results: Mapping[str, Result], closures: Mapping[str, Closure]) -> Reply:
     """`closures` are those still in force, so the message can follow the nodes until they reopen."""
     missed = [plan for plan in plans if plan.node in results and not results[plan.node].succeeded]
-    closed = [plan for plan in plans if plan.node in closures and plan not in missed]
+    unclosed = {plan.node for plan in missed}
+    closed = [plan for plan in plans if plan.node in closures and plan.node not in unclosed]
     left = sum(closures[plan.node].jobs_left for plan in closed)
     evicting = any(closures[plan.node].method == "evict" for plan in closed)
     astray = [plan for plan in closed if closures[plan.node].state in ("open", "missing")]
@@ -130,7 +131,7 @@ def show_outcome(plans: Sequence[NodePlan], results: Mapping[str, Result], closu
         sentences.append(f"{labels(missed)} {'may not be' if unknown else 'could not be'} closed.")
     if astray:
         sentences.append(f"{labels(astray)} should be closed, but {agree(len(astray), 'is', 'are')} open or silent.")
-    if holding := [plan for plan in closed if plan not in astray]:
+    if holding := [plan for plan in closed if closures[plan.node].state in ("draining", "drained")]:
         fate = "still to be evicted" if evicting else "still running, and will be left to finish"
         jobs = f": {count(left, 'job')} {agree(left, 'is', 'are')} {fate}" if left else " and empty"
         sentences.append(f"{labels(holding)} {agree(len(holding), 'is', 'are')} closed{jobs}.")
@@ -142,7 +143,7 @@ def show_outcome(plans: Sequence[NodePlan], results: Mapping[str, Result], closu
             _progress(closures.get(plan.node)),
             results[plan.node].text if plan.node in results else plan.already,
         )
-        for plan in sorted(plans, key=lambda plan: plan not in missed)
+        for plan in sorted(plans, key=lambda plan: plan.node not in unclosed)
     ]
     steps = (
         [Step("When the work is done:", ("undrain", fold(plan.label for plan in closed)), "Undrain")] if closed else []
