@@ -9,13 +9,13 @@ from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.waiting import wait_until
 from tests.support import finish_unharmed, words_of
 
-OWN_SWITCH = "START = StartJobs =?= True"
+OWN_SWITCH = "START = ceiling(TARGET.RequestMemory / 1024) <= 400 && StartJobs =?= True"
 
 
-def busy_and_silent(lab, *dropins, lines="", **options):
+def busy_and_silent(lab, *dropins, **options):
     """A node with a job and free static slots. The collector will not hear that it has closed."""
     host = lab.node(*dropins, static=True, **options)
-    jobs = lab.run(host, lines=lines)
+    jobs = lab.run(host)
     wait_until(lambda: "Busy" in lab.slots(host, "Activity"), "the collector to see the job")
     host.configure("STARTD.COLLECTOR_HOST =")
     return host, jobs
@@ -71,4 +71,17 @@ def test_a_switch_that_makes_start_false_is_used_only_where_that_is_safe(lab, se
 
     assert [node["method"] for node in done.data["nodes"]] == ["peaceful" if series == "23.9" else "cordon", "cordon"]
     claim_late(lab, host)
+    finish_unharmed(jobs)
+
+
+def test_an_unhealthy_node_is_cordoned_only_if_its_start_reads_the_switch(lab):
+    health = "Healthy = True\nSTARTD_ATTRS = $(STARTD_ATTRS) Healthy\nSTART = Healthy"
+    hosts = lab.node("cordon", static=True, config=health), lab.node("cordon", static=True, after=health)
+    jobs = [job for host in hosts for job in lab.run(host)]
+    for host in hosts:
+        host.configure("Healthy = False")
+
+    done = lab.admin().do(f"drain {hosts[0].name},{hosts[1].name} test")
+
+    assert [node["method"] for node in done.data["nodes"]] == ["cordon", "peaceful"]
     finish_unharmed(jobs)

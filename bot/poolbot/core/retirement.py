@@ -1,7 +1,8 @@
 """How long a job may go on running once its node wants it gone."""
 
-from poolbot.core.expr import Ad
+from poolbot.core.expr import Ad, expression
 from poolbot.core.node import DEFAULT_VACATE_TIME, RunningJob
+from poolbot.core.stale_claims import CLOSED_START
 from poolbot.core.times import DAY, YEAR
 
 MARK = "nokill:"
@@ -35,7 +36,7 @@ def vacate_time(slot: Ad, ad: Ad, retirement_left: float) -> float:
 def retirement_time(slot: Ad, ad: Ad, drain_reason: str = "") -> float:
     """What the job is granted, counted from its start. The startd takes an undefined expression for zero."""
     if drain_reason:  # a site's expression may depend on the drain, as the marked drain's does
-        slot = slot.updated({"Draining": True, "DrainReason": drain_reason, "Start": False})
+        slot = slot.updated({"Draining": True, "DrainReason": drain_reason, "Start": expression(CLOSED_START)})
     granted = slot.number(RETIREMENT, ad) or 0
     own = ad.number(RETIREMENT, slot)
     return max(0, granted if own is None else min(granted, own))

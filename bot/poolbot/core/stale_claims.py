@@ -4,7 +4,9 @@ If it is for a static slot whose START is false, an older startd crashes, and al
 If START is undefined, the startd takes the claim and turns its job away.
 """
 
+from poolbot.core.expr import Ad, canonical, needs
 from poolbot.core.node import Node, version_of
+from poolbot.core.terms import terms
 
 # Undefined on a static slot, and false on any other. cordon.conf has the same words.
 CLOSED_START = 'SlotType =?= "Static" && undefined'
@@ -22,4 +24,22 @@ def switch_can_crash(node: Node, switch: str) -> bool:
     if len(node.slots) == 1 or version >= _FIXED_IN_SERIES.get(version[:2], _FIXED_IN):
         return False
     static = (slot for slot in node.slots if not slot.flag("PartitionableSlot") and not slot.flag("DynamicSlot"))
-    return any(slot.updated({switch: False}).value("Start") in (False, 0) for slot in static)
+    return any(_turns_false("Start", slot, switch.lower()) for slot in static)
+
+
+def is_closed_start(text: str) -> bool:
+    return canonical(text) == canonical(CLOSED_START)
+
+
+def _turns_false(text: str, slot: Ad, switch: str, depth: int = 0) -> bool:
+    """Judged by its form, since the value of START without a job says nothing about its value with one."""
+    if switch not in slot.behind(needs(text)):
+        return False
+    if depth > 20:
+        return True
+    for operator in ("&&", "||"):
+        if len(parts := terms(text, operator)) > 1:
+            stays_undefined = operator == "||" and any(map(is_closed_start, parts))
+            return not stays_undefined and any(_turns_false(part, slot, switch, depth + 1) for part in parts)
+    name = parts[0].lower().removeprefix("my.")
+    return name == switch or name not in slot or _turns_false(slot.source(name), slot, switch, depth + 1)

@@ -9,12 +9,12 @@ Example:
     STARTD_ATTRS = StartJobs
     STARTD.SETTABLE_ATTRS_ADMINISTRATOR = StartJobs
 
-Fix: Make START depend on it.
+Fix: Make START depend on it. The last term keeps an older startd with static slots from crashing.
 
     StartJobs = True
     STARTD_ATTRS = StartJobs
     STARTD.SETTABLE_ATTRS_ADMINISTRATOR = StartJobs
-    START = ($(START)) && StartJobs =?= True
+    START = ($(START)) && (StartJobs =?= True || (SlotType =?= "Static" && undefined))
 """
 
 import re
@@ -26,6 +26,7 @@ from poolbot.core.expr import is_true, names_in
 from poolbot.core.knobs import SETTABLE_LIST
 from poolbot.core.policy import meaning
 from poolbot.core.policy.model import Finding, Policy, Subject
+from poolbot.core.stale_claims import CLOSED_START
 
 SEVERITY = "error"
 _SWITCH = re.compile(r"(?i)start_?jobs|accept_?jobs|run_?jobs|(node_?)?online")
@@ -42,7 +43,8 @@ def check(policy: Policy) -> Iterator[Finding]:
                 yield startd.finding(f"START admits some jobs while {name} is false.", "START", name, severity="info")
             else:
                 message = f"START can be true while {name} is false, so that switch closes nothing."
-                fix = Fix("execute", "to make the switch work", f"START = ($(START)) && {name} =?= True")
+                line = f"START = ($(START)) && ({name} =?= True || ({CLOSED_START}))"
+                fix = Fix("execute", "to make the switch work", line)
                 # A daemon shows START with its macros expanded, so any True in it may once have been the switch.
                 unsure = policy.live and re.search(r"(?i)\btrue\b", start) and name.lower() not in names_in(start)
                 message += f" That is so unless its files put $({name}) into START." if unsure else ""

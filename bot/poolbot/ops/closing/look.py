@@ -15,7 +15,7 @@ from poolbot.ops.site import Site
 
 # A startd adds to these whatever their expressions refer to.
 _SLOT_ATTRIBUTES = NODE_ATTRIBUTES + attributes(
-    "DynamicSlot Start Requirements AcceptedWhileDraining MyCurrentTime CondorVersion",
+    "DynamicSlot SlotType Start Requirements AcceptedWhileDraining MyCurrentTime CondorVersion",
     "GlobalJobId JobId RemoteScheddName RemoteUser AccountingGroup JobStart TotalJobRunTime",
     f"RetirementTimeRemaining MachineMaxVacateTime {retirement.RETIREMENT} {retirement.MARKED_ATTRIBUTE}",
 )

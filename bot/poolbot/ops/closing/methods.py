@@ -10,7 +10,7 @@ from poolbot.core.expr import Ad, needs
 from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST
 from poolbot.core.node import Daemon, Node, RunningJob
 from poolbot.core.retirement import MARKED_ATTRIBUTE, lowers_own_retirement, spared_by_mark
-from poolbot.core.stale_claims import switch_can_crash
+from poolbot.core.stale_claims import is_closed_start, switch_can_crash
 from poolbot.core.terms import never_true
 from poolbot.core.words import agree, count, listing
 from poolbot.ops.closing.look import Look, Lookout
@@ -31,11 +31,14 @@ class Choice:
 
 
 def start_obeys(node: Node, switch: str) -> bool:
+    """Also true of a switch that is off and stands in START as a macro."""
     off = Ad({}).updated({switch: False})
-    return all(
-        switch in slot and switch.lower() in slot.behind(["Start"]) and never_true("Start", slot, off)
-        for slot in node.slots
-    )
+
+    def obeys(slot: Ad) -> bool:
+        replaced_by_drain = slot.source("Start") == "false" or is_closed_start(slot.source("Start"))
+        return switch in slot and never_true("Start", slot, off) and not replaced_by_drain
+
+    return all(map(obeys, node.slots))
 
 
 def self_limited(look: Look) -> list[RunningJob]:
@@ -89,7 +92,9 @@ class Chooser:
             raise Obstacle(f"it has no {self._switch} switch")
         if look.node.drained_by_defrag or look.taking_over:
             raise Obstacle("defrag is draining it, and a cordon would not stop defrag from draining it again")
-        if not start_obeys(look.node, self._switch):
+        # A START that is false for a reason of its own would seem to obey.
+        reads_it = all(self._switch.lower() in slot.behind(["Start"]) for slot in look.node.slots)
+        if not reads_it or not start_obeys(look.node, self._switch):
             raise Obstacle(f"its START does not obey {self._switch}")
         if switch_can_crash(look.node, self._switch):
             raise Obstacle(
