@@ -8,7 +8,7 @@ import pytest
 
 from poolbot.core.command_line import LONGEST_COMMAND, join, split
 from poolbot.core.errors import BadUsage
-from poolbot.core.names import JobId, expand, fold, natural, node_of, short
+from poolbot.core.names import JobId, expand, fold, meant_by, natural, node_of, short
 from poolbot.core.times import parse_deadline, parse_duration
 from poolbot.sandbox.slack.text import as_message
 from poolbot.slack.typed_text import after_mention, as_typed
@@ -121,7 +121,8 @@ def test_fold_keeps_odd_names_whole():
 
 
 def test_node_names():
-    assert [node_of(name) for name in ("Slot1_2@WN1.org", "slot1@b@wn1", "b@wn1")] == ["wn1.org", "b@wn1", "b@wn1"]
+    assert [node_of(name) for name in ("Slot1_2@WN1.org", "slot1@b@wn1", "gpu2@wn1")] == ["wn1.org", "b@wn1", "wn1"]
+    assert [meant_by(name) for name in ("wn1", "b@wn1", "gpu2@wn1")] == [{"wn1"}, {"b@wn1"}, {"gpu2@wn1", "wn1"}]
     assert [short(name) for name in ("wn1.example.org", "a.b@wn1.org", "10.0.0.1")] == ["wn1", "a.b@wn1", "10.0.0.1"]
     assert sorted(["wn10", "wn9", "1a"], key=natural) == ["1a", "wn9", "wn10"]
 

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import subprocess
 import sys
 from typing import Any
 
@@ -119,6 +120,22 @@ def set_knob(address: str, name: str, value: str) -> None:
     location = _location(address)
     # Runtime entries are keyed by exact spelling. Lower case shares its entry with condor_config_val -rset.
     _remote_param_set(location._handle, name.lower(), value)
+
+
+def run_config_val(address: str, program: str, arguments: list[str]) -> tuple[int, str]:
+    """The bindings cannot write persistent config. The program runs here, to share a worker's deadline and environment."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # while it is ignored, every exit status reads as 0
+    deadline = signal.getitimer(signal.ITIMER_REAL)[0]
+    done = subprocess.run(
+        [program, "-address", address, *arguments],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+        preexec_fn=lambda: signal.setitimer(signal.ITIMER_REAL, deadline),  # so that it does not outlive this worker
+    )
+    return done.returncode, done.stderr
 
 
 def command(address: str, number: int, target: str | None) -> None:

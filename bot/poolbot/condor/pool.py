@@ -1,15 +1,17 @@
 """The typed interface to a pool. Every method raises PoolError if its daemon cannot be asked."""
 
+import shutil
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, TypeVar
 
 from poolbot.condor.calls import Calls
-from poolbot.core.errors import PoolError
+from poolbot.core.errors import PoolError, SettingRefused
 from poolbot.core.expr import Ad
 from poolbot.core.knobs import Knobs
-from poolbot.core.node import Daemon, Node, group_slots
+from poolbot.core.node import Daemon, Node, startd_names
 from poolbot.core.stale_claims import CLOSED_START
+from poolbot.core.words import clip, one_line
 from poolbot.settings import PoolSettings
 
 AdKind = Literal["Startd", "Schedd", "Master", "Negotiator", "Defrag", "Any"]
@@ -42,7 +44,13 @@ def ask_each(ask: Callable[[Key], Value], keys: Iterable[Key]) -> dict[Key, Valu
 class Pool:
     def __init__(self, settings: PoolSettings) -> None:
         self._calls = Calls(settings)
+        self._config_val = str(settings.condor_config_val)
         self.close = self._calls.workers.close
+
+    @property
+    def can_persist(self) -> bool:
+        """Whether condor_config_val is installed here. Nothing else can write a daemon's persistent config."""
+        return shutil.which(self._config_val) is not None
 
     def ads(self, kind: AdKind, attributes: Sequence[str], constraint: str = "true") -> list[Ad]:
         """The collector's copies, which can be minutes old. No attributes means whole ads."""
@@ -54,9 +62,9 @@ class Pool:
 
     def node(self, startd: Daemon, attributes: Sequence[str] = ()) -> Node:
         """The node as its own startd sees it now."""
-        slots = map(Ad, self._calls.read(startd, "ads", "Startd", "true", list(attributes)))
-        if node := group_slots(slots).get(startd.name):
-            return node
+        slots = list(map(Ad, self._calls.read(startd, "ads", "Startd", "true", list(attributes))))
+        if startd.name in startd_names(slots):  # another startd may have come to listen at that address
+            return Node(startd.name, slots)
         raise PoolError(f"Startd {startd.name} answered with none of its slots.", "Try again in a moment.")
 
     def jobs(self, schedd: Daemon, constraint: str, attributes: Sequence[str], limit: int = -1) -> list[Ad]:
@@ -101,6 +109,21 @@ class Pool:
     def stage_knob(self, daemon: Daemon, name: str, value: str | None) -> None:
         """Takes effect at the next reconfig, anyone's. None returns to the config files' value; empty would hide it."""
         self._calls.write(daemon, "set_knob", name, f"$({name})" if value is None else value)
+
+    def persist_knob(self, daemon: Daemon, name: str, value: bool | float | None) -> None:
+        """Like `stage_knob`, but it lasts through a restart, and loses to a runtime value. None takes it away.
+
+        It takes no text, because a value that kills the daemon could then be repaired only on its host.
+        """
+        arguments = ["-unset", name] if value is None else ["-set", f"{name} = {value}"]
+        status, errors = self._calls.write(daemon, "run_config_val", self._config_val, arguments)
+        if status and errors.lstrip().startswith("Attempt to"):
+            raise SettingRefused(
+                f"The persistent setting of {name} was refused by {daemon}.",
+                "It reads ENABLE_PERSISTENT_CONFIG only when it starts. Its log names any other cause.",
+            )
+        if status:
+            raise PoolError(f"condor_config_val failed on {daemon}: {clip(one_line(errors), 200)}")
 
     def reconfig(self, daemon: Daemon) -> None:
         self._calls.write(daemon, "command", _RECONFIG, None)

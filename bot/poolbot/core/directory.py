@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from poolbot.core.names import node_of, short
+from poolbot.core.names import short
 
 
 class Directory:
@@ -16,4 +16,4 @@ class Directory:
                 self._by_alias[alias].add(node)
 
     def find(self, name: str) -> set[str]:
-        return self._by_alias.get(node_of(name).rstrip("."), set())
+        return self._by_alias.get(name.rstrip("."), set())

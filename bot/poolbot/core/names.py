@@ -68,8 +68,16 @@ def brief(names: Iterable[str]) -> str:
 
 
 def node_of(slot_name: str) -> str:
-    """A node is one startd. It is named by what follows "slot1_2@": the host, or name@host if a host has several."""
-    return re.sub(r"^(?:slot|vm)\d+(?:_\d+)?@|^[^@]*?\d+_\d+@", "", slot_name.lower())
+    """The name of the startd that gave a slot this name, for records that hold no more than that.
+
+    A startd puts its own name, the host's or name@host, after the slot's prefix and number, whatever that prefix is.
+    """
+    return slot_name.lower().split("@", 1)[-1]
+
+
+def meant_by(typed: str) -> set[str]:
+    """What a name may stand for when no pool is there to ask: gpu2@wn1 is a startd, or a slot of wn1."""
+    return {typed, node_of(typed)} if re.match(r"[^@]*\d@", typed) else {typed}
 
 
 def host_of(node: str) -> str:

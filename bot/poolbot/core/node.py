@@ -192,9 +192,37 @@ def is_defrag_reason(reason: str) -> bool:
     return reason.startswith(defrag_reason(""))
 
 
+def startd_names(slots: Sequence[Ad]) -> set[str]:
+    """The names under which the startd with these slots can be known: its own, and those of its slots."""
+    names = {slot.text("Name").lower() for slot in slots}
+    return names | set(map(node_of, names))
+
+
 def group_slots(slots: Iterable[Ad]) -> dict[str, Node]:
-    by_node = grouped(slots, lambda slot: node_of(slot.text("Name")))
-    # After a restart the collector can still hold slots of the old process, so the newest ad speaks for the node.
-    return {
-        name: Node(name, sorted(ads, key=lambda ad: -ad.integer("DaemonStartTime"))) for name, ads in by_node.items()
-    }
+    """One node for each startd. Slots belong together if they have one address, whatever they are called."""
+    by_startd = grouped(slots, lambda slot: (slot.text("MyAddress"), node_of(slot.text("Name"))))
+    nodes = {}
+    for name, startds in grouped(by_startd.items(), lambda item: item[0][1]).items():
+        running = _running([ads for _, ads in startds])
+        for ads in running:
+            # Startds that differ only in their slots' prefix each go by the name of their first slot.
+            own = name if len(running) == 1 else min(ads, key=_slot_number).text("Name").lower()
+            nodes[own] = Node(own, sorted(ads, key=lambda ad: -ad.integer("DaemonStartTime")))
+    return nodes
+
+
+def _running(namesakes: list[list[Ad]]) -> list[list[Ad]]:
+    """After a restart the collector can still hold slots of the old process, but the new one has replaced its first."""
+    if len(namesakes) == 1:
+        return namesakes
+    newest_first = sorted(namesakes, key=lambda ads: -ads[0].integer("DaemonStartTime"))
+    by_first_slot: dict[str, list[Ad]] = {}
+    for ads in newest_first:
+        first = min(ads, key=_slot_number)
+        if _slot_number(first) == (1, False):
+            by_first_slot.setdefault(first.text("Name"), ads)
+    return list(by_first_slot.values()) or newest_first[:1]
+
+
+def _slot_number(slot: Ad) -> tuple[int, bool]:
+    return slot.integer("SlotID"), slot.flag("DynamicSlot")

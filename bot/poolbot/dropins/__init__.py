@@ -7,7 +7,7 @@ from string import Template
 
 # Not of the pool's UID_DOMAIN, where it could also be the name of somebody's Unix account.
 DEFAULT_IDENTITY = "poolbot@poolbot"
-DROPINS = ("central-manager", "execute-node", "marked-drain", "cordon", "access-point")
+DROPINS = ("central-manager", "execute-node", "cordon", "marked-drain", "access-point")
 
 
 def dropin(name: str, identity: str = DEFAULT_IDENTITY) -> str:

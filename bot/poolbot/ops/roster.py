@@ -1,5 +1,6 @@
 """The pool's nodes as the collector lists them, and finding the ones that a person means."""
 
+import re
 import time
 from collections.abc import Iterable
 from functools import cached_property
@@ -10,7 +11,7 @@ from poolbot.core.directory import Directory
 from poolbot.core.errors import BadUsage, NotFound, PoolError
 from poolbot.core.expr import Ad, attributes
 from poolbot.core.groups import grouped
-from poolbot.core.names import brief, expand, host_of, natural, short
+from poolbot.core.names import brief, expand, host_of, natural, node_of, short
 from poolbot.core.node import Daemon, Node, started_at
 from poolbot.core.reply import Step
 from poolbot.core.words import did_you_mean, listing
@@ -18,7 +19,7 @@ from poolbot.ops.site import Site
 
 NODE_ATTRIBUTES = attributes(
     "Name Machine MyAddress DaemonStartTime DaemonLastReconfigTime PartitionableSlot TotalCpus Cpus State Activity",
-    "NumDynamicSlots ChildActivity Draining DrainReason DrainingRequestId LastDrainStartTime",
+    "SlotID NumDynamicSlots ChildActivity Draining DrainReason DrainingRequestId LastDrainStartTime",
 )
 _DAEMON_ATTRIBUTES = attributes("Name Machine MyAddress DaemonStartTime MyCurrentTime")
 
@@ -133,7 +134,27 @@ class Roster:
         return sorted(set().union(*found.values()), key=natural)
 
     def matches(self, name: str) -> set[str]:
+        """The nodes that have this name, are on this host, or have a slot of this name."""
+        name = name.lower()
+        return self._named(name) or self._with_slot(name)
+
+    def _named(self, name: str) -> set[str]:
         return self._listing("Startd").directory.find(name) | self._unlisted.find(name)
+
+    def _with_slot(self, name: str) -> set[str]:
+        if "@" not in name:
+            return set()
+        slot, startd = name.partition("@")[0], node_of(name).rstrip(".")
+        parent = re.sub(r"_\d+$", "", slot)  # dynamic slots are not listed
+        wanted = {f"{slot}@{startd}", f"{parent}@{startd}"}
+
+        def has_it(node: str) -> bool:
+            if node not in self.nodes:  # only its closure tells of it, so its slots are not known
+                return startd in (node, short(node))
+            names = [each.text("Name").lower() for each in self.nodes[node].slots]
+            return not wanted.isdisjoint([*names, *map(short, names)])
+
+        return set(filter(has_it, self._named(startd)))
 
     @cached_property
     def _unlisted(self) -> Directory:

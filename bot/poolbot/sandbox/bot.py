@@ -24,7 +24,10 @@ class Bot:
         self.config, self.log_file = folder / "poolbot.toml", folder / "service.log"
         self.process: subprocess.Popen[bytes] | None = None
         values: dict[str, Any] = {"state_dir": str(folder / "state"), "poll_interval": "2s"}
-        values["pool"] = {"condor_config": str(pool.client_config)}
+        values["pool"] = {
+            "condor_config": str(pool.client_config),
+            "condor_config_val": str(pool.release.program("condor_config_val")),
+        }
         if slack:
             tokens = {"bot_token": slack.bot_token, "app_token": slack.app_token}
             values["slack"] = {**tokens, "api_url": slack.api_url, "channel": OPS.id}

@@ -57,6 +57,9 @@ class PoolSettings(Section):
     )
     collector: str | None = setting(None, "The collector's host and port, in place of a client config.")
     token_directory: Location | None = setting(None, "A folder that holds the bot's IDTOKEN, with mode 0600.")
+    condor_config_val: Location = setting(
+        "condor_config_val", "The HTCondor program that makes a cordon or a pause last through a restart."
+    )
     timeout: Duration = setting("7s", "How long a daemon may take to answer.")
 
 

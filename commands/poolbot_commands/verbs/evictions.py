@@ -8,7 +8,7 @@ import click
 from poolbot.core.causes import blamed_on, causes, is_eviction
 from poolbot.core.errors import BadUsage
 from poolbot.core.history.negotiator_log import LoggedPreemption
-from poolbot.core.names import expand, node_of, spellings
+from poolbot.core.names import expand, meant_by, node_of, spellings
 from poolbot.core.people import Role
 from poolbot.core.reply import Reply
 from poolbot.core.times import parse_duration
@@ -40,7 +40,7 @@ def evictions(
 ) -> Reply:
     """Sums up the evictions of the last PERIOD (default 24h) by cause, user and node, and says what was not recorded."""
     site, chosen = call.site, _causes(cause) if cause else None
-    nodes = {node_of(name) for name in expand(node)} if node else None
+    nodes = {meant for name in expand(node) for meant in meant_by(name)} if node else None
     if log is not None:
         if period:
             raise BadUsage("A log is read whole, since old ones give no year.", "Leave out the period.")

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import click
 
-from poolbot.core.names import expand, node_of, short, spellings
+from poolbot.core.names import expand, meant_by, short, spellings
 from poolbot.core.people import Role
 from poolbot.core.reply import Reply, Step, Table
 from poolbot.core.words import clip, span
@@ -20,7 +20,7 @@ def log(call: Call, nodes: str | None, limit: int) -> Reply:
     """Shows the audit trail, newest first. It needs no daemon, and also knows nodes that have left the pool."""
     site, targets = call.site, None
     if nodes:
-        wanted = {node_of(name) for name in expand(nodes)}
+        wanted = {meant for name in expand(nodes) for meant in meant_by(name)}
         targets = [target for target in site.store.audit.targets() if wanted & spellings(target)]
     entries = site.store.audit.latest(limit, targets)
     data = {"entries": [asdict(entry) for entry in entries]}
