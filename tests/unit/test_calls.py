@@ -3,14 +3,17 @@
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import pytest
 
-from poolbot.condor.calls import Calls
+from poolbot.condor.calls import CALLS_IN_ALL, Calls
 from poolbot.condor.pool import COLLECTOR, Pool
 from poolbot.condor.workers import CallFailed, CallTimedOut
 from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOff, PoolError
+from poolbot.core.node import Daemon
+from poolbot.sandbox.waiting import wait_until
 from poolbot.settings import PoolSettings
 
 
@@ -75,6 +78,29 @@ def test_only_reads_are_retried(monkeypatch, method, failure, error, tries):
         getattr(calls, method)(COLLECTOR, "ads")
     sent = [arguments for arguments in made if arguments[1] == ("",)]  # a hung daemon also gets a probe
     assert (type(raised.value), len(sent)) == (error, tries)
+
+
+def test_more_scans_than_there_are_places_take_turns_and_leave_room_for_other_calls(monkeypatch):
+    calls, scanning, go_on, answers = Calls(PoolSettings()), [], threading.Event(), []
+
+    def call(name, _arguments, _deadline, watch):
+        if watch:
+            scanning.append(name)
+            go_on.wait()
+            watch()
+        return name
+
+    def start(method, daemon, name):
+        threading.Thread(target=lambda: answers.append(method(daemon, name)), daemon=True).start()
+
+    monkeypatch.setattr(calls.workers, "call", call)
+    for number in range(2 * CALLS_IN_ALL):
+        start(calls.scan, Daemon("schedd", f"ap{number}", f"ap{number}"), "history")
+    wait_until(lambda: len(scanning) >= CALLS_IN_ALL // 2, "the scans to begin")
+    start(calls.write, Daemon("startd", "wn1", "wn1"), "drain")
+    wait_until(lambda: answers == ["drain"], "a drain beside the scans")
+    go_on.set()
+    wait_until(lambda: answers.count("history") == 2 * CALLS_IN_ALL, "every scan to end")
 
 
 def test_the_program_never_imports_the_bindings():

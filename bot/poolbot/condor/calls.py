@@ -17,9 +17,13 @@ from poolbot.core.node import Daemon
 from poolbot.core.reply import Step
 from poolbot.core.words import clip, one_line, span
 from poolbot.settings import PoolSettings, without_secrets
+from poolbot.underway import underway
 
 CALLS_PER_DAEMON = 3
 CALLS_IN_ALL = 48
+# A scan keeps its place for minutes, and needs a second one to see that its daemon still answers.
+SCANS_IN_ALL = CALLS_IN_ALL // 2
+LONGEST_QUEUE = 300  # seconds that a call may wait for a place before /health fails
 SCAN_DEADLINE = 600
 PROBE_DEADLINE = 15
 
@@ -41,6 +45,7 @@ class Calls:
         self._gates: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(CALLS_PER_DAEMON))
         self._scans: dict[str, threading.Semaphore] = defaultdict(threading.Semaphore)
         self._all = threading.Semaphore(CALLS_IN_ALL)
+        self._all_scans = threading.Semaphore(SCANS_IN_ALL)
         self._probing = threading.Lock()
         self._probes: dict[str, tuple[threading.Thread, float]] = {}  # of the daemons that are hung
 
@@ -58,7 +63,7 @@ class Calls:
         def still_answers() -> None:
             self.read(daemon, "identity", "READ")
 
-        with self._scans[daemon.address]:
+        with self._scans[daemon.address], self._all_scans:
             return self._retrying()(self._call, daemon, name, arguments, SCAN_DEADLINE, still_answers)
 
     def _retrying(self) -> Retrying:
@@ -80,7 +85,7 @@ class Calls:
         if self._still_hung(daemon):
             raise self._hung(daemon)
         try:
-            with self._all:
+            with underway("a call to a daemon", LONGEST_QUEUE + deadline), self._all:
                 return self.workers.call(name, (daemon.address, *arguments), deadline, watch)
         except CallTimedOut:
             self._probe(daemon)

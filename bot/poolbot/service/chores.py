@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from poolbot.core.errors import PoolbotError
-from poolbot.core.times import DAY
+from poolbot.core.times import DAY, HOUR
 from poolbot.ops import engine
 from poolbot.ops.closing.follow import follow_closures
 from poolbot.ops.defrag.keeper import keep_overrides
@@ -17,8 +17,10 @@ from poolbot.ops.oncall.digests import send_due_digests
 from poolbot.ops.recording.recorder import record_evictions, watch_pool
 from poolbot.ops.runbooks.runs import advance, unattended
 from poolbot.ops.site import Site
+from poolbot.underway import underway
 
 log = logging.getLogger(__name__)
+LONGEST_ROUND = HOUR / 2
 
 
 @dataclass
@@ -26,19 +28,21 @@ class Chore:
     name: str
     interval: float
     work: Callable[[Site], object]
+    limit: float = LONGEST_ROUND
 
     def repeat(self, site: Site, stop: threading.Event) -> None:
         """On a fixed beat, so that chores with the same interval stay together and can share what they read."""
         first = time.monotonic()
         while not stop.is_set():
-            _attempt(self.name, lambda: self.work(site))
+            _attempt(self.name, lambda: self.work(site), self.limit)
             pause = self.interval - (time.monotonic() - first) % self.interval
             stop.wait(pause if pause > self.interval / 4 else pause + self.interval)
 
 
-def _attempt(name: str, work: Callable[[], object]) -> None:
+def _attempt(name: str, work: Callable[[], object], limit: float) -> None:
     try:
-        work()
+        with underway(f"the {name} chore", limit):
+            work()
     except PoolbotError as error:
         log.warning("chore failed", extra={"chore": name, "error": str(error)})
     except Exception:
@@ -52,7 +56,7 @@ def chores(site: Site) -> list[Chore]:
         Chore("drains", min(poll, 20), follow_closures),
         Chore("overrides", min(poll, 5), keep_overrides),
         Chore("pool", poll, watch_pool),
-        Chore("evictions", poll, record_evictions),
+        Chore("evictions", poll, record_evictions, limit=6 * HOUR),  # its first round reads months of history
         Chore("alerts", min(poll / 2, 5), raise_alerts),
         Chore("runbooks", 1, _advance_runbooks),
         Chore("digests", min(poll, 10), send_due_digests),
@@ -68,8 +72,8 @@ def _tend_operations(site: Site) -> None:
 def _advance_runbooks(site: Site) -> None:
     """Does not wait, or one run's slow step would hold up a run that was confirmed after it."""
     for run_id in unattended(site):
-        work = partial(advance, site, run_id)
-        threading.Thread(target=_attempt, args=["runbooks", work], name=f"run {run_id}", daemon=True).start()
+        arguments = "runbooks", partial(advance, site, run_id), 6 * HOUR  # a round lasts while any node moves on
+        threading.Thread(target=_attempt, args=arguments, name=f"run {run_id}", daemon=True).start()
 
 
 def _prune(site: Site) -> None:

@@ -10,6 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, G
 
 from poolbot.core.errors import BadUsage, StorageError
 from poolbot.ops.site import Site
+from poolbot.underway import stuck
 
 
 class _Metrics(logging.Handler):
@@ -39,6 +40,8 @@ class _Metrics(logging.Handler):
 
 def _health(site: Site, ready: threading.Event) -> tuple[int, str]:
     """The pool's own troubles do not count: restarting the bot would not cure them."""
+    if work := stuck():  # first, because it may be holding the database
+        return 503, f"Stuck: {', '.join(work)}.\n"
     try:
         site.store.database.try_writing()
     except StorageError:

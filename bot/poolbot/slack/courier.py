@@ -16,11 +16,13 @@ from poolbot.ops.site import Site
 from poolbot.slack.refusals import BLOCK_ERRORS, NETWORK_ERRORS, error_code, is_final
 from poolbot.slack.render import Layout, render
 from poolbot.store.outbox import Letter
+from poolbot.underway import underway
 
 log = logging.getLogger(__name__)
 _NO_REPLIES = ("cannot_reply_to_message", "restricted_action_thread_locked", "restricted_action_non_threadable_channel")
 _GONE = ("message_not_found", "cant_update_message", "edit_window_closed")
 _RETRY_SECONDS = 2
+_LONGEST_SEND = 600
 
 
 def _pause_after(error: SlackApiError) -> float:
@@ -74,7 +76,8 @@ class Courier:
         ):
             return False
         try:
-            outbox.mark_sent(letter, self._send(letter))
+            with underway("a message to Slack", _LONGEST_SEND):
+                outbox.mark_sent(letter, self._send(letter))
             self._refusals.pop(letter.channel, None)
             return True
         except SlackApiError as error:

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
@@ -26,10 +27,13 @@ from poolbot.slack.modals import Modals
 from poolbot.slack.refusals import BLOCK_ERRORS, error_code
 from poolbot.slack.render import Layout
 from poolbot.slack.whisper import whisper
+from poolbot.underway import underway
 
 log = logging.getLogger(__name__)
 THREADS = 64  # most of them wait on daemons
 MOST_WAITING = 200
+LONGEST_WAIT = 300  # seconds, for a thread
+LONGEST_COMMAND = 1800  # it may queue behind another's scan of a history, and then make its own
 BURST_SECONDS = 0.1  # how long the commands of a burst stand back, so that the rest of it is acknowledged first
 
 
@@ -66,7 +70,9 @@ class Desk:
         if not self._places.acquire(blocking=False):
             return "poolbot is busy, and did not run that. Try again in a few seconds."
         in_burst = sum(now - taken < BURST_SECONDS and not work.done() for taken, work in self._latest) == 2
-        self._latest.append((now, self._threads.submit(self._handle, request, in_burst)))
+        waiting = ExitStack()
+        waiting.enter_context(underway("the queue of Slack commands", LONGEST_WAIT))
+        self._latest.append((now, self._threads.submit(self._begin, waiting, request, in_burst)))
         return ""
 
     def take_or_apologise(self, request: Request) -> None:
@@ -77,6 +83,11 @@ class Desk:
     def close(self) -> None:
         self._apologising.shutdown(wait=False, cancel_futures=True)
         self._threads.shutdown(cancel_futures=True)
+
+    def _begin(self, waiting: ExitStack, request: Request, in_burst: bool) -> None:
+        waiting.close()
+        with underway("a Slack command", LONGEST_COMMAND):
+            self._handle(request, in_burst)
 
     def _handle(self, request: Request, in_burst: bool) -> None:
         try:
