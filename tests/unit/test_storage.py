@@ -66,6 +66,39 @@ def test_a_newer_or_damaged_database_is_refused(database, tmp_path):
         Database(tmp_path / "junk")
 
 
+@pytest.mark.parametrize("size", [0, 1, 99, 100, 4096, 10_000, -4096, -1])
+def test_an_emptied_or_truncated_database_is_not_taken_for_a_new_one(database, size):
+    database.close()
+    remains = database.path.read_bytes()[:size]
+    database.path.write_bytes(remains)
+    with pytest.raises(StorageError) as caught:
+        Database(database.path)
+    assert "Restore a backup" in caught.value.steps[0].text
+    assert database.path.read_bytes() == remains
+    database.path.unlink()
+    Database(database.path).close()
+
+
+def test_a_first_start_that_failed_leaves_nothing_that_looks_emptied(migrations, tmp_path):
+    (migrations / "002.sql").write_text("INSERT INTO absent VALUES (1);")
+    with pytest.raises(StorageError, match="no such table"):
+        Database(tmp_path / "db")
+    (migrations / "002.sql").unlink()
+    Database(tmp_path / "db").close()
+
+
+def test_processes_that_start_together_on_a_fresh_folder_all_open_it(tmp_path):
+    script = (
+        "from poolbot.store.database import Database, Path; input('ready\\n'); Database(Path('state/db')).try_writing()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    processes = [subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) for _ in range(4)]
+    assert [process.stdout.readline() for process in processes] == [b"ready\n"] * 4
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda process: process.communicate(b"\n"), processes))
+    assert [process.returncode for process in processes] == [0] * 4
+
+
 def test_connections_that_start_together_lose_no_write(migrations, tmp_path):
     def add(_):
         with closing(Database(tmp_path / "db")) as database, database.transaction():

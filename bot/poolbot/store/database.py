@@ -5,13 +5,17 @@ import pwd
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from poolbot.core.errors import StorageError
 from poolbot.store.locks import Locks
+
+_HEADER = 100  # bytes. SQLite takes a shorter file for a new database
+_CHECK_FOLDER = "Check the free space and the permissions of that folder, or set state_dir to another."
+_RESTORE = "Restore a backup. Or delete the file to start with no record, and then read `nodes` and `defrag`."
 
 
 class Database:
@@ -23,13 +27,50 @@ class Database:
         with self._guarded():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             _require_owner(path.parent)
-            if not path.exists():  # opening it again here would drop SQLite's own locks
-                path.touch(mode=0o600)  # the journal files inherit this mode
-            self._connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
             # SQLite does not wait its turn when two processes switch a new file to WAL at once.
-            with Locks(path.with_name("locks")).hold("opening the database", wait=10):
-                self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON")
+            with Locks(path.with_name("locks")).hold("opening the database", wait=30) as ours:
+                if not ours:
+                    raise TimeoutError("another process is still opening it")
+                if not path.exists():
+                    self._create()
+                self._open()
         self._migrate()
+
+    def _create(self) -> None:
+        """It gets its name only when it is whole. So a file of that name with nothing in it has been emptied."""
+        draft = self.path.with_suffix(".new")
+        # SQLite would play the journal of a deleted database into the new one.
+        for leftover in (draft, f"{draft}-journal", f"{self.path}-wal", f"{self.path}-shm"):
+            Path(leftover).unlink(missing_ok=True)
+        draft.touch(mode=0o600)  # the journal files inherit this mode
+        with closing(_connect(draft)) as self._connection:
+            self._migrate()
+        draft.rename(self.path)
+
+    def _open(self) -> None:
+        self._require_header()  # before SQLite, which would delete the journal, with the latest writes in it
+        with ExitStack() as on_failure:
+            self._connection = on_failure.enter_context(closing(_connect(self.path)))
+            # A write that a full disk cut short is still whole in the journal.
+            torn = self.path.stat().st_size % self.query("PRAGMA page_size")[0][0] and not self._has_journal()
+            if not self._version() or torn:
+                raise self._emptied()
+            self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON")
+            on_failure.pop_all()
+
+    def _has_journal(self) -> bool:
+        journal = Path(f"{self.path}-wal")
+        return journal.exists() and journal.stat().st_size > 0
+
+    def _require_header(self) -> None:
+        if self.path.stat().st_size < _HEADER:
+            raise self._emptied()
+
+    def _emptied(self) -> StorageError:
+        return StorageError(
+            f"The database {self.path} has been emptied or cut short. It said which nodes are kept closed, and why.",
+            _RESTORE,
+        )
 
     def close(self) -> None:
         with self._lock:
@@ -46,6 +87,7 @@ class Database:
     def try_writing(self) -> None:
         """Writes a page that changes nothing. A full disk shows in no other way."""
         with self.transaction():
+            self._require_header()
             self.query(f"PRAGMA user_version = {self._version()}")
 
     @contextmanager
@@ -67,9 +109,10 @@ class Database:
             except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
                 raise  # a fault of ours, not of the disk
             except (sqlite3.DatabaseError, OSError) as error:
+                damaged = type(error) is sqlite3.DatabaseError  # SQLite's other troubles have subclasses
                 raise StorageError(
                     f"The database {self.path} cannot be used: {error}. No change is made that cannot be audited.",
-                    "Check the free space and the permissions of that folder, or set state_dir to another.",
+                    _RESTORE if damaged else _CHECK_FOLDER,
                 ) from error
 
     def _migrate(self) -> None:
@@ -92,6 +135,10 @@ class Database:
 
     def _version(self) -> int:
         return int(self.query("PRAGMA user_version")[0][0])
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
 
 
 def _require_owner(folder: Path) -> None:
