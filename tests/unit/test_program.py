@@ -184,12 +184,36 @@ def test_settings_as_people_save_them(load, text):
         ("poll_interval = “2s”", "curly quotes"),
         ("poll_interval = 2", 'poll_interval: "2" is not a length of time'),
         ('access.admins = ["@name"]', "not names"),
+        ('keep = "3M"', "M could mean minutes or months. Write 3m for minutes, or 90d for months"),
+        ('keep = "3m"', "Give 1d or more"),
+        ('keep = "23h"', "Give 1d or more"),
+        ('runbook_dir = "~nosuch/x"', "runbook_dir: there is no home folder for ~nosuch"),
+        ('state_dir = "a\\u0000b"', "state_dir has a NUL character"),
+        ('hooks.x.command = ["a\\u0000"]', "hooks.x.command has a NUL character"),
+        pytest.param(f'runbook_dir = "{"x" * 300}"', "too long", id="a long name"),
+        pytest.param(f"alerts.storm = {'9' * 5000}", "number that is too large", id="5,000 digits"),
+        pytest.param(f"access.commands_per_minute = {'9' * 400}", "number that is too large", id="400 digits"),
+        pytest.param(f"{'a.' * 1500}a = 1", "nested too deeply", id="deep keys"),
+        pytest.param(f"a = {'[' * 5000}{']' * 5000}", "not valid TOML", id="deep lists"),
+        ("defrag.limits.rate = [60, 0]", "rate = [60, 0] allows no value"),
+        ("defrag.limits.rate = [0, nan]", "allows no value"),
+        ('check.silence.rank-preempt = "meant"', 'no rule "rank-preempt". Did you mean rank-preempts'),
     ],
 )
 def test_bad_settings_name_the_cause(load, text, cause):
     with pytest.raises(BadUsage) as raised:
         load(text)
     assert cause in f"{raised.value} {raised.value.steps}"
+
+
+def test_settings_that_are_odd_but_harmless_load(load):
+    settings = load(
+        '''keep = "24H"
+        poll_interval = "5M"
+        defrag.limits = { rate = [5, 5], concurrent = [0, inf] }
+        check.silence.Rank_Preempts = "meant"'''
+    )
+    assert (settings.keep, settings.poll_interval) == (86400, 300)
 
 
 def test_variables_override_the_file(load, monkeypatch):

@@ -143,6 +143,19 @@ def test_durations(text, seconds):
     assert parse_duration(text) == seconds
 
 
+@pytest.mark.parametrize("text", ["3M", "1 M", "1.5M", "1M 2d", "12M"])
+def test_a_capital_m_that_could_be_months_is_refused(text):
+    with pytest.raises(BadUsage, match="minutes or months"):
+        parse_duration(text)
+    with pytest.raises(BadUsage, match="minutes or months"):
+        parse_deadline(text, 0, PARIS)
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("3m", 180), ("3MIN", 180), ("1H30M", 5400), ("2M30S", 150)])
+def test_minutes_that_cannot_be_months(text, seconds):
+    assert parse_duration(text) == seconds
+
+
 @pytest.mark.parametrize("text", ["", "6", "-1h", "0s", "1,5h", "1 month", "9999w", "1h" * 9])
 def test_bad_durations(text):
     with pytest.raises(BadUsage, match=r"not a length of time|out of range"):

@@ -1,6 +1,7 @@
 """Every setting, with its default and its line in the manual."""
 
 import contextlib
+import os
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,15 +13,34 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from poolbot.core.errors import BadUsage
-from poolbot.core.times import parse_duration
+from poolbot.core.times import DAY, parse_duration
+from poolbot.core.words import clip, span
 from poolbot.core.words import did_you_mean as did_you_mean
 
 
-def _seconds(value: Any) -> float:
+def _seconds(value: Any, *, could_be_months: bool = False) -> float:
     try:
-        return parse_duration(str(value))
+        return parse_duration(str(value), could_be_months=could_be_months)
     except BadUsage as error:
         raise ValueError(f"{error} {error.steps[0].text}") from None
+
+
+def _at_least_a_day(value: Any) -> float:
+    if (seconds := _seconds(value, could_be_months=True)) < DAY:
+        raise ValueError(
+            f'"{value}" is {span(seconds)}, and older records would be deleted. Give 1d or more, such as 90d'
+        )
+    return seconds
+
+
+def _from_home(path: Path) -> Path:
+    try:
+        path = path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"there is no home folder for {clip(path.parts[0], 40)}. Write the whole path") from None
+    if len(bytes(path)) > 4000 or any(len(os.fsencode(part)) > 255 for part in path.parts):
+        raise ValueError("the path is too long")
+    return path
 
 
 def _upper(value: Any) -> Any:
@@ -38,7 +58,7 @@ def _zone_name(value: Any) -> Any:
 Zone = Annotated[ZoneInfo, BeforeValidator(_zone_name)]
 Duration = Annotated[float, BeforeValidator(_seconds)]
 UserId = Annotated[str, BeforeValidator(_upper), Field(pattern=r"^[UW][A-Z0-9]{2,}$")]
-Location = Annotated[Path, AfterValidator(Path.expanduser)]
+Location = Annotated[Path, AfterValidator(_from_home)]
 TeamId = Annotated[str, BeforeValidator(_upper)]
 ChannelId = Annotated[str, BeforeValidator(_upper), Field(pattern=r"^[CGD][A-Z0-9]{2,}$")]
 
@@ -96,6 +116,11 @@ class DrainSettings(Section):
 def _by_knob(limits: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
     from poolbot.core.defrag.knobs import find_knob  # here, because it loads the ClassAd library
 
+    for name, (low, high) in limits.items():
+        if not low <= high:  # nan too
+            raise ValueError(
+                f"{name} = [{low:g}, {high:g}] allows no value. Put the lowest first, and inf for no limit"
+            )
     try:
         return {find_knob(name).name: bounds for name, bounds in limits.items()}
     except BadUsage as error:
@@ -109,8 +134,17 @@ class DefragSettings(Section):
     grace: Duration = setting("30m", "A job counts as evicted by defrag if a drain would leave it no more than this.")
 
 
+def _of_known_rules(reasons: dict[str, str]) -> dict[str, str]:
+    for name in reasons:
+        from poolbot.core.rules import rules  # here, because it loads the ClassAd library
+
+        if name.lower().replace("_", "-").strip(".:[]") not in rules():
+            raise ValueError(f'there is no rule "{clip(name, 60)}".{did_you_mean(name, rules())} `explain` lists them')
+    return reasons
+
+
 class CheckSettings(Section):
-    silence: dict[str, Annotated[str, Field(min_length=3)]] = setting(
+    silence: Annotated[dict[str, Annotated[str, Field(min_length=3)]], AfterValidator(_of_known_rules)] = setting(
         {}, "Rules that `check` leaves out, each with your reason."
     )
 
@@ -156,7 +190,9 @@ class Settings(BaseSettings):
 
     state_dir: Location = setting("~/.local/state/poolbot", "Where the database lives. One folder serves one pool.")
     poll_interval: Duration = setting("60s", "The pace of recording and of checking on drains and overrides.")
-    keep: Duration = setting("90d", "How long recorded evictions are kept. The audit trail is kept for ever.")
+    keep: Annotated[float, BeforeValidator(_at_least_a_day)] = setting(
+        "90d", "How long recorded evictions are kept: a day or more. The audit trail is kept for ever."
+    )
     time_zone: Zone = setting("UTC", "For times that are shown or typed, such as Europe/Paris.")
     pool: PoolSettings = PoolSettings()
     slack: SlackSettings = SlackSettings()

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,13 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import SettingsError
 
 from poolbot.core.errors import BadUsage
-from poolbot.core.words import did_you_mean
+from poolbot.core.words import clip, did_you_mean
 from poolbot.settings import Location, Section, Settings
 
 SYSTEM_FILE = Path("/etc/poolbot/poolbot.toml")
 LARGEST_FILE = 1_000_000
+_DEEPEST = 20
+_TOO_LARGE = "a number that is too large"
 
 
 def load_settings(path: Path | None = None) -> Settings:
@@ -49,11 +52,32 @@ def read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise BadUsage(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     try:
-        return tomllib.loads(text)
+        values = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         curly = any(quote in text for quote in "\u201c\u201d\u2018\u2019")
         advice = "It has curly quotes: replace them with straight ones." if curly else "Correct that line."
         raise BadUsage(f"{path} is not valid TOML: {error}.", advice) from None
+    except ValueError:  # Python refuses to read thousands of digits
+        raise BadUsage(f"{path} has {_TOO_LARGE}.", "Correct it.") from None
+    for key, problem in _unusable(values):
+        raise BadUsage(f"{path}: {clip('.'.join(key), 60)} has {problem}.", "Correct it.")
+    return values
+
+
+def _unusable(value: object, key: tuple[str, ...] = (), depth: int = 0) -> Iterator[tuple[tuple[str, ...], str]]:
+    """What tomllib lets through, and the system or SQLite would choke on later."""
+    if depth > _DEEPEST:
+        yield key, "values that are nested too deeply"
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from _unusable(item, (*key, name), depth + 1)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _unusable(item, key, depth + 1)
+    elif isinstance(value, int) and value.bit_length() > 63:
+        yield key, _TOO_LARGE
+    elif isinstance(value, str) and "\0" in value:
+        yield key, "a NUL character"
 
 
 def _fold_keys(values: dict[str, Any]) -> dict[str, Any]:

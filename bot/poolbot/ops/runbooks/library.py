@@ -25,9 +25,12 @@ def load_runbooks(site: Site) -> dict[str, Runbook]:
 def _files(site: Site) -> dict[str, Path]:
     """A site's file replaces a shipped one of the same name."""
     own = site.settings.runbook_dir
-    if own and not own.is_dir():
-        raise BadUsage(f"runbook_dir is {own}, which is not a folder.", "Correct the setting.")
-    paths = [*sorted(_SHIPPED.iterdir()), *(sorted(own.iterdir()) if own else ())]
+    try:
+        paths = [*sorted(_SHIPPED.iterdir()), *(sorted(own.iterdir()) if own else ())]
+    except OSError as error:
+        raise BadUsage(
+            f"runbook_dir is {own}, which is not a folder that can be read: {error.strerror}.", "Correct the setting."
+        ) from None
     return {path.stem.lower(): path for path in paths if path.suffix.lower() == ".toml" and path.name[0] != "."}
 
 
@@ -97,7 +100,7 @@ def _check(site: Site, key: str, text: str, values: dict[str, str]) -> None:
     if key in ("run", "on_failure"):
         site.grammar.role_needed(words_of(text, values))
     elif key == "timeout":
-        parse_duration(fill(text, values))
+        parse_duration(fill(text, values), could_be_months=False)
     elif key == "at_once":
         Parameter(type="integer").checked(key, fill(text, values))
 

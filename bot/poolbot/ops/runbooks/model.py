@@ -41,7 +41,7 @@ class Parameter(_Part):
         if self.type == "nodes":
             expand(text)
         elif self.type == "duration":
-            parse_duration(text)
+            parse_duration(text, could_be_months=False)  # the verb that is given it may be stricter
         elif self.type == "integer" and not re.fullmatch(r"[1-9][0-9]{0,5}", text):
             raise BadUsage(
                 f'{name} takes a whole number above 0, and "{clip(text, 40)}" is not one.', f"Write it like {name}=2."
