@@ -203,3 +203,28 @@ def test_a_storm_near_the_limit_is_one_thread_and_ends_only_as_far_as_could_be_r
     assert worse.thread_ts == end.thread_ts == alert.ts
     assert "Jobs are being destroyed: 1 removed for good, 41 evictions" in worse.text
     assert (verdict in alert.text, verdict in end.text, "did not answer" in alert.text) == (True, True, bool(error))
+
+
+@pytest.mark.parametrize(
+    ("minutes_ago", "removed", "alert"),
+    [
+        ([60], True, "Jobs are being destroyed: 1 removed for good"),
+        ([60] * 20, False, "Eviction storm, 20 evictions"),
+        (range(30, 230, 10), False, None),
+        ([24 * 60], True, None),
+    ],
+    ids=["a removal", "a storm", "a trickle", "before the first start"],
+)
+def test_evictions_that_are_recorded_after_the_window_raise_one_alert(desk, healthy, minutes_ago, removed, alert):
+    alerts.raise_alerts(healthy)
+    desk.now += 4 * HOUR  # with the service down
+    ends = dict(enumerate((int(desk.now) - 60 * minutes for minutes in minutes_ago), 1))
+    healthy.store.runs.add(
+        [Run(JobId(n, 0, "ap"), 1, "slot1@wn1", "u", end - HOUR, end, 1, 1014) for n, end in ends.items()]
+    )
+    alerts.raise_alerts(healthy)  # before their causes are known
+    healthy.store.runs.put_diagnoses((99, "defrag", True, removed, n) for n in ends)
+    for _ in range(2):
+        desk.now += 5
+        alerts.raise_alerts(healthy)
+    assert [alert in letter.reply.answer for letter in healthy.store.outbox.unsent()] == [True] * bool(alert)

@@ -1,6 +1,6 @@
 """What is stored about runbook runs, digests and alerts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from poolbot.core.reply import Reply
@@ -21,9 +21,14 @@ class Lane:
     operation: str = ""  # the change that this step planned
     boot: int = 0  # when the node's master had started; set from the moment that it is empty and about to reboot
     note: str = ""
+    over_budget: int = 0  # how many looks in a row have found no room for its drain
+    repeated: bool = False  # this step has been tried before
+    fallback: str = ""  # how its on_failure step went
+    unclosed: bool = False  # it has failed and should be closed, and has not been seen closed
+    excused: bool = False  # a person resumed the run after it failed, so another node may take its place
 
     def next(self, now: float) -> "Lane":
-        return replace(self, state="active", step=self.step + 1, since=now, checked=0, operation="", note="")
+        return Lane(self.node, "active", self.step + 1, since=now, boot=self.boot)
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,10 @@ class RunbookRun:
     def having(self, *states: LaneState) -> list[Lane]:
         return [lane for lane in self.lanes if lane.state in states]
 
+    @property
+    def unclosed(self) -> list[Lane]:
+        return [lane for lane in self.lanes if lane.unclosed]
+
 
 @dataclass(frozen=True)
 class DigestMark:
@@ -46,6 +55,7 @@ class DigestMark:
     since: float = 0  # where the period of the last one began
     findings: tuple[str, ...] = ()  # those of `check` that it knew
     findings_before: tuple[str, ...] = ()  # for the next one to start from, if this one is never delivered
+    last_run: int = 0  # for the report of late evictions: the newest stored run that it has judged
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,7 @@ class Incident:
     kind: str
     started: float
     answer: str = ""
+    destroying: bool = False  # jobs have been removed for good
 
     @property
     def message_key(self) -> str:

@@ -37,12 +37,15 @@ class Selection:
     users: Sequence[str] | None = None
     nodes: Sequence[str] | None = None
     causes: Sequence[str] | None = None
+    stored_after: int = 0  # a run's id
 
     def sql(self) -> tuple[str, list[Any]]:
         filters = {"user": self.users, "node": self.nodes, "cause": self.causes}
         chosen = {column: json.dumps(list(names)) for column, names in filters.items() if names is not None}
         clauses = "".join(f" AND {column} IN (SELECT value FROM json_each(?))" for column in chosen)  # noqa: S608
         values = [self.start, self.end, *chosen.values()]
+        if self.stored_after:
+            clauses, values = f"{clauses} AND id > ?", [*values, self.stored_after]
         return f"FROM runs WHERE eviction AND ended >= ? AND ended <= ?{clauses}", values
 
 
@@ -144,6 +147,15 @@ class Runs:
         source, values = selection.sql()
         sql = f"SELECT count(*), total(core_seconds), coalesce(sum(removed), 0) {source}"
         return Total(*self._database.query(sql, *values)[0])
+
+    def extent(self, selection: Selection) -> tuple[int, int]:
+        """When the first and the last of them ended. There must be one."""
+        source, values = selection.sql()
+        first, last = self._database.query(f"SELECT min(ended), max(ended) {source}", *values)[0]
+        return first, last
+
+    def last_id(self) -> int:
+        return int(self._database.query("SELECT coalesce(max(id), 0) FROM runs")[0][0])
 
     def over_time(self, selection: Selection, buckets: int) -> list[int]:
         source, values = selection.sql()
