@@ -6,7 +6,7 @@ services:
     build: ..
     restart: unless-stopped
     init: true
-    stop_grace_period: 30s
+    stop_grace_period: 330s  # longer than any hook's timeout, or Docker kills that hook
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]

@@ -133,6 +133,7 @@ def test_nodes_that_do_not_return_or_are_sick_are_reported_and_three_pause_the_r
             "runbook", "run", "rolling-reboot", f"nodes={names}", "at_once=3", "back_within=30s", "--yes", "--json"
         )
     run = json.loads(done.stdout)
+    assert done.returncode == 3
     states = [lane["state"] for lane in run["lanes"]]
     assert states[:3] == ["failed"] * 3
     assert run["run"] == ("failed" if states[3] == "failed" else "paused")
@@ -145,12 +146,71 @@ def test_nodes_that_do_not_return_or_are_sick_are_reported_and_three_pause_the_r
 def test_a_run_pauses_after_three_failures_and_can_be_resumed(lab):
     names = ",".join(host.name for host in lab.nodes(4))
     admin = lab.admin(hooks={"reboot": {"command": ["false"]}})
-    paused = admin.confirm(admin.ask(f"runbook run rolling-reboot nodes={names}"))
+    paused = admin.confirm(admin.ask(f"runbook run rolling-reboot nodes={names} at_once=3"))
     assert (paused.data["run"], [lane["state"] for lane in paused.data["lanes"]]) == (
         "paused",
         ["failed"] * 3 + ["queued"],
     )
     assert admin.ask(f"ops resume {paused.data['operation']}").data["run"] == "failed"
+
+
+@newest_only
+def test_a_failed_node_keeps_its_place_and_a_full_budget_makes_healthy_nodes_wait(lab):
+    first, second = hosts = lab.nodes(2)
+    admin = lab.admin(hooks={"reboot": {"command": ["false"]}}, drain={"budget_nodes": 1})
+
+    def standing(reply):
+        return reply.data["run"], [lane["state"] for lane in reply.data["lanes"]], reply.failure
+
+    paused = admin.confirm(admin.ask(f"runbook run rolling-reboot nodes={first.name},{second.name}"))
+    assert standing(paused) == ("paused", ["failed", "queued"], "refused")
+    assert f"With {first.name} out of service" in paused.answer
+    assert "failed in rolling-reboot" in admin.ask(f"nodes {first.name}").data["nodes"][0]["reason"]
+    resume = f"ops resume {paused.data['operation']}"
+    waiting = admin.ask(resume)
+    assert standing(waiting) == ("paused", ["failed", "active"], "refused")
+    assert "The drain budget has no room" in waiting.answer
+    assert [admin.state_of(host) for host in hosts] == ["drained", "open"]
+
+    admin.do(f"undrain {first.name}")
+    wait_until(lambda: "true" not in lab.slots(first, "Draining"), "the collector")
+    assert "The reboot hook exited with 1" in admin.ask(resume).data["lanes"][1]["note"]
+
+
+def health_check(verdict):
+    """A hook that waits for the test to write its exit code."""
+    return {"command": ["sh", "-c", 'until [ -s "$0" ]; do sleep 0.1; done; exit "$(cat "$0")"', str(verdict)]}
+
+
+@newest_only
+def test_a_sick_node_that_cannot_be_closed_is_loudly_open_until_it_has_been(lab):
+    host, verdict = lab.node(), lab.folder / "verdict"
+    with power_switch(lab) as (hook, _):
+        slack, admin = lab.bot(hooks={"reboot": hook, "health": health_check(verdict)}).slack, lab.admin()
+        mark = slack.mark()
+        slack.click(OPERATOR, slack.ask(OPERATOR, f"runbook run rolling-reboot nodes={host.name}"), "Confirm")
+        slack.wait_for(OPERATOR, "The health hook is running", after=mark, timeout=90)
+    jobs = lab.run(host, lines="nice_user = True")
+    verdict.write_text("1")
+
+    slack.wait_for(OPERATOR, "It is NOT closed, and may take jobs", after=mark, timeout=30)
+    slack.wait_for(OPERATOR, f"{host.name} is NOT closed", after=mark)
+    assert f"{host.name} NOT closed, though it should be" in admin.ask("digest handover").answer
+    finish_unharmed(jobs)
+    slack.wait_for(OPERATOR, "rolling-reboot has failed", after=mark, timeout=60)
+    wait_until(lambda: set(lab.slots(host, "State")) == {"Drained"}, "the collector to show it closed")
+    assert "NOT closed" not in admin.ask("digest handover").answer
+
+
+@newest_only
+def test_a_cordoned_node_that_is_sick_after_its_reboot_ends_closed(lab):
+    host = lab.node("cordon")
+    with power_switch(lab) as (hook, _):
+        admin = lab.admin(hooks={"reboot": hook, "health": {"command": ["false"]}})
+        ended = admin.confirm(admin.ask(f"runbook run rolling-reboot nodes={host.name}"))
+    assert (ended.data["run"], ended.failure, ended.data["lanes"][0]["unclosed"]) == ("failed", "refused", False)
+    (node,) = admin.ask(f"nodes {host.name}").data["nodes"]
+    assert (node["state"], node["by"], "health hook exited with 1" in node["reason"]) == ("drained", "tester", True)
 
 
 @newest_only

@@ -18,7 +18,9 @@ from poolbot.ops.runbooks.model import Runbook
 from poolbot.ops.runbooks.plan import RunbookPlan, propose_run
 from poolbot.ops.site import Site
 from poolbot.sandbox.waiting import wait_until
+from poolbot.service.lifetime import running_service
 from poolbot.settings import Settings
+from tests.support import TERMINAL
 
 ANN, BOB = Caller("UANN00001", "ann", channel="C0POOLOPS1"), Caller("UBOB00001", "bob")
 REBOOT = [{"hook": "note", "only_when": "empty", "reboots": True}, {"wait": "rebooted"}]
@@ -133,6 +135,55 @@ def test_a_step_that_needs_a_second_operator_waits_also_while_they_apply_it(rig,
         assert rig.advance().lanes == (lane,)
     rig.advance()  # their process has died, so the run finishes it
     assert rig.advance().state == "done"
+
+
+@pytest.mark.parametrize(
+    ("asker", "confirmer"),
+    [(ANN, ANN), (ANN, BOB), (TERMINAL, ANN)],
+    ids=["their own run", "another's run", "a run planned at a terminal"],
+)
+@pytest.mark.parametrize(
+    "step", [{"run": "change"}, {"require": "open", "on_failure": "change"}], ids=["run", "on_failure"]
+)
+def test_one_confirmation_of_a_run_is_one_operator_in_its_steps(rig, monkeypatch, asker, confirmer, step):
+    monkeypatch.setattr(RunbookPlan, "second_operator_reason", lambda self, _: "it is large" * (self.name == "child"))
+    rig.sick = {""}
+    rig.id = engine.propose(rig.site, asker, plan("parent", [step]), ()).unconfirmed
+    engine.confirm(rig.site, confirmer, rig.id)
+    rig.advance()
+    (child,) = [each for each in rig.site.store.operations.all() if each.id != rig.id]
+    assert (child.state, list(child.confirmers)) == ("planned", [confirmer])
+    with pytest.raises(Refused, match="already confirmed"):
+        engine.confirm(rig.site, confirmer, child.id)
+    engine.confirm(rig.site, BOB if confirmer == ANN else ANN, child.id)
+    assert engine.find(rig.site, child.id).state == "done"
+
+
+@pytest.mark.parametrize("confirmers", [[ANN, BOB], [TERMINAL]], ids=["two in Slack", "one at a terminal"])
+def test_those_who_could_confirm_a_harmful_run_are_not_asked_again(rig, monkeypatch, confirmers):
+    monkeypatch.setattr(RunbookPlan, "second_operator_reason", lambda *_: "it is large")
+    rig.id = engine.propose(rig.site, ANN, plan("parent", [{"run": "change"}]), ()).unconfirmed
+    for person in confirmers:
+        engine.confirm(rig.site, person, rig.id)
+    assert rig.advance().state == "done"
+
+
+def test_a_run_that_pauses_after_failures_is_a_failure_in_a_terminal(rig):
+    rig.sick = {"a", "b", "c"}
+    rig.start([{"require": "open"}, {"ask": "Ready?"}], "abcd")
+    reply = runs.drive(rig.site, engine.find(rig.site, rig.id), print)
+    assert (reply.data["run"], reply.failure) == ("paused", "refused")
+
+
+def test_a_stopping_service_waits_for_a_running_hook(rig, monkeypatch):
+    for name in ("_log_as_json", "signal.signal", "sys.setswitchinterval"):
+        monkeypatch.setattr(f"poolbot.service.lifetime.{name}", lambda *_: None)
+    monkeypatch.setattr("poolbot.service.lifetime.chores", lambda _: [])
+    rig.site.settings = Settings(state_dir=rig.site.settings.state_dir, hooks={"slow": {"command": ["sleep", "1"]}})
+    hook = Hook(rig.site, "slow", "attempt")
+    with running_service(rig.site):
+        hook.start("wn1")
+    assert hook.outcome() == (True, "The slow hook succeeded.")
 
 
 def test_cancelling_a_run_withdraws_the_plan_that_it_was_asking_about(rig, monkeypatch):

@@ -133,8 +133,9 @@ def _require_planned(operation: Operation) -> None:
 
 def _approve(site: Site, caller: Caller, operation: Operation, change: Change) -> Operation:
     _require_planned(operation)
-    needed = 2 if caller.in_slack and change.second_operator_reason(site) else 1
-    if caller.in_slack and any(earlier.id == caller.id for earlier in operation.confirmers):
+    # Whoever is at a terminal holds the pool's token, so a second person would guard nothing.
+    needed = 2 if not caller.at_terminal and change.second_operator_reason(site) else 1
+    if not caller.at_terminal and any(earlier.id == caller.id for earlier in operation.confirmers):
         raise Refused("You have already confirmed this plan.", "Ask a second operator to confirm it too.")
     operation = replace(operation, confirmers=(*operation.confirmers, caller), confirmed=site.now())
     site.audit(caller, "confirmed", operation.summary, operation=operation.id)

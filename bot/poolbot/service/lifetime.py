@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import structlog
 
 from poolbot.core.errors import Refused
+from poolbot.ops.runbooks.hooks import await_hooks
 from poolbot.ops.site import SERVICE_LOCK, Site
 from poolbot.service.chores import chores
 
@@ -43,6 +44,7 @@ def running_service(site: Site) -> Iterator[threading.Event]:
             stop.set()
             for thread in threads:
                 thread.join(2)  # whatever is cut short is resumed at the next start
+            await_hooks(site)
             log.info("stopped")
 
 

@@ -1,8 +1,11 @@
 """What a runbook can wait for or require. Each returns why it does not hold yet, or nothing."""
 
-from poolbot.core.errors import PoolbotError, PoolError
+from collections.abc import Sequence
+
+from poolbot.core.errors import PoolbotError, PoolError, Refused
 from poolbot.core.names import fold
 from poolbot.core.words import agree, count
+from poolbot.ops.closing.budget import require_budget
 from poolbot.ops.closing.look import read_node
 from poolbot.ops.defrag.demand import multicore_demand
 from poolbot.ops.roster import Roster
@@ -38,6 +41,23 @@ def unmet(site: Site, roster: Roster, condition: Condition, nodes: str, boot: in
         late = [status for status in statuses if status.state != "open" and status.by != "defrag"]
         state = f"{agree(len(late), 'is', 'are')} not open ({late[0].reason})" if late else ""
     return f"{fold(status.label for status in late)} {state}." if late else ""
+
+
+def seen_closed(site: Site, roster: Roster, machine: str) -> bool:
+    try:
+        statuses = survey_nodes(site, roster, roster.resolve(machine)).statuses
+    except PoolbotError:
+        return False
+    return all(status.state in ("draining", "drained") and status.by != "defrag" for status in statuses)
+
+
+def beyond_budget(site: Site, roster: Roster, machine: str, ahead: Sequence[str]) -> str:
+    """Why it cannot be closed yet, with the hosts `ahead` of it about to be."""
+    try:
+        require_budget(site, roster, roster.resolve(machine), set().union(*map(roster.matches, ahead)))
+    except Refused as error:
+        return str(error)
+    return ""
 
 
 def boot_of(roster: Roster, machine: str) -> int:

@@ -71,6 +71,12 @@ class Hook:
         return not problem, f"The {self._name} hook {problem or 'succeeded'}. {clip(one_line(output), 200)}".strip()
 
 
+def await_hooks(site: Site) -> None:
+    """systemd and Docker kill whatever outlives the service. Each hook has a timeout, so this ends."""
+    while any(site.store.locks.held(record.name) for record in (site.settings.state_dir / "hooks").glob("*")):
+        time.sleep(0.1)
+
+
 def forget_hooks(folder: Path, run_id: str) -> None:
     for record in (folder / "hooks").glob(f"{run_id}-*"):
         record.unlink(missing_ok=True)

@@ -16,7 +16,7 @@ from poolbot.ops.closing.budget import require_budget
 from poolbot.ops.closing.latches import how_nodes_boot
 from poolbot.ops.roster import Roster
 from poolbot.ops.runbooks.conditions import unmet
-from poolbot.ops.runbooks.model import Runbook, fill, words_of
+from poolbot.ops.runbooks.model import Each, Runbook, fill, words_of
 from poolbot.ops.runbooks.progress import show_progress
 from poolbot.ops.site import Site
 
@@ -54,6 +54,10 @@ def propose_run(
             raise Refused(f"{name} cannot start. {why}", *([leave_out] if step.require == "open" else []))
         if step.reboots:
             notes += how_nodes_boot(site, [node for node in roster.nodes.values() if node.machine in machines])
+            if not any(
+                later.run and words_of(later.run, values)[0].lower() == "undrain" for later in runbook.steps[index:]
+            ):
+                notes.append("No step undrains a node after its reboot, so one that comes back closed stays closed.")
         if step.hook and step.hook not in site.settings.hooks:
             notes.append(f"The site has no {step.hook} hook, so that step is skipped.")
         if step.on_failure:
@@ -83,6 +87,13 @@ def _require_hooks(site: Site, runbook: Runbook) -> None:
                 f"The {step.hook} hook takes a node, and this runbook has none to give it.",
                 "Add an [each] table to the runbook.",
             )
+
+
+def _when_it_pauses(each: Each) -> str:
+    return (
+        f"It pauses after {count(each.pause_after, 'failure')}, or sooner if failed nodes fill its places "
+        "or the drain budget is used up."
+    )
 
 
 def _refusal(name: str, index: int, preview: Reply, runbook: Runbook) -> Reply:
@@ -159,7 +170,7 @@ class RunbookPlan(Change):
         blocks: list[Block] = [Bullets([step.describe(values) for step in self.runbook.steps], title or "Steps")]
         for preview in self.previews.values():
             blocks += [Text(preview.answer, "As things stand"), *preview.blocks]
-        notes = [*self.notes, *([f"It pauses after {count(each.pause_after, 'failure')}."] if each else [])]
+        notes = [*self.notes, *([_when_it_pauses(each)] if each else [])]
         blocks.append(Bullets([*notes, "A step that would harm a job beyond this plan stops, and asks."]))
         harm = "It evicts jobs." if self.evicts else "It evicts no job."
         return Reply(

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from poolbot.core.groups import grouped
-from poolbot.core.names import brief, short
+from poolbot.core.names import brief, fold, short
 from poolbot.core.oncall import Lane, RunbookRun
 from poolbot.core.reply import Block, Bullets, Failure, Reply, Step, Table, Text, Tone
-from poolbot.core.words import count, sentence
+from poolbot.core.words import agree, count, sentence
 from poolbot.ops.runbooks.model import Runbook
 
 _TONES: Mapping[str, Tone] = {"done": "good", "failed": "bad", "paused": "warning"}
@@ -19,11 +19,42 @@ def show_progress(name: str, runbook: Runbook, values: Mapping[str, str], run: R
     blocks = [overview]
     for report in run.reports:
         blocks += [Text("" if report.answer == detail else report.answer), *report.blocks]
-    lanes = [{"node": lane.node, "state": lane.state, "step": lane.step + 1, "note": lane.note} for lane in run.lanes]
-    answer = f"{sentence(f'{name} {state}: {detail}' if detail else f'{name} {state}')} {run.note}".strip()
-    tone = _TONES.get(run.state, "warning" if asking else "plain")
-    failure: Failure | None = "refused" if run.state == "failed" else None
-    return Reply(answer, blocks, _steps(run), {"run": run.state, "lanes": lanes}, tone, failure)
+    lanes = [
+        {
+            "node": lane.node,
+            "state": lane.state,
+            "step": lane.step + 1,
+            "note": note_of(lane),
+            "unclosed": lane.unclosed,
+        }
+        for lane in run.lanes
+    ]
+    headline = sentence(f"{name} {state}: {detail}" if detail else f"{name} {state}")
+    answer = " ".join(filter(None, [headline, unclosed_warning(run), run.note]))
+    tone = "bad" if run.unclosed else _TONES.get(run.state, "warning" if asking or run.having("failed") else "plain")
+    out_of_budget = run.state == "paused" and any(lane.over_budget for lane in run.lanes)
+    failure: Failure | None = "refused" if run.having("failed") or out_of_budget else None
+    return Reply(
+        answer, blocks, [*_closing_steps(run), *_steps(run)], {"run": run.state, "lanes": lanes}, tone, failure
+    )
+
+
+def note_of(lane: Lane) -> str:
+    return " ".join(filter(None, [lane.note, "It is NOT closed, and may take jobs." * lane.unclosed, lane.fallback]))
+
+
+def unclosed_warning(run: RunbookRun) -> str:
+    if not run.unclosed:
+        return ""
+    return f"{_nodes(run.unclosed)} {agree(len(run.unclosed), 'is', 'are')} NOT closed, and may take jobs."
+
+
+def _closing_steps(run: RunbookRun) -> list[Step]:
+    if not run.unclosed:
+        return []
+    retries = "This run has stopped trying." if run.state == "cancelled" else "A running service keeps trying."
+    drain = ("drain", fold(short(lane.node) for lane in run.unclosed), "failed in a runbook")
+    return [Step(f"{retries} For what is in the way:", drain, "Plan a drain")]
 
 
 def _by_node(runbook: Runbook, values: Mapping[str, str], run: RunbookRun) -> tuple[str, Block]:
@@ -51,7 +82,7 @@ def _by_step(runbook: Runbook, values: Mapping[str, str], run: RunbookRun) -> tu
 def _doing(runbook: Runbook, values: Mapping[str, str], lane: Lane) -> str:
     if lane.state in ("queued", "done") or lane.step == len(runbook.steps):
         return ""
-    return lane.note or runbook.steps[lane.step].describe({**values, "node": short(lane.node)})
+    return note_of(lane) or runbook.steps[lane.step].describe({**values, "node": short(lane.node)})
 
 
 def _nodes(lanes: list[Lane]) -> str:

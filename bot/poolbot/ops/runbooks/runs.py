@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from poolbot.condor.pool import ask_each
 from poolbot.core.errors import Refused
-from poolbot.core.names import short
+from poolbot.core.names import brief, short
 from poolbot.core.oncall import Lane, RunbookRun, RunState
 from poolbot.core.operation import Operation
 from poolbot.core.people import SERVICE, Caller
@@ -19,24 +19,31 @@ from poolbot.ops.operation_view import announce, plan_of, view
 from poolbot.ops.runbooks.hooks import forget_hooks
 from poolbot.ops.runbooks.model import fill
 from poolbot.ops.runbooks.plan import RunbookPlan
+from poolbot.ops.runbooks.progress import note_of
+from poolbot.ops.runbooks.reboots import expect_reboot
 from poolbot.ops.runbooks.steps import Stepper
 from poolbot.ops.site import Site
 from poolbot.store.documents import from_json
 
+_LOOKS_AT_BUDGET = 2  # at the first, the collector may not know yet that a node has just reopened
+
 
 def unattended(site: Site) -> list[str]:
     """The ids of the runs that nobody is advancing right now."""
-    return [run.id for run in site.store.runbook_runs.in_state("running") if not site.store.locks.held(f"run {run.id}")]
+    runs = site.store.runbook_runs.in_state("running", "paused")
+    busy = [run.id for run in runs if run.state == "running" or run.unclosed]
+    return [run_id for run_id in busy if not site.store.locks.held(f"run {run_id}")]
 
 
 def advance(site: Site, run_id: str) -> None:
-    """Takes every step that can be taken now. A pause takes hold between two steps."""
+    """Takes every step that can be taken now. A pause takes hold between two steps, and stops no failed node's closing."""
     with site.store.locks.hold(f"run {run_id}") as ours:
         stepper = _stepper(site, engine.find(site, run_id))
-        while ours and (run := _update(stepper, _direct)).state == "running":
+        while ours and (run := _update(stepper, _direct)).state in ("running", "paused"):
             lanes = run.having("active") + [lane for lane in run.having("asking") if lane.operation]
             if _halting(stepper, run):
                 lanes = [lane for lane in lanes if lane.boot]
+            lanes = run.unclosed + (lanes if run.state == "running" else [])
             if True not in ask_each(lambda lane: _take(stepper, lane), lanes).values():
                 return
 
@@ -82,14 +89,22 @@ def _take(stepper: Stepper, lane: Lane) -> bool:
         if lane not in run.lanes:  # a person has moved it on meanwhile
             return run
         if after.state in ("asking", "failed") and after.state != lane.state and (lane.node or after.state == "asking"):
-            _tell(stepper, f"{short(lane.node)}: {after.note}" if lane.node else after.note, after.state, lane.node)
+            _tell(stepper, f"{short(lane.node)}: {note_of(after)}" if lane.node else after.note, after.state, lane.node)
+        elif lane.unclosed and not after.unclosed:
+            _tell(stepper, f"{short(lane.node)}: {after.fallback}", "settled", lane.node)
         reports, stepper.reports = (*run.reports, *stepper.reports)[-4:], []
         lanes = tuple(after if each == lane else each for each in run.lanes)
+        if after.state == "done":  # it may have made room
+            lanes = tuple(map(_look_again, lanes))
         return replace(run, lanes=lanes, reports=reports, turn=run.turn + (after.state == "asking" != lane.state))
 
     if after != lane:
         _update(stepper, store)
-    return replace(after, checked=lane.checked, note=lane.note) != lane
+    return replace(after, checked=lane.checked, note=lane.note, fallback=lane.fallback) != lane
+
+
+def _look_again(lane: Lane) -> Lane:
+    return replace(lane, over_budget=0, checked=0) if lane.over_budget or lane.unclosed else lane
 
 
 def _halting(stepper: Stepper, run: RunbookRun) -> bool:
@@ -99,29 +114,56 @@ def _halting(stepper: Stepper, run: RunbookRun) -> bool:
 
 
 def _direct(stepper: Stepper, run: RunbookRun) -> RunbookRun:
-    """Tops up the lanes that are under way, pauses after too many failures, and ends the run."""
+    """Tops up the lanes that are under way, pauses when it cannot or should not go on, and ends the run."""
+    if run.state in ("running", "paused") and not run.having("queued", "active", "asking") and not run.unclosed:
+        return _end(stepper, run)
     if run.state != "running":
         return run
     each, failures = stepper.plan.runbook.each, len(run.having("failed"))
-    if not run.having("queued", "active", "asking"):
-        forget_hooks(stepper.site.settings.state_dir, run.id)
-        _tell(
-            stepper,
-            f"{stepper.plan.name} {'has ended, with ' + count(failures, 'failure') if failures else 'is done'}.",
-            "ended",
-        )
-        return replace(run, state="failed" if failures else "done")
     if _halting(stepper, run):
         if any(lane.boot for lane in run.having("active")):
             return run
-        _tell(stepper, f"{stepper.plan.name} has paused after {count(failures, 'failure')}.", "paused")
-        return replace(run, state="paused", note="Look at the failed nodes before you resume.", forgiven=failures)
-    room = (int(fill(each.at_once, stepper.plan.values)) if each else 1) - len(run.having("active", "asking"))
+        why = f"It has had {count(failures, 'failure')}. Look at the failed nodes before you resume."
+        return _pause(stepper, run, why)
+    under_way, out = run.having("active", "asking"), _still_out(stepper.site, run)
+    room = (int(fill(each.at_once, stepper.plan.values)) if each else 1) - len(under_way) - len(out)
     starting = run.having("queued")[: max(0, room)]
+    if not starting and all(lane.over_budget >= _LOOKS_AT_BUDGET for lane in under_way):
+        return _pause(stepper, run, _standstill(run, out))
     now = stepper.site.now()
     return replace(
         run, lanes=tuple(replace(lane, state="active", since=now) if lane in starting else lane for lane in run.lanes)
     )
+
+
+def _still_out(site: Site, run: RunbookRun) -> list[Lane]:
+    """The failed nodes that keep their places, or more than at_once would be out without anyone's having agreed."""
+    if not (failed := [lane for lane in run.having("failed") if not lane.excused]):
+        return []
+    closed = {closure.machine for closure in site.store.closures.all() if closure.owner.within == run.id}
+    return [lane for lane in failed if lane.unclosed or lane.node in closed]
+
+
+def _standstill(run: RunbookRun, out: list[Lane]) -> str:
+    if run.having("active"):
+        return "The drain budget has no room for the next node. Undrain some nodes, then resume."
+    if not run.having("queued"):
+        return "It ends when every failed node is closed or undrained."
+    names = brief(short(lane.node) for lane in out)
+    return f"With {names} out of service, the next node would be more than at_once. Resume to accept that."
+
+
+def _pause(stepper: Stepper, run: RunbookRun, why: str) -> RunbookRun:
+    _tell(stepper, f"{stepper.plan.name} has paused. {why}", "paused")
+    return replace(run, state="paused", note=why, forgiven=len(run.having("failed")))
+
+
+def _end(stepper: Stepper, run: RunbookRun) -> RunbookRun:
+    forget_hooks(stepper.site.settings.state_dir, run.id)
+    failures = len(run.having("failed"))
+    outcome = f"has ended, with {count(failures, 'failure')}" if failures else "is done"
+    _tell(stepper, f"{stepper.plan.name} {outcome}.", "ended")
+    return replace(run, state="failed" if failures else "done", note="")
 
 
 def _tell(stepper: Stepper, text: str, action: str, target: str = "") -> None:
@@ -159,13 +201,16 @@ def steer(site: Site, caller: Caller, operation: Operation, state: RunState, see
         site.audit(
             caller, "runbook " + {"running": "resumed"}.get(state, state), operation.summary, operation=operation.id
         )
+        if state == "running" and run.state == "paused":
+            lanes = tuple(replace(_look_again(lane), excused=lane.state == "failed") for lane in lanes)
         if state == "running":
             return replace(run, state=state, lanes=lanes, note="", turn=run.turn + 1)
         return replace(run, state=state, note=f"{caller.name} {state} it.")
 
     run = _update(stepper, turn)
-    for lane in run.having("active", "asking") if state == "cancelled" else ():
-        stepper.expect_reboot(lane, expected=False)
+    for lane in run.having("active", "asking") if state != "running" else ():
+        expect_reboot(site, lane.node, expected=False)  # no health check will follow, so it must not stay open
+    for lane in run.lanes if state == "cancelled" else ():
         if lane.operation and engine.find(site, lane.operation).state == "planned":
             with suppress(Refused):  # confirmed in this instant
                 engine.cancel(site, caller, lane.operation)

@@ -2,25 +2,29 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
-from poolbot.core.errors import PoolbotError, Refused, StorageError
+from poolbot.core.errors import Denied, PoolbotError, Refused, StorageError
+from poolbot.core.names import host_of
 from poolbot.core.oncall import Lane
 from poolbot.core.operation import Operation
 from poolbot.core.people import Caller, Role
 from poolbot.core.reply import Reply
 from poolbot.core.times import parse_duration
-from poolbot.core.words import span
+from poolbot.core.words import clip, span
 from poolbot.ops import engine
 from poolbot.ops.access import authorise
 from poolbot.ops.operation_view import announce, plan_of, view
 from poolbot.ops.roster import Roster
-from poolbot.ops.runbooks.conditions import boot_of, unmet
+from poolbot.ops.runbooks.conditions import beyond_budget, boot_of, seen_closed, unmet
 from poolbot.ops.runbooks.hooks import Hook
 from poolbot.ops.runbooks.model import Condition, RunbookStep, fill, words_of
 from poolbot.ops.runbooks.plan import RunbookPlan
+from poolbot.ops.runbooks.reboots import back_open, closures_of, expect_reboot, let_go, mark_failed
 from poolbot.ops.site import Site
 
 _SLOWEST_LOOK = 30
+_CLOSE = "drain {node} failed after a reboot"  # for a step with no on_failure of its own
 
 
 @dataclass
@@ -36,20 +40,23 @@ class Stepper:
 
     def take(self, lane: Lane) -> Lane:
         """Returns the lane unchanged if there is nothing to do yet."""
+        if lane.unclosed:
+            return self._close_again(lane)
         if lane.step == len(self.plan.runbook.steps):
+            if lane.boot:
+                let_go(self.site, lane.node, self.operation.id)
             return replace(lane, state="done")
         step = self.plan.runbook.steps[lane.step]
         try:
             if step.run:
-                return self._run(lane, step.run, optional=step.optional)
+                return self._run_within_budget(lane, step.run, optional=step.optional)
             if step.ask:
                 return replace(lane, state="asking", note=fill(step.ask, self._values(lane)))
             return self._hook(lane, step, step.hook) if step.hook else self._await(lane, step)
         except StorageError:
             raise
         except PoolbotError as error:
-            self.expect_reboot(lane, expected=False)
-            return replace(lane, state="failed", note=f"{error} {self._after_failure(lane, step)}".strip())
+            return self._fail(lane, step, str(error))
 
     def _values(self, lane: Lane) -> dict[str, str]:
         return self.plan.values | {"node": lane.node}
@@ -57,16 +64,59 @@ class Stepper:
     def _ask(self, lane: Lane, command: str) -> Reply:
         return self.site.grammar.run(self.site, self._starter, words_of(command, self._values(lane)))
 
+    def _closes(self, lane: Lane, command: str) -> bool:
+        """Whether it is a drain of this lane's node."""
+        verb, *rest = words_of(command, self._values(lane))
+        return verb.lower() == "drain" and lane.node in rest
+
+    def _too_soon(self, lane: Lane) -> bool:
+        return self.site.now() - lane.checked < min(self.site.settings.poll_interval, _SLOWEST_LOOK)
+
+    def _run_within_budget(self, lane: Lane, command: str, *, optional: bool) -> Lane:
+        """A full budget is no fault of this node's, so it waits."""
+        if not self._closes(lane, command) or "--over-budget" in words_of(command, self._values(lane)):
+            return self._run(lane, command, optional=optional)
+        if lane.over_budget and self._too_soon(lane):
+            return lane
+        if not lane.operation and (waiting := self._waiting_for_budget(lane)):
+            return waiting
+        if lane.repeated and (checks := self._checks_before(lane)):  # someone may have taken the node while it waited
+            return Lane(lane.node, "active", lane.step - checks, since=self.site.now(), boot=lane.boot)
+        try:
+            return self._run(replace(lane, over_budget=0), command, optional=optional)
+        except Refused:
+            if waiting := self._waiting_for_budget(lane):  # someone else took the room meanwhile
+                return waiting
+            raise
+
+    def _checks_before(self, lane: Lane) -> int:
+        return len(list(takewhile(lambda step: step.require, reversed(self.plan.runbook.steps[: lane.step]))))
+
+    def _waiting_for_budget(self, lane: Lane) -> Lane | None:
+        site, run = self.site, self.site.store.runbook_runs.get(self.operation.id)
+        level = [each.node for each in run.having("active") if each.step <= lane.step] if run else []
+        ahead = list(takewhile(lambda node: node != lane.node, level))
+        if not (why := beyond_budget(site, Roster(site, max_age=1), lane.node, ahead)):
+            return None
+        note = f"It waits for room in the drain budget. {why}"
+        return replace(
+            lane,
+            state="active",
+            operation="",
+            repeated=True,
+            over_budget=lane.over_budget + 1,
+            checked=site.now(),
+            note=note,
+        )
+
     def _run(self, lane: Lane, command: str, *, optional: bool) -> Lane:
         if lane.operation:
             return self._see_through(lane, engine.find(self.site, lane.operation))
         reply = self._ask(lane, command)
         if reply.unconfirmed:  # noted before it is confirmed, so that a crash cannot make it happen twice
-            return replace(lane, operation=reply.unconfirmed)
+            return replace(lane, operation=reply.unconfirmed, note="")
         if reply.failure not in (None, "findings") and not (optional and reply.failure == "not-found"):
-            raise Refused(
-                " ".join([reply.answer, *(item for block in reply.blocks[:1] for item in getattr(block, "items", ()))])
-            )
+            raise Refused(_with_reasons(reply))
         if not lane.node and self.site.grammar.role_needed(words_of(command, self._values(lane))) is Role.VIEWER:
             self.reports.append(replace(reply, data={}, steps=()))
         return lane.next(self.site.now())
@@ -80,14 +130,10 @@ class Stepper:
         if child.state == "planned":
             if surprise := change.beyond(self.plan.shown(lane.step), self._starter):
                 return self._stop_and_ask(lane, child, surprise)
-            # As the person who started the run, and then as whoever else confirmed it, where that takes two.
-            for person in {each.id: each for each in (self._starter, *self.operation.confirmers)}.values():
-                if child.state == "planned" and person.id not in [each.id for each in child.confirmers]:
-                    try:
-                        engine.confirm(site, person, child.id)
-                    except Refused as error:  # something else is changing the same thing
-                        return replace(lane, note=str(error))
-                    child = engine.find(site, child.id)
+            try:
+                child = self._confirm(child)
+            except Refused as error:  # something else is changing the same thing
+                return replace(lane, note=str(error))
             if child.state == "planned":
                 return self._stop_and_ask(lane, child, "a second operator must confirm this step")
         if child.state == "applying":
@@ -99,9 +145,21 @@ class Stepper:
             raise Refused(
                 next((result.text for result in results if not result.succeeded), f"Plan {child.id} was {child.state}.")
             )
+        # A node whose own files have the switch off is opened only by a second undrain.
+        still_held = child.kind == "undrain" and any(result.status == "deferred" for result in results)
+        if lane.boot and still_held and not lane.repeated:
+            return replace(lane, operation="", repeated=True)
         if not lane.node:
             self.reports.append(Reply(view(site, child, change).answer))
         return lane.next(site.now())
+
+    def _confirm(self, child: Operation) -> Operation:
+        """For those who confirmed the run, once each. Asking for a run is not confirming it."""
+        for person in self.operation.confirmers:
+            if child.state == "planned" and person.id not in [each.id for each in child.confirmers]:
+                engine.confirm(self.site, person, child.id)
+                child = engine.find(self.site, child.id)
+        return child
 
     def _stop_and_ask(self, lane: Lane, child: Operation, why: str) -> Lane:
         announce(self.site, child, under=self.operation.message_key)
@@ -109,10 +167,9 @@ class Stepper:
 
     def _unmet(self, lane: Lane, step: RunbookStep, condition: Condition) -> str | None:
         """None if it is too soon to look again."""
-        site = self.site
-        if site.now() - lane.checked < min(site.settings.poll_interval, _SLOWEST_LOOK):
+        if self._too_soon(lane):
             return None
-        return unmet(site, Roster(site), condition, fill(step.nodes, self._values(lane)), lane.boot)
+        return unmet(self.site, Roster(self.site), condition, fill(step.nodes, self._values(lane)), lane.boot)
 
     def _await(self, lane: Lane, step: RunbookStep) -> Lane:
         why, now = self._unmet(lane, step, step.condition or "open"), self.site.now()
@@ -120,9 +177,11 @@ class Stepper:
             return lane
         if not why:
             if step.wait == "rebooted":
-                self._let_go(lane)
+                text = "It is back after a new boot."
+                for closure in closures_of(self.site, lane.node):
+                    self.site.audit(self._starter, "rebooted", text, operation=self.operation.id, target=closure.node)
             return lane.next(now)
-        limit = parse_duration(fill(step.timeout, self._values(lane))) if step.timeout else None
+        limit = parse_duration(fill(step.timeout, self._values(lane)), could_be_months=False) if step.timeout else None
         if step.require or (limit and now - lane.since > limit):
             raise Refused(
                 f"Not {'back' if step.wait == 'rebooted' else step.wait} after {span(limit)}. {why}" if limit else why
@@ -148,54 +207,66 @@ class Stepper:
         if why is None:
             return lane
         if why:
-            self.expect_reboot(lane, expected=False)
+            if step.reboots:
+                expect_reboot(site, lane.node, expected=False)
             return replace(lane, checked=now, note=why, boot=0 if step.reboots else lane.boot)
         # Read at the last moment, or a restart during the drain would pass for the reboot. Stored before the hook
         # starts, or after a crash the new boot would be taken for the old.
         if step.reboots and (boot := boot_of(Roster(site), lane.node)) != lane.boot:
             return replace(lane, boot=boot, checked=0)
         if step.reboots:
-            self.expect_reboot(lane, expected=True)
+            expect_reboot(site, lane.node, expected=True)
         run = site.store.runbook_runs.get(self.operation.id)
         if not run or run.state != "running":  # stopped while the node was being looked at
-            self.expect_reboot(lane, expected=False)
+            expect_reboot(site, lane.node, expected=False)
             return lane
         authorise(self._starter, self.operation.role, site.settings.access)
         site.audit(self._starter, "hook started", name, operation=self.operation.id, target=lane.node)
         hook.start(lane.node)
         return replace(lane, checked=now, note=f"The {name} hook is running.")
 
-    def expect_reboot(self, lane: Lane, *, expected: bool) -> None:
-        """While a reboot is expected, the node is not closed again when it comes back open."""
-        store = self.site.store
-        for node in [
-            each.node for each in store.closures.all() if each.machine == lane.node and each.rebooting != expected
-        ]:
-            with store.locks.hold(node, wait=15):
-                if closure := store.closures.get(node):
-                    store.closures.put(node, replace(closure, rebooting=expected))
+    def _fail(self, lane: Lane, step: RunbookStep, why: str) -> Lane:
+        site = self.site
+        lane = replace(lane, state="failed", note=why, since=site.now(), operation="", over_budget=0)
+        if step.on_failure or (lane.boot and back_open(site, lane.node, self.operation.id)):
+            lane = self._fall_back(lane, step.on_failure or _CLOSE)
+        mark_failed(site, lane.node, self.operation.id, clip(f"failed in {self.plan.name}: {why}", 200))
+        expect_reboot(site, lane.node, expected=False)
+        return lane
 
-    def _let_go(self, lane: Lane) -> None:
-        store = self.site.store
-        for node in [
-            closure.node for closure in store.closures.all() if closure.machine == lane.node and closure.rebooting
-        ]:
-            with store.locks.hold(node, wait=15), store.transaction():
-                store.closures.delete(node)
-                self.site.audit(
-                    self._starter, "rebooted", "It is back after a new boot.", operation=self.operation.id, target=node
-                )
+    def _fall_back(self, lane: Lane, command: str) -> Lane:
+        """Whether the node is closed is read from the node, and not from the answer."""
+        site = self.site
+        if not lane.operation:  # or its plan is with a person
+            lane = self._try(lane, command)
+        unclosed = self._closes(lane, command) and not seen_closed(site, Roster(site), lane.node)
+        fallback = "It is closed now." if lane.unclosed and not unclosed else lane.fallback
+        return replace(lane, unclosed=unclosed, fallback=fallback, checked=site.now())
 
-    def _after_failure(self, lane: Lane, step: RunbookStep) -> str:
-        if not step.on_failure:
-            return ""
-        reply = self._ask(lane, step.on_failure)
+    def _try(self, lane: Lane, command: str) -> Lane:
+        site, reply = self.site, self._ask(lane, command)
         if not reply.unconfirmed:
-            return reply.answer
-        child = engine.find(self.site, reply.unconfirmed)
-        if not plan_of(self.site, child).beyond(None, self._starter):
-            reply = self.site.grammar.run(self.site, replace(self._starter, within=""), ["ops", "confirm", child.id])
-        if (child := engine.find(self.site, child.id)).state != "planned":
-            return reply.answer
-        announce(self.site, child, under=self.operation.message_key)
-        return f"Its on_failure step has not been taken. Confirm or cancel plan {child.id}."
+            return replace(lane, fallback=_with_reasons(reply) if reply.failure else reply.answer)
+        child = engine.find(site, reply.unconfirmed)
+        change = plan_of(site, child)
+        try:
+            child = child if change.beyond(None, self._starter) else self._confirm(child)
+        except (Refused, Denied) as error:
+            return replace(lane, fallback=str(error))
+        if child.state != "planned":
+            return replace(lane, fallback=view(site, child, change).answer)
+        announce(site, child, under=self.operation.message_key)
+        fallback = f"Its on_failure step has not been taken. Confirm or cancel plan {child.id}."
+        return replace(lane, operation=child.id, fallback=fallback)
+
+    def _close_again(self, lane: Lane) -> Lane:
+        if self._too_soon(lane):
+            return lane
+        undrains = self.site.store.audit.of_actions(("undrain done", "undrain deferred"), lane.since)
+        if people := [entry.actor for entry in undrains if host_of(entry.target) == lane.node]:
+            return replace(lane, unclosed=False, fallback=f"{people[0]} has undrained it.")
+        return self._fall_back(lane, self.plan.runbook.steps[lane.step].on_failure or _CLOSE)
+
+
+def _with_reasons(reply: Reply) -> str:
+    return " ".join([reply.answer, *(item for block in reply.blocks[:1] for item in getattr(block, "items", ()))])
