@@ -195,6 +195,8 @@ def test_settings_as_people_save_them(load, text):
         pytest.param(f"access.commands_per_minute = {'9' * 400}", "number that is too large", id="400 digits"),
         pytest.param(f"{'a.' * 1500}a = 1", "nested too deeply", id="deep keys"),
         pytest.param(f"a = {'[' * 5000}{']' * 5000}", "not valid TOML", id="deep lists"),
+        pytest.param(f'alerts.storm = "{"9" * 400}"', "alerts.storm: Input should be less", id="quoted digits"),
+        ('slack.api_url = "slack.com/api"', "not an http or https address"),
         ("defrag.limits.rate = [60, 0]", "rate = [60, 0] allows no value"),
         ("defrag.limits.rate = [0, nan]", "allows no value"),
         ('check.silence.rank-preempt = "meant"', 'no rule "rank-preempt". Did you mean rank-preempts'),

@@ -74,10 +74,10 @@ def monitoring(site: Site, ready: threading.Event) -> Iterator[None]:
 
     try:
         server = ThreadingHTTPServer((settings.host, settings.port), Pages)
-    except OSError as error:
+    except (OSError, TypeError) as error:  # the second for a name that cannot be encoded
+        cause = getattr(error, "strerror", "that is not a host name")
         raise BadUsage(
-            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}.",
-            "Change monitor.port or monitor.host.",
+            f"Cannot listen on {settings.host}:{settings.port}: {cause}.", "Change monitor.port or monitor.host."
         ) from None
     with server:
         logging.getLogger().addHandler(metrics)

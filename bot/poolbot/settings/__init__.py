@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, HttpUrl, SecretStr
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from poolbot.core.errors import BadUsage
@@ -55,8 +55,18 @@ def _zone_name(value: Any) -> Any:
     return {name.lower(): name for name in available_timezones()}.get(value.lower(), value)
 
 
+def _web_address(text: str) -> str:
+    """Returned as it was written, since pydantic would add a slash."""
+    try:
+        HttpUrl(text)
+    except ValueError:
+        raise ValueError("it is not an http or https address") from None
+    return text
+
+
 Zone = Annotated[ZoneInfo, BeforeValidator(_zone_name)]
 Duration = Annotated[float, BeforeValidator(_seconds)]
+Count = Annotated[int, Field(lt=2**63)]  # also as a string or a variable, or it would overflow a float
 UserId = Annotated[str, BeforeValidator(_upper), Field(pattern=r"^[UW][A-Z0-9]{2,}$")]
 Location = Annotated[Path, AfterValidator(_from_home)]
 TeamId = Annotated[str, BeforeValidator(_upper)]
@@ -90,7 +100,7 @@ class SlackSettings(Section):
     app_token_file: Location | None = setting(None, "A file that holds the xapp- token, used if app_token is not set.")
     command: str = setting("/condor", "The slash command, as in the app's manifest.", pattern=r"^/[a-z0-9_-]{1,31}$")
     channel: ChannelId | None = setting(None, "Where to post what no Slack user asked for, such as terminal changes.")
-    api_url: str = setting("https://slack.com/api/", "Slack's Web API.")
+    api_url: Annotated[str, AfterValidator(_web_address)] = setting("https://slack.com/api/", "Slack's Web API.")
 
 
 class AccessSettings(Section):
@@ -102,7 +112,7 @@ class AccessSettings(Section):
         [], "On Enterprise Grid: your other workspaces' ids, and your organisation's own."
     )
     plan_lifetime: Duration = setting("10m", "How long a plan can be confirmed.")
-    commands_per_minute: int = setting(120, "Commands and clicks that one Slack user may send.", ge=1)
+    commands_per_minute: Count = setting(120, "Commands and clicks that one Slack user may send.", ge=1)
 
 
 class DrainSettings(Section):
@@ -169,8 +179,8 @@ class AlertSettings(Section):
     window: Duration = setting(
         "15m", "The time over which evictions are counted, and the quiet that resolves an alert."
     )
-    storm: int = setting(20, "Evictions in that time that make a storm, if also five times the usual.", ge=1)
-    removed: int = setting(1, "Evicted jobs removed for good in that time that raise an alert.", ge=1)
+    storm: Count = setting(20, "Evictions in that time that make a storm, if also five times the usual.", ge=1)
+    removed: Count = setting(1, "Evicted jobs removed for good in that time that raise an alert.", ge=1)
 
 
 class MonitorSettings(Section):

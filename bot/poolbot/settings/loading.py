@@ -36,7 +36,7 @@ def load_settings(path: Path | None = None) -> Settings:
     except ValidationError as error:
         problems = " ".join(describe_problem(problem, _known_keys()) for problem in error.errors()[:5])
         raise BadUsage(f"The settings are not valid. {problems}", f"Correct {where}.") from None
-    except SettingsError as error:
+    except (SettingsError, RecursionError) as error:
         raise BadUsage(
             f"A POOLBOT_* variable is not valid: {error}.", 'In a variable, write a list as JSON: ["U01"].'
         ) from None
@@ -126,4 +126,4 @@ def describe_problem(problem: ErrorDetails, known_keys: list[str]) -> str:
         return f"There is no setting {key}.{hint}"
     if problem["type"] == "string_pattern_mismatch" and (key.startswith("access.") or key.endswith(".channel")):
         return f"{key} takes Slack ids such as U012AB3CD or C012AB3CD, not names."
-    return f"{key}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."
+    return f"{key}: {clip(problem['msg'].removeprefix('Value error, ').rstrip('.'), 400)}."
