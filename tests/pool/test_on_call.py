@@ -7,6 +7,8 @@ import threading
 import time
 from contextlib import contextmanager
 
+import pytest
+
 from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.slack import OPERATOR, OUTSIDER, SECOND_OPERATOR, VIEWER
 from poolbot.sandbox.stage import GRID_SITE_DEFRAG, ONLINE, start_incident
@@ -211,6 +213,46 @@ def test_a_cordoned_node_that_is_sick_after_its_reboot_ends_closed(lab):
     assert (ended.data["run"], ended.failure, ended.data["lanes"][0]["unclosed"]) == ("failed", "refused", False)
     (node,) = admin.ask(f"nodes {host.name}").data["nodes"]
     assert (node["state"], node["by"], "health hook exited with 1" in node["reason"]) == ("drained", "tester", True)
+
+
+@newest_only
+def test_a_rebooted_node_does_not_stay_open_while_a_pause_holds_its_health_check(lab):
+    host, verdict = lab.node(), lab.folder / "verdict"
+    with power_switch(lab) as (hook, _):
+        slack, admin = lab.bot(hooks={"reboot": hook, "health": health_check(verdict)}).slack, lab.admin()
+        mark = slack.mark()
+        slack.click(OPERATOR, slack.ask(OPERATOR, f"runbook run rolling-reboot nodes={host.name}"), "Confirm")
+        running = slack.wait_for(OPERATOR, "The health hook is running", after=mark, timeout=90)
+    paused = press(slack, running, "Pause", "rolling-reboot is paused")
+    wait_until(lambda: set(lab.slots(host, "State")) == {"Drained"}, "the service to close it", 60)
+    verdict.write_text("0")
+    slack.click(OPERATOR, paused, "Resume")
+    slack.wait_for(OPERATOR, "1 of 1 node done", after=mark, timeout=60)
+    assert admin.state_of(host) == "open"
+
+
+@newest_only
+@pytest.mark.parametrize(("health", "run", "state"), [("true", "done", "open"), ("false", "failed", "drained")])
+def test_a_sites_reboot_with_no_undrain_and_no_on_failure_leaves_only_a_healthy_node_open(lab, health, run, state):
+    (lab.runbooks / "plain.toml").write_text(
+        """description = "x"
+        parameters.nodes.type = "nodes"
+        each.nodes = "{nodes}"
+        steps = [
+            { run = "drain {node} reboot" },
+            { hook = "reboot", only_when = "empty", reboots = true },
+            { wait = "rebooted" },
+            { hook = "health" },
+        ]"""
+    )
+    host = lab.node()
+    with power_switch(lab) as (hook, _):
+        admin = lab.admin(runbook_dir=str(lab.runbooks), hooks={"reboot": hook, "health": {"command": [health]}})
+        plan = admin.ask(f"runbook run plain nodes={host.name}")
+        assert "No step undrains a node after its reboot" in words_of(plan)
+        assert admin.confirm(plan).data["run"] == run
+    assert admin.state_of(host) == state
+    assert len(admin.site.store.closures.all()) == (state == "drained")
 
 
 @newest_only
