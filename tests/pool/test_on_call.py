@@ -38,7 +38,9 @@ def test_defrag_destroys_jobs_and_one_click_and_one_confirmation_stop_it(own_lab
     done = press(slack, plan, "Confirm", "mass-eviction is done:")
 
     assert done.ts == plan.ts
-    assert all(words in done.text for words in ("is cancelled", "defrag", "MaxJobRetirementTime = 72 * 3600"))
+    assert all(
+        words in done.text for words in ("is cancelled", "defrag", "max({72 * 3600, $(MaxJobRetirementTime:0)})")
+    )
     assert slack.wait_for(OPERATOR, ". It was: Jobs", after=mark, timeout=60).ts == alert.ts
     slack.wait_for(OPERATOR, "no cause for alarm", after=mark)
     assert sum("being destroyed" in message.text for message in slack.messages(VIEWER)) == 1

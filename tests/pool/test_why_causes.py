@@ -15,7 +15,7 @@ EXPECTED = {
     "rank after retiring": ("machine-rank", "proven", "inferred"),
     "pslot priority": ("user-priority", "inferred", "inferred"),
     "pslot rank": ("machine-rank", "inferred", "inferred"),
-    "PREEMPT": ("preempt-expression", "proven", "inferred"),
+    "PREEMPT": ("node-limit", "proven", "inferred"),
     "WANT_HOLD": ("want-hold", "proven", "proven"),
     "drain": ("drain", "proven", "proven"),
     "defrag": ("defrag", None, None),  # proven only if a poll falls within its second-long drain
@@ -61,7 +61,7 @@ def test_every_cause_is_named_with_and_without_a_service(own_lab, series, tmp_pa
             "vacate-command": 3,
             "job-policy": 2,
         } | dict.fromkeys(
-            ("preempt-expression", "want-hold", "drain", "defrag", "startd-shutdown", "node-lost", "system-policy"), 1
+            ("node-limit", "want-hold", "drain", "defrag", "startd-shutdown", "node-lost", "system-policy"), 1
         )
 
 

@@ -22,7 +22,7 @@ def explain(call: Call, name: str | None) -> Reply:
         Text(_plain(rule.why.prose), "Why it hurts"),
         Code(rule.example.config, "Example") if rule.example.config else Text(_plain(rule.example.prose), "Example"),
         Text(_plain(rule.fix.prose), "Fix"),
-        Code(rule.fix.config),
+        Code(rule.fix.config, rule.where),
     ]
     data = {
         "rule": rule.name,

@@ -3,7 +3,8 @@
 Proven by the code or the reason.
 """
 
-from poolbot.core.history.diagnosis import Diagnosis, recorded, stop_recorded
+from poolbot.core import codes
+from poolbot.core.history.diagnosis import Diagnosis, recorded, stop_recorded, with_periodic_limit
 from poolbot.core.history.evidence import Case
 
 ORDER = 11
@@ -14,4 +15,5 @@ def detect(case: Case) -> Diagnosis | None:
     actor = case.stopped_by
     if actor.kind != "job":
         return None
-    return Diagnosis("proven", actor.name or "the job's own policy", [stop_recorded(case, recorded(case.run))])
+    found = Diagnosis("proven", actor.name or "the job's own policy", [stop_recorded(case, recorded(case.run))])
+    return found if case.code in codes.OVER_TIME_LIMIT else with_periodic_limit(case, found)

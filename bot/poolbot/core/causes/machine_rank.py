@@ -3,7 +3,7 @@
 Proven only by code 1018, after a retirement. Otherwise inferred from the node's counters or its RANK of the two jobs.
 """
 
-from poolbot.core.advice import Fix
+from poolbot.core.advice import NO_PREEMPTION
 from poolbot.core.expr import Ad
 from poolbot.core.history.clauses import with_values
 from poolbot.core.history.contest import contest, ranks
@@ -12,9 +12,6 @@ from poolbot.core.history.evidence import Case
 
 ORDER = 31
 BLAME = "rival"
-
-
-_NO_RANK = Fix("execute", "to stop preemption by RANK, at the price of its preferences", "RANK = 0")
 
 
 def detect(case: Case) -> Diagnosis | None:
@@ -27,4 +24,4 @@ def detect(case: Case) -> Diagnosis | None:
         claim = Claim("inferred", f"The node ranked the winner {both[1]:g} and this job {both[0]:g}. RANK = {rank}.")
     else:
         claim = Claim("unknown", "The two jobs' ranks.")
-    return found.diagnosis("through the node's RANK", [claim], [_NO_RANK])
+    return found.diagnosis("through the node's RANK", [claim], [NO_PREEMPTION])

@@ -1,36 +1,28 @@
-"""The node's PREEMPT expression became true.
+"""The node's PREEMPT expression became true, and no limit that the job broke is known to be why.
 
 Proven by code 1011. On 23.9 inferred by evaluating PREEMPT for that moment, which fails if it reads the keyboard or the load.
 """
 
 from dataclasses import replace
 
-from poolbot.core import codes
-from poolbot.core.advice import Fix
-from poolbot.core.history.clauses import true_clause
-from poolbot.core.history.diagnosis import Claim, Diagnosis, recorded, with_retirement
+from poolbot.core.history import limits
+from poolbot.core.history.diagnosis import Diagnosis, with_figures, with_retirement
 from poolbot.core.history.evidence import Case
-from poolbot.core.words import clip
+from poolbot.core.history.preempted import by_preempt, preempting_clause
 
 ORDER = 40
 BLAME = "pool"
 
 
-_NEVER = Fix("execute", "if the node should never evict by itself", "PREEMPT = False")
-
-
 def detect(case: Case) -> Diagnosis | None:
-    clause = true_clause(case.startd["PREEMPT"], case.slot, case.job) if case.in_force(case.startd_policy) else ""
-    which = Claim("inferred", f"This clause of PREEMPT was true: {clause}.")
-    if case.run.code == codes.PREEMPT_EXPRESSION:
-        unknown = Claim("unknown", f"Which clause was true, of PREEMPT = {clip(case.startd['PREEMPT'], 300) or '?'}.")
-        found = Diagnosis("proven", "the node's PREEMPT policy", [recorded(case.run), which if clause else unknown])
-    elif case.run.code == codes.UNSPECIFIED and not case.detailed_codes and case.evidence.by_preemption and clause:
-        found = Diagnosis(
-            "inferred",
-            "the node's PREEMPT policy",
-            [Claim("proven", "The node recorded that it evicted the job."), which],
-        )
-    else:
+    found = by_preempt(case)
+    if not found:
         return None
-    return with_retirement(case, replace(found, fixes=[_NEVER]))
+    # No config is offered: any that stops or delays PREEMPT does so for the limits in it too.
+    found = replace(with_retirement(case, found), fixes=[])
+    if preempting_clause(case):
+        remedy = "If the node should not evict for this, take that clause out of PREEMPT, and keep the others."
+        return replace(found, remedy=remedy)
+    if case.in_force(case.startd_policy) and not limits.reads_use(case.startd["PREEMPT"]):
+        return found
+    return replace(with_figures(found, case.run), may_be_the_job=True)

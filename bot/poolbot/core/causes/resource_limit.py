@@ -4,7 +4,8 @@ Proven by code 34.
 """
 
 from poolbot.core import codes
-from poolbot.core.history.diagnosis import Claim, Diagnosis, recorded
+from poolbot.core.history import limits
+from poolbot.core.history.diagnosis import Claim, Diagnosis, recorded, with_breach
 from poolbot.core.history.evidence import Case
 
 ORDER = 13
@@ -18,4 +19,7 @@ def detect(case: Case) -> Diagnosis | None:
     because = f"it used more than its request_{resource}" if resource else "it used more than it requested"
     held = Claim("proven", f"The schedd recorded hold code {case.code}.")
     claim = recorded(case.run) if case.run.code == case.code else held
-    return Diagnosis("proven", f"the node's {resource or 'resource'} limit", [claim], because=because)
+    remedy = f"Ask for more with request_{resource}." if resource else "Ask for more."
+    found = Diagnosis("proven", f"the node's {resource or 'resource'} limit", [claim], because=because, remedy=remedy)
+    # The kernel can stop a job before its use is next sampled.
+    return with_breach(found, limits.over_request(case.run, resource))

@@ -3,7 +3,7 @@
 Proven by the code or the reason.
 """
 
-from poolbot.core.history.diagnosis import Claim, Diagnosis, stop_recorded
+from poolbot.core.history.diagnosis import Claim, Diagnosis, stop_recorded, with_periodic_limit
 from poolbot.core.history.evidence import Case
 
 ORDER = 12
@@ -15,4 +15,4 @@ def detect(case: Case) -> Diagnosis | None:
     if actor.kind != "system":
         return None
     claim = stop_recorded(case, Claim("proven", "The schedd recorded a system rule."))
-    return Diagnosis("proven", actor.name or "the schedd's policy", [claim])
+    return with_periodic_limit(case, Diagnosis("proven", actor.name or "the schedd's policy", [claim]))

@@ -3,9 +3,12 @@
 Proven by code 21.
 """
 
+from dataclasses import replace
+
 from poolbot.core import codes
+from poolbot.core.history import limits
 from poolbot.core.history.clauses import true_clause
-from poolbot.core.history.diagnosis import Claim, Diagnosis, recorded
+from poolbot.core.history.diagnosis import Claim, Diagnosis, recorded, with_breach, with_figures
 from poolbot.core.history.evidence import Case
 
 ORDER = 14
@@ -15,7 +18,10 @@ BLAME = "limit"
 def detect(case: Case) -> Diagnosis | None:
     if case.run.code != codes.HELD_BY_STARTD:
         return None
-    claims = [recorded(case.run)]
+    found = Diagnosis("proven", "the node's WANT_HOLD policy", [recorded(case.run)])
     if case.in_force(case.startd_policy) and (clause := true_clause(case.startd["WANT_HOLD"], case.slot, case.job)):
-        claims.append(Claim("inferred", f"This clause of WANT_HOLD was true: {clause}."))
-    return Diagnosis("proven", "the node's WANT_HOLD policy", claims)
+        claims = [*found.claims, Claim("inferred", f"This clause of WANT_HOLD was true: {clause}.")]
+        # WANT_HOLD may be simply true, and leave the limit to PREEMPT.
+        breach = limits.on_node(case, "WANT_HOLD") or limits.on_node(case, "PREEMPT")
+        return with_breach(replace(found, claims=claims), breach)
+    return with_figures(found, case.run)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from poolbot.core import codes
-from poolbot.core.advice import Fix, prefer_free_slots
+from poolbot.core.advice import FREE_SLOTS_FIRST, Fix
 from poolbot.core.expr import Ad, references
 from poolbot.core.history.diagnosis import Certainty, Claim, Diagnosis, recorded, with_retirement
 from poolbot.core.history.evidence import Case, Winner
@@ -137,4 +137,4 @@ def _free_slots(case: Case) -> tuple[list[Claim], list[Fix]]:
     claim = Claim(
         "inferred", f"{stood}, and {free.matching} matched. {free.outranked_by} preferred the busy slot: {scores}."
     )
-    return [claim], [prefer_free_slots(case.negotiator["NEGOTIATOR_PRE_JOB_RANK"])]
+    return [claim], [FREE_SLOTS_FIRST]

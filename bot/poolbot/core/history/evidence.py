@@ -1,18 +1,22 @@
 """What was found out about an interrupted run beyond the schedd's own record. It is stored, and diagnoses are made from it."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from poolbot.core import codes
 from poolbot.core.closure import EVICTING, operation_of
-from poolbot.core.expr import Ad
+from poolbot.core.expr import Ad, attributes
+from poolbot.core.fate import RUNNING
 from poolbot.core.history.free_slots import FreeSlots
 from poolbot.core.history.run import Actor, Run, Standing
 from poolbot.core.knobs import Knobs
 
 Attributes = dict[str, Any]
 SLOT_POLICY = ("Rank", "MaxJobRetirementTime", "MachineMaxVacateTime")
+_SLOTS_CLOCKS = attributes("JobStart EnteredCurrentState EnteredCurrentActivity TotalJobRunTime CurrentTime")
+_COPIED_FROM_JOB = attributes("MemoryUsage ResidentSetSize ProportionalSetSizeKb ImageSize DiskUsage CpusUsage")
 _STOPPED_BY = {
     codes.HELD_BY_USER: "person",
     **dict.fromkeys((codes.HELD_BY_JOB, codes.VACATED_BY_JOB, *codes.OVER_TIME_LIMIT), "job"),
@@ -104,13 +108,20 @@ class Case:
     def slot(self) -> Ad:
         """The slot as the run ended, as far as that is known."""
         run = self.run
-        then = {"JobStart": run.started, "EnteredCurrentState": run.started, "EnteredCurrentActivity": run.started}
-        then |= {"TotalJobRunTime": run.duration, "CurrentTime": run.ended}
-        return Ad(self.evidence.slot).updated({**then, "State": "Claimed", "Activity": "Busy"})
+        # The node was asked afterwards: its sizes were those of its free slot, and its use that of another job.
+        sizes = {name: run.given(name) for name in ("Memory", "Disk", "Cpus") if run.given(name) or run.in_dynamic_slot}
+        used = {name: self.job.value(name) for name in _COPIED_FROM_JOB}
+        clocks = Ad({}).updated(run.clocks(run.duration)).only(_SLOTS_CLOCKS).values
+        return Ad(self.evidence.slot).updated(sizes | used | clocks | {"State": "Claimed", "Activity": "Busy"})
 
     @cached_property
     def job(self) -> Ad:
-        return Ad(self.evidence.job)
+        """The job just before the run ended."""
+        clocks = {
+            name: value for name, value in self.run.clocks(self.run.duration).items() if name not in _SLOTS_CLOCKS
+        }
+        then = clocks | {"CurrentTime": self.run.ended, "JobStatus": RUNNING, "JobState": "Running"}
+        return Ad(self.evidence.job).updated(self.run.usage | then)
 
     @property
     def detailed_codes(self) -> bool:
@@ -127,6 +138,12 @@ class Case:
         return (
             own or run.remove_reason or self.evidence.stop_reason or (ending.reason if ending and removed_then else "")
         )
+
+    @property
+    def stop_rule(self) -> str:
+        """The periodic expression that HTCondor quotes in that text, unless the site has worded the reason itself."""
+        quoted = re.search(r"expression '(.*)' evaluated to TRUE", self.stop_reason)
+        return quoted[1] if quoted else ""
 
     @property
     def code(self) -> int:

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from poolbot.core import codes
 from poolbot.core.errors import BadUsage
@@ -18,8 +18,15 @@ ENDING_ATTRIBUTES = attributes(
     "ClusterId ProcId GlobalJobId JobStatus LastJobStatus EnteredCurrentStatus RemoveReason JobCurrentStartDate",
     "NumShadowStarts",
 )
+_USAGE = attributes(
+    "MemoryUsage ResidentSetSize ProportionalSetSizeKb ImageSize DiskUsage CpusUsage",
+    "RequestMemory RequestDisk RequestCpus MemoryProvisioned DiskProvisioned CpusProvisioned",
+)
+_ROUNDED = attributes("ResidentSetSize ProportionalSetSizeKb ImageSize DiskUsage")  # upwards, by the schedd
 RUN_ATTRIBUTES = ENDING_ATTRIBUTES + attributes(
-    "RemoteHost LastRemoteHost Owner AccountingGroup CpusProvisioned RequestCpus EpochWriteDate",
+    *_USAGE,
+    *(f"{name}_RAW" for name in _ROUNDED),
+    "RemoteHost LastRemoteHost Owner AccountingGroup EpochWriteDate",
     "JobCurrentStartExecutingDate JobLastCheckpointTime LastRemoteWallClockTime LastVacateTime",
     "VacateReasonCode VacateReasonSubCode VacateReason ExitReason ToE HoldReasonCode",
 )
@@ -46,6 +53,21 @@ class Run:
     stopped_by_schedd: bool = False
     remove_reason: str = ""
     hold_code: int = 0
+    usage: dict[str, float] = field(default_factory=dict, compare=False)  # what it asked for, was given and used
+
+    def given(self, resource: str) -> float | None:
+        """The slot's Memory, Disk or Cpus."""
+        usage = Ad(self.usage)
+        return usage.number(f"{resource}Provisioned") or usage.number(f"Request{resource}")
+
+    def clocks(self, age: float) -> dict[str, float]:
+        """The times in the ads of the slot and the job at the run's end, had it then been this old."""
+        began = attributes(
+            "JobStart EnteredCurrentState EnteredCurrentActivity",
+            "JobCurrentStartDate JobCurrentStartExecutingDate EnteredCurrentStatus ShadowBday",
+        )
+        ages = {"TotalJobRunTime": age, "RemoteWallClockTime": age, "CurrentTime": self.ended}
+        return dict.fromkeys(began, self.ended - age) | ages
 
     @property
     def node(self) -> str:
@@ -72,6 +94,11 @@ def _whole(ad: Ad, name: str) -> int:
     """A time or a count. A job's owner can put anything there, and the database and the calendar cannot hold it all."""
     number = ad.integer(name)
     return number if 0 <= number < 2**33 else 0
+
+
+def _usage(ad: Ad) -> dict[str, float]:
+    exact = ad.updated({name: ad.value(f"{name}_RAW") for name in _ROUNDED if f"{name}_RAW" in ad})
+    return {name.lower(): number for name in _USAGE if (number := exact.number(name)) and 0 < number < 2**53}
 
 
 def reason_in(ad: Ad, name: str) -> str:
@@ -121,6 +148,7 @@ def read_run(ad: Ad, schedd: str, *, detailed_codes: bool) -> Run | None:
         stopped_by_schedd=ticket.text("How").startswith("DEACTIVATE_CLAIM") and ticket.integer("When") >= started,
         remove_reason=reason_in(ad, "RemoveReason"),
         hold_code=ad.integer("HoldReasonCode"),
+        usage=_usage(ad),
     )
 
 

@@ -32,7 +32,7 @@ _RARE_IN_SLOTS = """
     SubmitterNegotiatingGroup SubmitterUserFloor SubmitterUserResourcesInUse TimeToLive TotalClaimRunTime TotalDisk TotalGPUs
     TotalJobSuspendTime TotalSlotMemory TotalSlots VirtualMemory Suspend Continue Preempt Kill Want_Suspend Want_Vacate
     Want_Hold MyCurrentTime DaemonStartTime TotalTimeUnclaimedIdle LastHeardFrom JobState
-    SubmittorPrio
+    SubmittorPrio Preempt_Vanilla Want_Suspend_Vanilla
 """
 
 

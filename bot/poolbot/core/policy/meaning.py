@@ -7,8 +7,9 @@ from functools import lru_cache, partial
 
 from poolbot.core.defrag.cycle import Tuning
 from poolbot.core.defrag.knobs import RATE
-from poolbot.core.expr import Ad, is_true, names_in
+from poolbot.core.expr import Ad, holds, is_true, names_in
 from poolbot.core.fate import system_rules
+from poolbot.core.guards import GUARD_KNOBS
 from poolbot.core.node import DEFAULT_VACATE_TIME
 from poolbot.core.policy import ads
 from poolbot.core.policy.model import CONSIDER, PRIORITY, RETIREMENT_KNOB, VACATE_TIME, Policy, Subject
@@ -34,12 +35,13 @@ def seconds(value: object) -> float:
 
 
 @lru_cache(maxsize=256)
-def retirement(startd: Subject) -> float | None:
-    """The most that any job gets under a preemption or somebody else's drain. None if that is unknown."""
+def retirement(startd: Subject, *, draining: bool = True) -> float | None:
+    """The most that any job gets under somebody else's drain, or else under a preemption. None if that is unknown."""
     if RETIREMENT_KNOB in startd.unknown or (startd.knobs[RETIREMENT_KNOB] and not startd.usable(RETIREMENT_KNOB)):
         return None
     probe = on_slot(startd)
-    slot = probe.my.updated({"Draining": True, "DrainReason": "any"})
+    unguarded = {knob: holds(startd.usable(knob)) for knob in GUARD_KNOBS}  # true only if it is so for every job
+    slot = probe.my.updated({"Draining": draining, "DrainReason": "any", **unguarded})
     any_size = dict.fromkeys(("cpus", "memory", "totalcpus", "totalmemory"), ())
     values = Probe(slot, probe.target, {**CHANGING, **any_size}).values(startd.knobs[RETIREMENT_KNOB] or "0")
     granted = max(map(seconds, values))
@@ -53,8 +55,8 @@ def vacate_time(startd: Subject) -> float:
     return DEFAULT_VACATE_TIME if value is None else seconds(value)
 
 
-def unprotected(startd: Subject) -> bool:
-    granted = retirement(startd)
+def unprotected(startd: Subject, *, draining: bool = True) -> bool:
+    granted = retirement(startd, draining=draining)
     return granted is not None and granted <= vacate_time(startd)
 
 
@@ -82,6 +84,16 @@ def evicting_clause(startd: Subject) -> str:
         if choice is not None and not is_true(probe.value(startd.usable("WANT_HOLD"), choice)):
             return clause
     return ""
+
+
+def evicts_at_once(startd: Subject, clause: str) -> bool:
+    """Whether a job has no retirement time while this clause of PREEMPT is true."""
+    if unprotected(startd, draining=False):
+        return True
+    probe = on_slot(startd)
+    wanted_gone = Probe(probe.my.updated({"PREEMPT": True}), probe.target)
+    granted = wanted_gone.value(startd.usable(RETIREMENT_KNOB), probe.find(clause))
+    return isinstance(granted, int | float) and granted <= vacate_time(startd)
 
 
 def considers_preemption(policy: Policy) -> bool:

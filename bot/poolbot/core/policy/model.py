@@ -10,6 +10,7 @@ from poolbot.core.config import Assignment, Note, Place, Value
 from poolbot.core.defrag.knobs import KNOBS
 from poolbot.core.expr import Ad, attributes, canonical
 from poolbot.core.fate import Fate
+from poolbot.core.guards import GUARD_KNOBS, Policies
 from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST, Knobs
 from poolbot.core.words import agree, count
 
@@ -40,7 +41,7 @@ EXPRESSIONS: Mapping[Kind, Sequence[str]] = {
 }
 # What is read of every daemon. A rule that needs more says so itself.
 POLICY_KNOBS: Mapping[Kind, Sequence[str]] = {
-    "STARTD": (*EXPRESSIONS["STARTD"], SETTABLE_LIST),
+    "STARTD": (*EXPRESSIONS["STARTD"], *GUARD_KNOBS, SETTABLE_LIST),
     "NEGOTIATOR": (*EXPRESSIONS["NEGOTIATOR"], CONSIDER, EARLY, "ALLOW_PSLOT_PREEMPTION"),
     "SCHEDD": (),
     "DEFRAG": (*KNOBS, RUNTIME_CONFIG, SETTABLE_LIST),
@@ -129,6 +130,11 @@ class Policy:
 
     def knows(self, kind: Kind) -> bool:
         return any(self.of(kind))
+
+    @property
+    def guards(self) -> Policies:
+        """Those of all the nodes, so that one fix is right for them all."""
+        return [None if each.unknown & set(GUARD_KNOBS) else each.knobs for each in self.of("STARTD")]
 
     def sets(self, name: str) -> bool:
         return any(assignment.name == name for assignment in self.assignments)

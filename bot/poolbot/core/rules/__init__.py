@@ -2,6 +2,7 @@
 
 Each has a `SEVERITY`, which a finding may override, and `check(policy)`. Its docstring is a line on what it finds, then
 paragraphs that begin "Why it hurts:", "Example:" and "Fix:". The indented lines of the last two are run as tests.
+A rule whose fix is a line of `core/advice.py` names it in `ADVICE`, which is shown after those of "Fix:".
 One that reads a knob beyond `POLICY_KNOBS` names it in `READS`, by kind of daemon.
 """
 
@@ -15,6 +16,7 @@ from functools import cache
 from importlib import import_module
 
 from poolbot.core.policy.model import POLICY_KNOBS, Finding, Kind, Policy, Severity
+from poolbot.core.policy.placing import placed
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
@@ -35,6 +37,7 @@ class Rule:
     fix: Passage
     check: Callable[[Policy], Iterable[Finding]]
     reads: Mapping[Kind, Sequence[str]]
+    where: str  # the fix goes
 
 
 @cache
@@ -45,8 +48,10 @@ def rules() -> dict[str, Rule]:
         finds, why, example, fix = re.split(
             r"^(?:Why it hurts|Example|Fix):", inspect.cleandoc(module.__doc__ or ""), flags=re.MULTILINE
         )
-        passages, reads = (_passage(why), _passage(example), _passage(fix)), getattr(module, "READS", {})
-        found[name] = Rule(name, module.SEVERITY, " ".join(finds.split()), *passages, module.check, reads)
+        advice, reads = getattr(module, "ADVICE", None), getattr(module, "READS", {})
+        passages = _passage(why), _passage(example), _passage(fix, advice.config if advice else "")
+        where = f"Add it {advice.where}" if advice else "Edit your own line where it stands, and keep its other clauses"
+        found[name] = Rule(name, module.SEVERITY, " ".join(finds.split()), *passages, module.check, reads, where)
     return found
 
 
@@ -56,9 +61,9 @@ def knobs_of(kind: Kind) -> list[str]:
     return list(dict.fromkeys([*POLICY_KNOBS[kind], *further]))
 
 
-def _passage(text: str) -> Passage:
+def _passage(text: str, more: str = "") -> Passage:
     prose, _, config = text.partition("\n\n")
-    return Passage(" ".join(prose.split()), textwrap.dedent(config).strip())
+    return Passage(" ".join(prose.split()), f"{textwrap.dedent(config).strip()}\n{more}".strip())
 
 
 def check(policy: Policy) -> list[Finding]:
@@ -71,8 +76,15 @@ def check(policy: Policy) -> list[Finding]:
                 rule=rule.name,
                 severity=each.severity or rule.severity,
                 knobs=tuple(dict.fromkeys(map(str.upper, each.knobs))),
+                fix=each.fix and placed(each.fix, policy.assignments),
             )
-            key = found.rule, found.severity, found.message, found.place
+            key = (
+                found.rule,
+                found.severity,
+                found.message,
+                found.place,
+                found.fix if found.fix and found.fix.tailored else None,
+            )
             if same := merged.get(key):
                 found = replace(same, names=(*same.names, *found.names), jobs=same.jobs + found.jobs)
             merged[key] = found

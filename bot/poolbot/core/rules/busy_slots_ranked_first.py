@@ -10,16 +10,16 @@ Example:
 Fix: Make being free outweigh everything else.
 
     PREEMPTION_REQUIREMENTS = RemoteUserPrio > SubmitterUserPrio * 1.2
-    NEGOTIATOR_PRE_JOB_RANK = 1.0e12 * (RemoteOwner =?= UNDEFINED) - 100000 * Cpus - Memory
 """
 
 from collections.abc import Iterator
 
-from poolbot.core.advice import prefer_free_slots
+from poolbot.core.advice import FREE_SLOTS_FIRST
 from poolbot.core.policy import meaning
 from poolbot.core.policy.model import CONSIDER, PRE_JOB_RANK, PRIORITY, Finding, Policy
 
 SEVERITY = "warning"
+ADVICE = FREE_SLOTS_FIRST
 
 
 def check(policy: Policy) -> Iterator[Finding]:
@@ -38,7 +38,7 @@ def check(policy: Policy) -> Iterator[Finding]:
                 PRE_JOB_RANK,
                 PRIORITY,
                 severity=None if sure else "info",
-                fix=prefer_free_slots(rank),
+                fix=FREE_SLOTS_FIRST,
             )
 
 

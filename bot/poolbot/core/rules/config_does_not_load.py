@@ -4,11 +4,11 @@ Why it hurts: No daemon on the host starts, or an expression does not parse.
 
 Example:
 
-    PREEMPT False
+    CLAIM_WORKLIFE 1200
 
 Fix: Write `NAME = value`, with straight quotes.
 
-    PREEMPT = False
+    CLAIM_WORKLIFE = 1200
 """
 
 from collections.abc import Iterator

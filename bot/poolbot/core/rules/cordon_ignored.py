@@ -14,7 +14,7 @@ Fix: Make START depend on it. The last term keeps an older startd with static sl
     StartJobs = True
     STARTD_ATTRS = StartJobs
     STARTD.SETTABLE_ATTRS_ADMINISTRATOR = StartJobs
-    START = ($(START)) && (StartJobs =?= True || (SlotType =?= "Static" && undefined))
+    START = ($(START)) && (MY.StartJobs =?= True || (SlotType =?= "Static" && undefined))
 """
 
 import re
@@ -43,7 +43,8 @@ def check(policy: Policy) -> Iterator[Finding]:
                 yield startd.finding(f"START admits some jobs while {name} is false.", "START", name, severity="info")
             else:
                 message = f"START can be true while {name} is false, so that switch closes nothing."
-                line = f"START = ($(START)) && ({name} =?= True || ({CLOSED_START}))"
+                # With MY, so that it is not taken for poolbot's own cordon.conf.
+                line = f"START = ($(START)) && (MY.{name} =?= True || ({CLOSED_START}))"
                 fix = Fix("execute", "to make the switch work", line)
                 # A daemon shows START with its macros expanded, so any True in it may once have been the switch.
                 unsure = policy.live and re.search(r"(?i)\btrue\b", start) and name.lower() not in names_in(start)

@@ -24,7 +24,7 @@ SEVERITY = "info"
 
 
 def check(policy: Policy) -> Iterator[Finding]:
-    brakes = [CONCURRENT, RATE, WHOLE]
+    brakes = [WHOLE, RATE, CONCURRENT]  # in this order the list is not taken for poolbot's own drop-in
     for defrag in policy.of("DEFRAG"):
         if (policy.live or defrag.knobs[SETTABLE_LIST]) and not any(map(defrag.knobs.settable, brakes)):
             lines, _ = settable.config_lines(

@@ -32,7 +32,7 @@ def check(policy: Policy) -> Iterator[Finding]:
             in_use, varied={"cpus": (), "memory": (), "totalslotcpus": ()}, absent=frozenset({"partitionableslot"})
         )
         if whole and len(terms(f"{whole} && false", "&&")) == 1 and _matches(probe, f"{whole} && false"):
-            fix = Fix("manager", "to bracket it", f"{WHOLE_EXPR} = ({whole})")
+            fix = Fix("manager", "to bracket it", f"{WHOLE_EXPR} = ($({WHOLE_EXPR}))")
             yield defrag.finding(
                 f"{WHOLE_EXPR} escapes the filter that the daemon appends, so busy nodes count as whole.",
                 WHOLE_EXPR,

@@ -4,11 +4,13 @@ Why it hurts: A job that needs more memory than it asked for fails the same way 
 
 Example:
 
-    SYSTEM_PERIODIC_RELEASE = HoldReasonCode == 34
+    SYSTEM_PERIODIC_RELEASE = ($(SYSTEM_PERIODIC_RELEASE:False)) || \\
+      (HoldReasonCode == 34)
 
 Fix: Bound the number of tries. On a node, hold such a job with `WANT_HOLD`.
 
-    SYSTEM_PERIODIC_RELEASE = HoldReasonCode == 34 && NumJobStarts < 3
+    SYSTEM_PERIODIC_RELEASE = ($(SYSTEM_PERIODIC_RELEASE:False)) || \\
+      (HoldReasonCode == 34 && NumJobStarts < 3)
 """
 
 from collections.abc import Iterator

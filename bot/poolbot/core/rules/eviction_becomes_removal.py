@@ -6,11 +6,13 @@ put one in each job's own ad, where no config file shows it.
 
 Example:
 
-    SYSTEM_PERIODIC_REMOVE = JobStatus == 1 && NumJobStarts > 0
+    SYSTEM_PERIODIC_REMOVE = ($(SYSTEM_PERIODIC_REMOVE:False)) || \\
+      (JobStatus == 1 && NumJobStarts > 0)
 
 Fix: Allow a few restarts. If the rule must stay, give the nodes a retirement time longer than any job.
 
-    SYSTEM_PERIODIC_REMOVE = JobStatus == 1 && NumJobStarts > 10
+    SYSTEM_PERIODIC_REMOVE = ($(SYSTEM_PERIODIC_REMOVE:False)) || \\
+      (JobStatus == 1 && NumJobStarts > 10)
 """
 
 import re
@@ -56,7 +58,7 @@ def check(policy: Policy) -> Iterator[Finding]:
                 message=found.message + danger,
                 knobs=(*found.knobs, *evictors),
                 severity=found.severity or ("error" if evictors else None),
-                fix=None if protected else grant_retirement(),
+                fix=None if protected else grant_retirement(0, policy.guards),
             )
 
 

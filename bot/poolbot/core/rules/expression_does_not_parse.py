@@ -63,7 +63,8 @@ def _lacks_macros(policy: Policy, subject: Subject, knob: str, value: Value) -> 
     sure = value.text and not policy.partial and (once_built_in or misspelt or names & _NEVER_BUILT_IN)
     macros = listing(f"$({name})" for name in value.undefined)
     result = f"does not parse: {clip(value.text, 160)}" if value.text else "is empty"
-    fix = Fix(HOST_OF[subject.kind], "before that line", "use FEATURE : POLICY_EXPR_FRAGMENTS")
+    # First, or it would replace the site's own macros of the same names.
+    fix = Fix(HOST_OF[subject.kind], "to define them", "use FEATURE : POLICY_EXPR_FRAGMENTS", where="first in config.d")
     return subject.finding(
         f"These files do not define {macros}, so {knob} {result}.",
         knob,

@@ -4,11 +4,13 @@ Why it hurts: A job that is held overnight is gone, with its reason, before its 
 
 Example:
 
-    SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && time() - EnteredCurrentStatus > 1800
+    SYSTEM_PERIODIC_REMOVE = ($(SYSTEM_PERIODIC_REMOVE:False)) || \\
+      (JobStatus == 5 && time() - EnteredCurrentStatus > 1800)
 
 Fix: Keep them for a day or more.
 
-    SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && time() - EnteredCurrentStatus > 2 * 86400
+    SYSTEM_PERIODIC_REMOVE = ($(SYSTEM_PERIODIC_REMOVE:False)) || \\
+      (JobStatus == 5 && time() - EnteredCurrentStatus > 2 * 86400)
 """
 
 from collections.abc import Iterator

@@ -5,20 +5,29 @@ silently makes a retirement time 0, and makes `MY.X =!= 0` true.
 
 Example:
 
-    MaxJobRetirementTime = ifThenElse(MY.Length == "long", 72, 25) * 3600
+    RANK = MY.RequestCpus
 
 Fix: In a startd's policy, write `TARGET.`. For the negotiator, whose `TARGET` is the waiting job, list the attribute in the
 nodes' `STARTD_JOB_ATTRS`.
 
-    MaxJobRetirementTime = ifThenElse(TARGET.Length =?= "long", 72, 25) * 3600
+    RANK = TARGET.RequestCpus
 """
 
 import re
 from collections.abc import Iterator
 
-from poolbot.core.advice import Fix, read_from_job
+from poolbot.core.advice import Fix, restate
 from poolbot.core.policy import ads, meaning
-from poolbot.core.policy.model import EXPRESSIONS, PRIORITY, RETIREMENT_KNOB, VACATE_TIME, Finding, Policy, Subject
+from poolbot.core.policy.model import (
+    EXPRESSIONS,
+    PRIORITY,
+    RETIREMENT_KNOB,
+    VACATE_TIME,
+    Finding,
+    Policy,
+    Severity,
+    Subject,
+)
 from poolbot.core.policy.probe import without_strings
 from poolbot.core.words import listing
 
@@ -30,7 +39,7 @@ def check(policy: Policy) -> Iterator[Finding]:
     for subject in policy.of("STARTD", "NEGOTIATOR"):
         for knob in _ABOUT_A_JOB:
             if knob in EXPRESSIONS[subject.kind] and (names := _misread(policy, subject, knob)):
-                yield _finding(subject, knob, names)
+                yield _finding(policy, subject, knob, names)
 
 
 def _misread(policy: Policy, subject: Subject, knob: str) -> list[str]:
@@ -65,12 +74,15 @@ def _hinges_on(text: str, startd: Subject, names: list[str], policy: Policy) -> 
     return elsewhere or all(value is None for value in probe.values(text))
 
 
-def _finding(subject: Subject, knob: str, names: list[str]) -> Finding:
+def _finding(policy: Policy, subject: Subject, knob: str, names: list[str]) -> Finding:
     reads = f"{knob} reads {listing(f'MY.{name}' for name in names)} from the slot, not the job, so it is undefined."
     if subject.kind == "NEGOTIATOR":
         fix = Fix(
             "execute", "to copy it from the running job", f"STARTD_JOB_ATTRS = $(STARTD_JOB_ATTRS) {' '.join(names)}"
         )
         return subject.finding(reads, knob, "STARTD_JOB_ATTRS", severity="warning", fix=fix)
-    fix = Fix("execute", "to read it from the job", f"{knob} = {read_from_job(subject.knobs[knob], names)}")
-    return subject.finding(reads, knob, severity=None if knob == RETIREMENT_KNOB else "warning", fix=fix)
+    severity: Severity = "error" if knob == RETIREMENT_KNOB else "warning"
+    # A copy has its macros expanded: it would freeze a switch in START, or a stand-in for what only the host knows.
+    if knob == "START" or (knob in subject.values and subject.values[knob].unknown):
+        return subject.finding(f"{reads} Write TARGET in place of MY there.", knob, severity=severity)
+    return subject.finding(reads, knob, severity=severity, fix=restate(knob, subject.knobs[knob], names, policy.guards))

@@ -5,12 +5,12 @@ Why it hurts: It looks like protection and does nothing. A retirement time on an
 Example:
 
     DAEMON_LIST = MASTER SCHEDD
-    MaxJobRetirementTime = 72 * 3600
+    MachineMaxVacateTime = 600
 
 Fix: Move it to the hosts that read it.
 
     DAEMON_LIST = MASTER STARTD
-    MaxJobRetirementTime = 72 * 3600
+    MachineMaxVacateTime = 600
 """
 
 from collections.abc import Iterator

@@ -4,11 +4,13 @@ Why it hurts: A job that was evicted late is then held or removed early in its n
 
 Example:
 
-    SYSTEM_PERIODIC_REMOVE = RemoteWallClockTime > 48 * 3600
+    SYSTEM_PERIODIC_REMOVE = ($(SYSTEM_PERIODIC_REMOVE:False)) || \\
+      (RemoteWallClockTime > 48 * 3600)
 
 Fix: Measure the present run.
 
-    SYSTEM_PERIODIC_REMOVE = JobStatus == 2 && time() - JobCurrentStartDate > 48 * 3600
+    SYSTEM_PERIODIC_REMOVE = ($(SYSTEM_PERIODIC_REMOVE:False)) || \\
+      (JobStatus == 2 && time() - JobCurrentStartDate > 48 * 3600)
 """
 
 from collections.abc import Iterator

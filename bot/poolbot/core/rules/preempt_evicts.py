@@ -4,11 +4,11 @@ Why it hurts: A job loses its work because of something that it does not control
 
 Example:
 
-    PREEMPT = KeyboardIdle < 60
+    PREEMPT = ($(PREEMPT)) || MemoryUsage > Memory || KeyboardIdle < 60
 
-Fix: On a dedicated node, do not.
+Fix: On a dedicated node, take that clause out. Keep the others, which may be limits.
 
-    PREEMPT = False
+    PREEMPT = ($(PREEMPT)) || MemoryUsage > Memory
 """
 
 from collections.abc import Iterator
@@ -21,6 +21,6 @@ SEVERITY = "warning"
 
 
 def check(policy: Policy) -> Iterator[Finding]:
-    for startd in filter(meaning.unprotected, policy.of("STARTD")):
-        if clause := meaning.evicting_clause(startd):
+    for startd in policy.of("STARTD"):
+        if (clause := meaning.evicting_clause(startd)) and meaning.evicts_at_once(startd, clause):
             yield startd.finding(f"PREEMPT evicts a job at once when {clip(clause, 200)}.", "PREEMPT", RETIREMENT_KNOB)

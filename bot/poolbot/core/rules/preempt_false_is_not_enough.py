@@ -10,7 +10,6 @@ Example:
 
 Fix: Turn it off where it is decided.
 
-    PREEMPT = False
     PREEMPTION_REQUIREMENTS = False
 """
 
@@ -34,7 +33,7 @@ def check(policy: Policy) -> Iterator[Finding]:
             yield startd.finding(
                 message, "PREEMPT", PRIORITY, severity="info" if policy.live else None, fix=NO_PRIORITY_PREEMPTION
             )
-        elif not policy.knows("NEGOTIATOR") and meaning.unprotected(startd):
+        elif not policy.knows("NEGOTIATOR") and meaning.unprotected(startd, draining=False):
             message = (
                 f"PREEMPT = False does not stop priority preemption. That is up to {PRIORITY}, which is unknown here."
             )

@@ -11,7 +11,6 @@ Example:
 Fix: Turn it off, or let jobs finish.
 
     PREEMPTION_REQUIREMENTS = False
-    START = True
 """
 
 from collections.abc import Iterator
@@ -25,7 +24,7 @@ SEVERITY = "warning"
 
 
 def check(policy: Policy) -> Iterator[Finding]:
-    bare = [startd for startd in policy.of("STARTD") if meaning.unprotected(startd)]
+    bare = [startd for startd in policy.of("STARTD") if meaning.unprotected(startd, draining=False)]
     for negotiator in meaning.preempting_negotiators(policy) if bare else ():
         rule = (
             f"is {clip(negotiator.knobs[PRIORITY], 200)}" if negotiator.knobs[PRIORITY] else "is empty, which allows it"

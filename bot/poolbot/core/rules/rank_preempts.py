@@ -9,13 +9,12 @@ Example:
 
 Fix: If you meant only a preference, turn preemption off in the negotiator.
 
-    RANK = TARGET.Department =?= "physics"
     NEGOTIATOR_CONSIDER_PREEMPTION = False
 """
 
 from collections.abc import Iterator
 
-from poolbot.core.advice import Fix
+from poolbot.core.advice import NO_PREEMPTION
 from poolbot.core.policy import meaning
 from poolbot.core.policy.model import CONSIDER, Finding, Policy
 from poolbot.core.words import clip
@@ -24,12 +23,17 @@ SEVERITY = "warning"
 
 
 def check(policy: Policy) -> Iterator[Finding]:
-    fix = Fix("manager", "to keep the preference without the preemption", f"{CONSIDER} = False")
     for startd in policy.of("STARTD") if meaning.considers_preemption(policy) else ():
         if meaning.ranks_jobs(startd):
             message = f"RANK differs between jobs, so a preferred one preempts a running one: {clip(startd.knobs['RANK'], 200)}."
-            bare = meaning.unprotected(startd)
+            bare = meaning.unprotected(startd, draining=False)
             jobs = len(startd.job_ages) if bare else 0
             yield startd.finding(
-                message, "RANK", CONSIDER, severity=None if bare else "info", fix=fix, jobs=jobs, fate="are exposed"
+                message,
+                "RANK",
+                CONSIDER,
+                severity=None if bare else "info",
+                fix=NO_PREEMPTION,
+                jobs=jobs,
+                fate="are exposed",
             )

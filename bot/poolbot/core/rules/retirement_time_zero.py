@@ -7,10 +7,10 @@ Example:
 
     DAEMON_LIST = MASTER STARTD
 
-Fix: Grant more than your longest job needs. The clock runs from the job's start, not from the drain.
+Fix: Grant more than your longest job needs. The clock runs from the job's start, not from the drain. This line covers drains, and
+leaves any policy's limits working. `check` prints one for your own `PREEMPT`, which covers preemption and shutdown too.
 
     DAEMON_LIST = MASTER STARTD
-    MaxJobRetirementTime = 72 * 3600
 """
 
 from collections.abc import Iterator
@@ -23,6 +23,7 @@ from poolbot.core.policy.model import RETIREMENT_KNOB, Finding, Policy
 from poolbot.core.words import listing
 
 SEVERITY = "warning"
+ADVICE = grant_retirement()
 
 
 def check(policy: Policy) -> Iterator[Finding]:
@@ -36,7 +37,7 @@ def check(policy: Policy) -> Iterator[Finding]:
                 RETIREMENT_KNOB,
                 *evictors,
                 severity="error" if evictors and not may_be_set_elsewhere else None,
-                fix=grant_retirement(max(startd.job_ages, default=0)),
+                fix=grant_retirement(max(startd.job_ages, default=0), policy.guards),
                 jobs=len(startd.job_ages),
                 fate="are exposed",
             )

@@ -6,12 +6,11 @@ with the most to lose.
 Example:
 
     MaxJobRetirementTime = 48 * 3600
-    SYSTEM_PERIODIC_REMOVE = JobStatus == 2 && time() - JobCurrentStartDate > 72 * 3600
+    SYSTEM_PERIODIC_REMOVE = ($(SYSTEM_PERIODIC_REMOVE:False)) || \\
+      (JobStatus == 2 && time() - JobCurrentStartDate > 72 * 3600)
 
-Fix: Make it at least the wall-time limit.
-
-    MaxJobRetirementTime = 73 * 3600
-    SYSTEM_PERIODIC_REMOVE = JobStatus == 2 && time() - JobCurrentStartDate > 72 * 3600
+Fix: Make it at least the wall-time limit. This line covers drains, and
+leaves any policy's limits working. `check` prints one for your own `PREEMPT`, which covers preemption and shutdown too.
 """
 
 from collections.abc import Iterator
@@ -24,6 +23,7 @@ from poolbot.core.times import DAY
 from poolbot.core.words import span
 
 SEVERITY = "warning"
+ADVICE = grant_retirement(2 * DAY)
 READS = {"STARTD": ["STARTD_NOCLAIM_SHUTDOWN"]}
 
 
@@ -37,7 +37,10 @@ def check(policy: Policy) -> Iterator[Finding]:
         is_pilot = startd.knobs["STARTD_NOCLAIM_SHUTDOWN"]  # whose own life is its jobs' limit
         protects = f"Retirement protects only a job's first {span(granted)}"
         found = partial(
-            startd.finding, fix=grant_retirement(max([limit, *older]) / 1.4), jobs=len(older), fate="are past it"
+            startd.finding,
+            fix=grant_retirement(max([limit, *older]) / 1.4, policy.guards),
+            jobs=len(older),
+            fate="are past it",
         )
         if limit > granted + 60:
             yield found(f"{protects}, but jobs may run for {span(limit)}.", RETIREMENT_KNOB, knob)

@@ -7,9 +7,8 @@ Example:
 
     MaxJobRetirementTime = 300
 
-Fix: Make it the time that jobs need, plus the vacate time.
-
-    MaxJobRetirementTime = 72 * 3600
+Fix: Make it the time that jobs need, plus the vacate time. This line covers drains, and
+leaves any policy's limits working. `check` prints one for your own `PREEMPT`, which covers preemption and shutdown too.
 """
 
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from poolbot.core.policy.model import RETIREMENT_KNOB, VACATE_TIME, Finding, Pol
 from poolbot.core.words import span
 
 SEVERITY = "error"
+ADVICE = grant_retirement()
 
 
 def check(policy: Policy) -> Iterator[Finding]:
@@ -30,7 +30,7 @@ def check(policy: Policy) -> Iterator[Finding]:
                 "so jobs get the soft kill at once.",
                 RETIREMENT_KNOB,
                 VACATE_TIME,
-                fix=grant_retirement(max(startd.job_ages, default=0)),
+                fix=grant_retirement(max(startd.job_ages, default=0), policy.guards),
                 jobs=len(startd.job_ages),
                 fate="are exposed",
             )

@@ -1,7 +1,7 @@
 """A defrag daemon runs with a value from poolbot that its config files do not have.
 
-Why it hurts: A restart of the daemon forgets it, and runs one cycle before it can be put back. Other people's runtime values
-cannot be told from the files' remotely.
+Why it hurts: Whoever reads the files is misled. A value that was not persisted is lost at a restart, for one cycle.
+Other people's runtime values cannot be told from the files' remotely.
 
 Example: A pause that has lasted for weeks.
 
@@ -25,4 +25,4 @@ def check(policy: Policy) -> Iterator[Finding]:
                 fix = Fix(
                     "manager", "to make it permanent", "\n".join(f"{knob} = {value}" for knob, value in values.items())
                 )
-                yield defrag.finding(f"{listing(lines)} is set only at run time.", *values, fix=fix)
+                yield defrag.finding(f"{listing(lines)} is set by poolbot, and in no config file.", *values, fix=fix)

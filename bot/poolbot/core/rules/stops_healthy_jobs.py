@@ -5,11 +5,13 @@ with no minimum age, and KiB compared with MiB.
 
 Example:
 
-    SYSTEM_PERIODIC_REMOVE = JobStatus == 2 && time() - JobCurrentStartDate > Limit is undefined ? 86400 : Limit
+    SYSTEM_PERIODIC_REMOVE = ($(SYSTEM_PERIODIC_REMOVE:False)) || \\
+      (JobStatus == 2 && time() - JobCurrentStartDate > Limit is undefined ? 86400 : Limit)
 
 Fix: Bracket the choice.
 
-    SYSTEM_PERIODIC_REMOVE = JobStatus == 2 && time() - JobCurrentStartDate > (Limit is undefined ? 86400 : Limit)
+    SYSTEM_PERIODIC_REMOVE = ($(SYSTEM_PERIODIC_REMOVE:False)) || \\
+      (JobStatus == 2 && time() - JobCurrentStartDate > (Limit is undefined ? 86400 : Limit))
 """
 
 from collections.abc import Iterator

@@ -5,11 +5,13 @@ a factor of 1000 a job is stopped at 97.7% of what it asked for.
 
 Example:
 
-    SYSTEM_PERIODIC_HOLD = ResidentSetSize > 1000 * RequestMemory
+    SYSTEM_PERIODIC_HOLD = ($(SYSTEM_PERIODIC_HOLD:False)) || \\
+      (ResidentSetSize > 1000 * RequestMemory)
 
 Fix: Convert exactly.
 
-    SYSTEM_PERIODIC_HOLD = ResidentSetSize > 1024 * RequestMemory
+    SYSTEM_PERIODIC_HOLD = ($(SYSTEM_PERIODIC_HOLD:False)) || \\
+      (ResidentSetSize > 1024 * RequestMemory)
 """
 
 from collections.abc import Iterator

@@ -50,7 +50,9 @@ def tell_findings(policy: Policy, silence: Mapping[str, str]) -> Reply:
         for severity in rules.SEVERITIES
     ]
     fixes = dict.fromkeys(
-        each.fix for each in found if each.fix and (each.severity != "info" or len(found) == tally["info"])
+        each.fix.for_nodes(brief(map(short, each.names)))
+        for each in found
+        if each.fix and (each.severity != "info" or len(found) == tally["info"])
     )
     blocks += [fix.block() for fix in list(fixes)[:3]]
     blocks += [
@@ -86,4 +88,5 @@ def _data(finding: Finding) -> dict[str, object]:
         "daemons": list(finding.names),
         "jobs": finding.jobs,
         "fix": finding.fix.config if finding.fix else None,
+        "fix_where": finding.fix.where if finding.fix else None,
     }

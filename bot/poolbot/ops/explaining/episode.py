@@ -1,6 +1,6 @@
 """One interrupted run, with its diagnosis."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from poolbot.core.causes import diagnose, is_eviction
@@ -8,6 +8,7 @@ from poolbot.core.history.diagnosis import Diagnosis
 from poolbot.core.history.evidence import Case
 from poolbot.core.history.run import Run
 from poolbot.core.names import short
+from poolbot.core.reply import Block, Text
 from poolbot.core.words import span
 from poolbot.ops.recording.recorder import case_of
 from poolbot.ops.site import Site
@@ -42,8 +43,12 @@ class Episode:
             "winner": winner.job if winner and found.by == winner.user else None,
             "core_hours_lost": run.core_seconds_lost / 3600,
             "evidence": [{"certainty": claim.certainty, "text": claim.text} for claim in found.claims],
-            "fixes": [{"role": fix.role, "config": fix.config} for fix in found.fixes],
+            "fixes": [{"role": fix.role, "config": fix.config, "where": fix.where} for fix in found.fixes],
+            "limit": asdict(found.breach) if found.breach else None,
         }
+
+    def advice(self) -> list[Block]:
+        return [Text(self.diagnosis.remedy, "What to do"), *(fix.block() for fix in self.diagnosis.fixes)]
 
     def __str__(self) -> str:
         found = self.diagnosis

@@ -46,7 +46,7 @@ def tell_job(site: Site, job: JobId, found: Found, run_number: int | None) -> Re
     if standing and standing.reason and standing.reason not in " ".join(claims):
         claims.append(f'Proven: It was {standing.fate} with the reason "{standing.reason}".')
     blocks: list[Block] = [_timeline(site, episodes), Bullets(claims, "Evidence"), _cost(site, focus, evictions)]
-    blocks += [fix.block() for fix in focus.diagnosis.fixes]
+    blocks += focus.advice()
     blocks += [Text(_for_owner(site, focus, then), "To send to the job's owner"), Bullets(caveats)]
     steps = [
         Step(
@@ -124,12 +124,14 @@ def _for_owner(site: Site, focus: Episode, then: str) -> str:
         return ""
     # Who won, and by how much, is the admin's business.
     agent = "a job with a better claim" if found.cause in blamed_on("rival") else found.agent
-    blame = " Nothing was wrong with the job." if found.cause in blamed_on("pool", "rival") else ""
+    blameless = found.cause in blamed_on("pool", "rival") and not (found.breach or found.may_be_the_job)
+    blame = " Nothing was wrong with the job." if blameless else ""
+    limit = f" That was because {found.because}. {found.remedy}" if found.breach else ""
     hedge = "" if found.certainty != "inferred" else ", as far as we can tell,"
-    resubmit = " Please submit it again." if removed_for_good(focus.case) and blame else ""
+    resubmit = " Please submit it again." if removed_for_good(focus.case) and blameless else ""
     return (
         f"Your job {run.job} was stopped{hedge} by {agent} on {site.clock(run.ended)}, after running for "
-        f"{span(run.duration)} on {short(run.node)}; {then}.{blame}{resubmit}"
+        f"{span(run.duration)} on {short(run.node)}; {then}.{limit}{blame}{resubmit}"
     )
 
 

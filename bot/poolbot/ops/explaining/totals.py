@@ -67,10 +67,7 @@ def tell_evictions(site: Site, selection: Selection, scope: str = "", *, explain
 
 def _explanation(site: Site, selection: Selection) -> list[Block]:
     episode = Episode.of(site, site.store.runs.costliest(selection, 1)[0])
-    return [
-        Text(f"Job {episode.run.job} was {episode}.", "For example"),
-        *(fix.block() for fix in episode.diagnosis.fixes),
-    ]
+    return [Text(f"Job {episode.run.job} was {episode}.", "For example"), *episode.advice()]
 
 
 def cause_table(by_cause: dict[str, Total]) -> Table:
