@@ -73,6 +73,8 @@ def installed(own_lab):
         (site.etc / "slack-app-token").write_text(slack.app_token + "\r\n")
         site.bot.config = site.etc / "poolbot.toml"
         settings = site.bot.config.read_text().replace("/var/lib/poolbot", str(lab.folder / "state"))
+        program = lab.pool.release.program("condor_config_val")
+        settings = settings.replace("[pool]", f'[pool]\ncondor_config_val = "{program}"')
         site.bot.config.write_text(settings.replace("[slack]", f'[slack]\napi_url = "{slack.api_url}"'))
         wait_until(lambda: lab.pool.manager.daemons().get("defrag") not in (None, old_defrag), "defrag to restart")
         wait_until(lambda: site.doctor()[0] == 0, "defrag's new ad")
@@ -125,7 +127,7 @@ def test_doctor_names_each_right_that_is_taken_away(installed):
         (node, "execute-node", "MASTER.ALLOW", "master", 0),
         (manager, "central-manager", "DEFRAG.ALLOW", "defrag", 1),
         (manager, "central-manager", "DEFRAG.SETTABLE", "defrag", 0),
-        (manager, "central-manager", "DEFRAG.ENABLE", "defrag", 0),
+        (manager, "central-manager", "DEFRAG.ENABLE_RUNTIME", "defrag", 0),
     ):
         line, code, problems = without(host, name, start)
         assert (code, problems.keys() - {"service"}) == (expected_code, {part}), (line, problems)

@@ -28,6 +28,7 @@ SHOWN_BY = {
     "defrag-schedule-ignored": "defrag_drains",
     "defrag-whole-unbracketed": "defrag_drains",
     "defrag-whole-unreachable": "defrag_drains",
+    "dropin-out-of-date": "test_doctor::test_an_old_cordon_is_forgotten_at_a_restart_and_is_named",
     "endless-retries": "periodic_rules",
     "eviction-becomes-removal": "test_drain_evict::test_predicted_fates_equal_the_real_ones",
     "expression-does-not-parse": "broken_expressions",

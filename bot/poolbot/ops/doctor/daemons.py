@@ -6,10 +6,12 @@ from dataclasses import replace
 from math import ceil
 
 from poolbot.condor.pool import ask_each
+from poolbot.core import outdated
 from poolbot.core.closure import Method
-from poolbot.core.defrag.knobs import CONCURRENT, RATE, WHOLE
+from poolbot.core.defrag import settable
+from poolbot.core.defrag.knobs import CONCURRENT, RATE, REQUIREMENTS, WHOLE
 from poolbot.core.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOff, PoolError, StorageError
-from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST
+from poolbot.core.knobs import PERSISTENT_CONFIG, SETTABLE_LIST, Knobs
 from poolbot.core.names import short
 from poolbot.core.node import Daemon
 from poolbot.core.times import DAY
@@ -23,7 +25,9 @@ from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 
 MOST_NODES = 200
-_BUSY_METHODS: tuple[Method, ...] = ("marked", "cordon", "peaceful")
+_BUSY_METHODS: tuple[Method, ...] = ("cordon", "marked", "peaceful")
+_PERSISTENCE = (PERSISTENT_CONFIG, "PERSISTENT_CONFIG_DIR")
+_ADD = "Add the lines below last in its config.d"
 Examination = Callable[[Site, Daemon], Iterator[Trial]]
 
 
@@ -35,10 +39,7 @@ def examine_site(site: Site, nodes: str = "") -> Iterator[Trial]:
         yield Trial("note", "pool", "Not tried, because that needs the database.")
         return
     yield Trial("ok", "database", f"{site.store.database.path} can be written.")
-    if not site.served:
-        yield Trial("note", "service", "Not running on this state folder: no alerts, digests or deadlines.")
-    if site.now() < (expiry := examine_tokens(site)[0]) < site.now() + 30 * DAY:
-        yield Trial("note", "token", f"It expires in {span(expiry - site.now())}. Make a new one.")
+    yield from _this_host(site)
     try:
         roster = Roster(site).read("Startd", "Master", "Defrag")
         names = roster.resolve(nodes) if nodes else sorted({*roster.nodes, *roster.without_startd})
@@ -65,6 +66,19 @@ def examine_site(site: Site, nodes: str = "") -> Iterator[Trial]:
             yield replace(trouble, message=trouble.message.replace(f" {daemon.name}", ""))
         else:
             yield from answer
+
+
+def _this_host(site: Site) -> Iterator[Trial]:
+    if not site.served:
+        yield Trial("note", "service", "Not running on this state folder: no alerts, digests or deadlines.")
+    if not site.pool.can_persist:
+        message = (
+            "Not installed here. Without it a restart reopens a cordoned node and unpauses defrag. "
+            "Install HTCondor's tools, or give its path in pool.condor_config_val."
+        )
+        yield Trial("note", "condor_config_val", message)
+    if site.now() < (expiry := examine_tokens(site)[0]) < site.now() + 30 * DAY:
+        yield Trial("note", "token", f"It expires in {span(expiry - site.now())}. Make a new one.")
 
 
 def _tasks(site: Site, roster: Roster, nodes: list[str]) -> dict[Daemon, Examination]:
@@ -138,16 +152,29 @@ def _schedd(site: Site, schedd: Daemon) -> Iterator[Trial]:
 def _defrag(site: Site, defrag: Daemon) -> Iterator[Trial]:
     if lacking := _lacking_rights(site, defrag, "central-manager"):
         yield lacking
-    knobs = site.pool.knobs(defrag, (SETTABLE_LIST, RUNTIME_CONFIG))
-    if fixed := [name for name in (RATE, CONCURRENT, WHOLE) if not knobs.settable(name)]:
-        lines = config_lines("central-manager", starting=("DEFRAG.ENABLE", "DEFRAG.SETTABLE"))
-        message = f"{listing(fixed)} cannot be set. Add the lines below, then restart it."
-        yield Trial("note", "defrag", message, short(defrag.name), lines)
+    host, brakes = short(defrag.name), [CONCURRENT, RATE, WHOLE]
+    knobs = site.pool.knobs(defrag, (*outdated.READS["DEFRAG"], *_PERSISTENCE))
+    if fixed := [name for name in brakes if not knobs.settable(name)]:
+        lines, _ = settable.config_lines(knobs, list(dict.fromkeys([*knobs.items(SETTABLE_LIST), *brakes])))
+        lines += "\n" + _lines_from("central-manager", REQUIREMENTS)
+        yield Trial("note", "defrag", f"{listing(fixed)} cannot be set. {_ADD}, then restart it.", host, lines)
+    elif stale := outdated.outdated("DEFRAG", knobs):
+        yield from (Trial("note", "defrag", str(found), host) for found in stale)
+    elif not _persists(knobs):
+        message = f"A pause cannot be persisted, so a restart unpauses it. {_ADD}, then restart it."
+        yield Trial("note", "defrag", message, host, _lines_from("central-manager", f"DEFRAG.{PERSISTENT_CONFIG}"))
     elif not lacking:
-        message = (
-            f"{site.pool.identity(defrag, 'ADMINISTRATOR')} is its administrator, and its main knobs are settable."
-        )
-        yield Trial("ok", "defrag", message, short(defrag.name))
+        identity = site.pool.identity(defrag, "ADMINISTRATOR")
+        yield Trial("ok", "defrag", f"{identity} is its administrator, and its main knobs are settable.", host)
+
+
+def _persists(knobs: Knobs) -> bool:
+    return knobs.flag(PERSISTENT_CONFIG) and bool(knobs["PERSISTENT_CONFIG_DIR"])
+
+
+def _lines_from(name: str, first: str) -> str:
+    """The end of a drop-in, in one piece: a daemon with persistent config and no folder for it exits."""
+    return first + config_lines(name).partition(first)[2]
 
 
 def _startd(lookout: Lookout, chooser: Chooser, startd: Daemon) -> Iterator[Trial]:
@@ -158,11 +185,22 @@ def _startd(lookout: Lookout, chooser: Chooser, startd: Daemon) -> Iterator[Tria
     look, identity = lookout.look(startd.name), site.pool.identity(startd, "ADMINISTRATOR")
     obstacles = {method: chooser.obstacle(look, method) for method in _BUSY_METHODS}
     usable = [method for method in obstacles if not obstacles[method]]
-    if usable:
+    if not obstacles["cordon"]:
         yield Trial("ok", "startd", f"{identity} is its administrator. Safe drains: {listing(usable)}.", host)
+    elif usable:
+        message = (
+            f"It cannot be cordoned, so a reboot reopens it: {obstacles['cordon']}. Safe drains: {listing(usable)}."
+        )
+        yield Trial("ok", "startd", f"{identity} is its administrator. {message}", host)
     else:
         message = f"It can be drained safely only when empty: {'; '.join(dict.fromkeys(obstacles.values()))}."
-        yield Trial("note", "startd", message, host, config_lines("marked-drain"))
+        yield Trial("note", "startd", f"{message} {_ADD} for a cordon, then restart it.", host, config_lines("cordon"))
+    knobs = site.pool.knobs(startd, (*outdated.READS["STARTD"], *_PERSISTENCE))
+    stale = outdated.outdated("STARTD", knobs)
+    yield from (Trial("note", "startd", str(found), host) for found in stale)
+    if not obstacles["cordon"] and not _persists(knobs) and all(found.dropin != "cordon" for found in stale):
+        message = f"Its cordon cannot be persisted, so a restart reopens it. {_ADD}, then restart it when it is empty."
+        yield Trial("note", "startd", message, host, _lines_from("cordon", f"STARTD.{PERSISTENT_CONFIG}"))
     if obstacles["peaceful"] == MASTER_DENIES:
         message = f"Denied ADMINISTRATOR: {identity} cannot use the peaceful stop, which is optional."
         yield Trial("note", "master", message, host, config_lines("execute-node", identity, starting="MASTER."))
