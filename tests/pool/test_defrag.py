@@ -1,6 +1,5 @@
 """Changing a real defrag daemon. Its own answers, pid and log are the judge."""
 
-import re
 import signal
 import time
 from unittest.mock import Mock
@@ -150,7 +149,7 @@ def test_on_the_grid_sites_pool_it_is_destroying_jobs_and_may_not_go_faster(defr
     admin.do("defrag pause")
     wait_until(lambda: "4 jobs evicted, 4 removed for good" in words_of(admin.ask("defrag")), "the loss to show")
 
-    host.configure(re.search(r"MaxJobRetirementTime = [\d *]+", words_of(refusal))[0])
+    host.configure(next(block.text for block in refusal.blocks if block.type == "code"))
     lab.pool.run("condor_rm", "-all")
     jobs = lab.run(host, 2)
     admin.do("defrag resume")
