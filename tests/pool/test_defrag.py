@@ -159,6 +159,7 @@ def test_on_the_grid_sites_pool_it_is_destroying_jobs_and_may_not_go_faster(defr
 
 def test_overrides_end_on_time_return_after_a_crash_and_yield_to_people(defrag_lab):
     lab = defrag_lab(f"{CONCURRENT} = 40\nMASTER_BACKOFF_CONSTANT = 1")
+    lab.node(config=PATIENT)
     bot, admin = lab.bot(), lab.admin()
     mark = bot.slack.mark()
     admin.do("defrag set concurrent=7")
@@ -169,9 +170,12 @@ def test_overrides_end_on_time_return_after_a_crash_and_yield_to_people(defrag_l
     assert value_of(lab, RATE) == "5"
     bot.slack.wait_for(OPERATOR, f"ended on time. It now has {RATE} = 0", after=mark, timeout=60)
 
+    admin.do("defrag set rate=5")
     lab.pool.manager.signal("defrag", signal.SIGKILL)
-    bot.slack.wait_for(OPERATOR, "Defrag restarted and forgot", after=mark, timeout=60)
-    assert value_of(lab, CONCURRENT) == "0"
+    told = bot.slack.wait_for(OPERATOR, "Defrag restarted and forgot", after=mark, timeout=60)
+    assert f"put back {RATE} = 5. It drained nothing meanwhile" in told.text
+    assert [value_of(lab, knob) for knob in (CONCURRENT, RATE)] == ["0", "5"]
+    admin.do("defrag reset rate")
     admin.do("defrag resume")
     assert value_of(lab, CONCURRENT) == "7"
 
@@ -184,6 +188,7 @@ def test_overrides_end_on_time_return_after_a_crash_and_yield_to_people(defrag_l
 
 def test_a_failure_halfway_leaves_nothing_staged(defrag_lab, monkeypatch):
     lab = defrag_lab(f"{CONCURRENT} = 40\nDEFRAG.DEFRAG_MAX_WHOLE_MACHINES = 9")
+    lab.node(config=PATIENT)
     admin = lab.admin()
 
     def after_a_reconfig():
@@ -209,6 +214,7 @@ def test_a_failure_halfway_leaves_nothing_staged(defrag_lab, monkeypatch):
 @pytest.mark.parametrize("step", [2, *(pytest.param(step, marks=pytest.mark.soak) for step in (1, 3, 4, 5, 6, 7))])
 def test_a_change_survives_sigkill(defrag_lab, step):
     lab = defrag_lab(f"{CONCURRENT} = 40")
+    lab.node(config=PATIENT)
     bot = lab.bot(start=False)
     start_crashing(bot, step)
     plan, mark = bot.slack.ask(OPERATOR, "defrag set concurrent=5 rate=1"), bot.slack.mark()

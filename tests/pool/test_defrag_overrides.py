@@ -11,7 +11,7 @@ from poolbot.ops.defrag.daemon import Defrag, find_daemon
 from poolbot.ops.defrag.keeper import keep_overrides
 from poolbot.ops.site import Site
 from poolbot.sandbox.waiting import wait_until
-from tests.pool.test_defrag import CONCURRENT, LIST, RATE, value_of
+from tests.pool.test_defrag import CONCURRENT, LIST, PATIENT, RATE, value_of
 from tests.support import finish_unharmed, words_of
 
 
@@ -21,6 +21,7 @@ def running(own_lab, monkeypatch):
     monkeypatch.setattr(Site, "served", True)
     lab = own_lab(defrag=True, manager_config=f"{CONCURRENT} = 4\n{RATE} = 6\nMASTER_BACKOFF_CONSTANT = 1")
     lab.pool.manager.configure(f"{LIST} = DEFRAG_*")
+    lab.node(config=PATIENT)
     return lab, lab.admin()
 
 

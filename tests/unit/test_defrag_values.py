@@ -3,11 +3,14 @@ import re
 
 import pytest
 
-from poolbot.core.defrag.cycle import Tuning, escalations
+from poolbot.core.defrag.cycle import Tuning, escalations, ways_to_evict_more
 from poolbot.core.defrag.knobs import KNOBS, find_knob, safe_value
+from poolbot.core.defrag.reach import least_time, out_of_reach
+from poolbot.core.defrag.wanted import Override, Wanted
 from poolbot.core.errors import BadUsage
-from poolbot.core.expr import canonical, evaluate
+from poolbot.core.expr import Ad, canonical, evaluate, expression
 from poolbot.core.knobs import Knobs
+from poolbot.core.people import SERVICE
 
 PIECES = [
     *"()\"\\'$;#\n\r\t\0 =@,-.{}[]é",
@@ -91,3 +94,67 @@ def test_the_budget_is_split_as_the_daemon_splits_it(rate, interval, budget):
 def test_what_counts_as_draining_more(change, worse):
     before = {"rate": 10, "concurrent": 5, "whole": 5, "interval": 600}
     assert bool(escalations(config(**before), config(**before | change))) == worse
+
+
+def test_a_lower_rate_that_bursts_past_the_cap_is_no_lowering():
+    before = {"rate": 12, "interval": 300, "concurrent": 1}
+    assert escalations(config(**before), config(**before | {"rate": 11})) == ["it makes the bursts larger"]
+
+
+@pytest.mark.parametrize("change", [{"requirements": "Cpus > 4"}, {"rank": "Cpus"}, {"start_expr": "true"}])
+def test_other_nodes_or_other_jobs_can_be_worse(change):
+    assert ways_to_evict_more(config(rate=10), config(rate=10, **change))
+    assert not ways_to_evict_more(config(rate=10), config(rate=0, **change))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "files", "lasts"),
+    [
+        ("concurrent", "5", "40", True),
+        ("concurrent", "5", "-1", True),
+        ("concurrent", "-1", "40", False),
+        ("concurrent", "0", "0", True),
+        ("whole", "41", "40", False),
+        ("rate", "6", "6.0", False),
+        ("rate", "0.5", "6", True),
+        ("interval", "60", "600", False),
+        ("requirements", "(false)", "true", False),
+    ],
+)
+def test_only_a_lower_limit_is_made_to_last(name, value, files, lasts):
+    wanted = Wanted("d", (Override(find_knob(name).name, value, files, SERVICE, 0),))
+    assert bool(wanted.lasting(config(**{"rate": 6, name: value}).knobs)) == lasts
+
+
+@pytest.mark.parametrize(
+    ("requirements", "out"),
+    [
+        ('Machine != "wn1" && Cpus < 8', True),
+        ("(TotalCpus > 8 || false) && StartJobs =!= False", True),
+        ("Cpus < 2", False),
+        ("MY.Cpus =?= 2", False),
+        ("TARGET.Cpus =?= 2", False),
+        ("NodeOnline =?= True", False),
+        ('Machine != "wn1" || Cpus < 2', False),
+        ("time() < 5", False),
+        ("", False),
+    ],
+)
+def test_only_what_a_node_is_puts_it_out_of_reach(requirements, out):
+    assert out_of_reach(requirements, Ad.of(Machine="wn1", TotalCpus=8, Cpus=8, NodeOnline=False)) == out
+
+
+@pytest.mark.parametrize(
+    ("retirement", "least"),
+    [
+        ("2 * 3600", 7200),
+        ("ifThenElse(TARGET.Short =?= true, 0, 7200)", 0),
+        ('(ifThenElse(member(Owner, {"a,b", "c"}), 9000, Usual))', 7200),
+        ('ifThenElse(DrainReason == "other" && TARGET.Short, 0, 7200)', 7200),
+        ("ifThenElse(TARGET.Short, 7200, 7200) - ifThenElse(TARGET.Short, 7200, 0)", 0),
+        ("TARGET.Wanted ?: 7200", 0),
+    ],
+)
+def test_the_least_time_that_any_job_is_given(retirement, least):
+    slot = Ad.of(MaxJobRetirementTime=expression(retirement), MachineMaxVacateTime=0, Usual=7200)
+    assert least_time(slot, "Defrag d") == least

@@ -16,8 +16,13 @@ from poolbot.core.directory import Directory
 from poolbot.core.expr import Ad, one_of
 from poolbot.core.node import Node, group_slots
 
-Table = Literal["Startd", "Master", "Defrag"]
-_MY_TYPES: Mapping[Table, str] = {"Startd": "Machine", "Master": "DaemonMaster", "Defrag": "Defrag"}
+Table = Literal["Startd", "Master", "Defrag", "Collector"]
+_MY_TYPES: Mapping[Table, str] = {
+    "Startd": "Machine",
+    "Master": "DaemonMaster",
+    "Defrag": "Defrag",
+    "Collector": "Collector",
+}
 _NOT_DYNAMIC = "DynamicSlot =!= true"  # their parents count them
 
 

@@ -14,7 +14,7 @@ from poolbot.core.stale_claims import CLOSED_START
 from poolbot.core.words import clip, one_line
 from poolbot.settings import PoolSettings
 
-AdKind = Literal["Startd", "Schedd", "Master", "Negotiator", "Defrag", "Any"]
+AdKind = Literal["Startd", "Schedd", "Master", "Negotiator", "Defrag", "Collector", "Any"]
 HistorySource = Literal["jobs", "runs", "startd"]
 COLLECTOR = Daemon("collector", "", "")
 

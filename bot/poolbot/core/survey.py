@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from poolbot.core.closure import Closure, NodeState
 from poolbot.core.node import Node
+from poolbot.core.partial_view import PartialView
 
 
 @dataclass(frozen=True)
@@ -26,3 +27,4 @@ class Survey:
     heard: set[str]  # the nodes that answered for themselves
     at: float
     last_change: int  # the newest entry of the audit trail then
+    partial: PartialView | None = None

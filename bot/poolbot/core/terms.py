@@ -38,6 +38,19 @@ def _outermost(text: str) -> list[re.Match[str]]:
     return found
 
 
+def arguments_of(function: str, text: str) -> list[str]:
+    """The arguments, if the whole expression is one call of that function."""
+    (call, *more) = terms(text, "||")
+    opening = re.match(rf"(?i){function}\s*\(", call)
+    if more or not opening or len(_outermost(call)) != 2 or not call.endswith(")"):
+        return []
+    inside, depth, cuts = call[opening.end() : -1], 0, [-1]
+    for token in re.finditer(f"{_STRING_OR_BRACKET}|,", inside):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        cuts += [token.start()] if token[0] == "," and not depth else []
+    return [inside[start + 1 : end].strip() for start, end in zip(cuts, [*cuts[1:], len(inside)], strict=True)]
+
+
 def varies(text: str) -> bool:
     """Whether an expression can change its value while no attribute does."""
     return bool(re.search(r"(?i)\b(time|random|eval)\s*\(|\bCurrentTime\b", text))

@@ -1,5 +1,6 @@
 """The pool's nodes as the collector lists them, and finding the ones that a person means."""
 
+import contextlib
 import re
 import time
 from collections.abc import Iterable
@@ -8,11 +9,12 @@ from typing import Self
 
 from poolbot.condor.listings import Listing, Table
 from poolbot.core.directory import Directory
-from poolbot.core.errors import BadUsage, NotFound, PoolError
+from poolbot.core.errors import BadUsage, NotFound, PoolError, StorageError
 from poolbot.core.expr import Ad, attributes
 from poolbot.core.groups import grouped
 from poolbot.core.names import brief, expand, host_of, natural, node_of, short
 from poolbot.core.node import Daemon, Node, started_at
+from poolbot.core.partial_view import PartialView, collector_start, seconds_to_refill
 from poolbot.core.reply import Step
 from poolbot.core.words import did_you_mean, listing
 from poolbot.ops.site import Site
@@ -34,11 +36,12 @@ class Roster:
         """
         self._site, self._since = site, time.monotonic() - max_age
         self.closures = {closure.node: closure for closure in site.store.closures.all()}
-        subsystems = {"STARTD"} | {closure.subsystem for closure in self.closures.values()}
+        subsystems = {"STARTD", "COLLECTOR"} | {closure.subsystem for closure in self.closures.values()}
         self._attributes: dict[Table, tuple[str, ...]] = {
             "Startd": (*NODE_ATTRIBUTES, site.settings.drain.switch, *also),
             "Master": (*_DAEMON_ATTRIBUTES, *(f"{subsystem}_StartTime" for subsystem in subsystems)),
             "Defrag": (*_DAEMON_ATTRIBUTES, "RecentDrainsList"),
+            "Collector": _DAEMON_ATTRIBUTES,
         }
         self._listings: dict[Table, Listing] = {}
 
@@ -53,6 +56,9 @@ class Roster:
         for table, found in self._site.listings.read(self._site.pool, wanted, self._since).items():
             self._listings.setdefault(table, found)  # another thread's may be in use already
         return self
+
+    def read_all(self) -> Self:
+        return self.read(*self._attributes)
 
     def _listing(self, table: Table) -> Listing:
         return self._listings.get(table) or self.read(table)._listings[table]
@@ -96,6 +102,35 @@ class Roster:
             for name, master in self.masters.items()
             if started_at(master) is not None and master.text("Machine").lower() not in present
         }
+
+    @cached_property
+    def partial(self) -> PartialView | None:
+        """Why there may be nodes that this does not list. While there may, their absence shows nothing.
+
+        It needs every part, so `read_all` first saves a query.
+        """
+        now, masters = self._site.now(), self.read_all().masters.values()
+        missing = self._missing(now)
+        started = collector_start(masters, self._listing("Collector").ads, now)
+        if left := seconds_to_refill(started, [*masters, *self.defrags, *self.slots], now):
+            return PartialView("restart", missing, left)
+        if not self.nodes:
+            return PartialView("no slots", missing)
+        return PartialView("missing nodes", missing) if missing else None
+
+    def _missing(self, now: float) -> tuple[str, ...]:
+        """Nodes that were listed lately, or whose master is. One that we closed, or that is turned off, runs no job."""
+        known = self._site.store.known_nodes
+        with contextlib.suppress(StorageError):  # a full disk must not keep anyone from reading the pool
+            known.note({name: node.machine for name, node in self.nodes.items()}, now)
+        hosts = {name: master.text("Machine").lower() for name, master in self.without_startd.items()}
+        off = {host for name, host in hosts.items() if self.turned_off(name)}
+        gone = {node.name: node.machine for node in known.recall(now) if node.name not in self.nodes}
+        told_of = {*gone.values(), *(closure.machine for closure in self.closures.values())}
+        gone |= {name: host for name, host in hosts.items() if host not in told_of}
+        return tuple(
+            sorted((name for name in gone if name not in self.closures and gone[name] not in off), key=natural)
+        )
 
     def turned_off(self, name: str) -> bool:
         """Whether it has no startd because its master is not running one."""
@@ -168,6 +203,10 @@ class Roster:
     def _unknown(self, names: list[str]) -> NotFound | PoolError:
         if not self.nodes and not self.without_startd:
             return no_nodes()
+        if partial := self.partial:
+            known = Directory({name: host_of(name) for name in partial.missing})
+            if not partial.bounded or all(map(known.find, names)):
+                return PoolError(f"The state of {brief(names)} is unknown, because {partial.because}.", partial.way_out)
         hint = did_you_mean(names[0], map(short, self.nodes)) if len(names) == 1 else ""
         return NotFound(f"The pool has no node {brief(names)}.{hint}", Step("See its nodes:", ("nodes",)))
 

@@ -29,10 +29,10 @@ def recent_survey(site: Site) -> Survey:
     if last and fresh and last.last_change == site.store.audit.last_id():
         return last
     now = Roster(site)  # made first, so that it shares the other's query if there was no poll
-    survey = survey_pool(site, Roster.last_polled(site).read("Startd", "Master"))
+    survey = survey_pool(site, Roster.last_polled(site).read_all())
     if _changed(site).isdisjoint(status.node for status in survey.statuses if status.node not in survey.heard):
         return survey
-    return survey_pool(site, now.read("Startd", "Master"))
+    return survey_pool(site, now.read_all())
 
 
 def _changed(site: Site) -> set[str]:
@@ -49,7 +49,8 @@ def survey_pool(site: Site, roster: Roster) -> Survey:
     names = {*roster.nodes, *roster.closures, *roster.without_startd}
     if not names:
         raise no_nodes()
-    site.last_survey = survey = replace(_survey(site, roster, names, ask=doubtful), at=site.now() - roster.age)
+    survey = _survey(site, roster, names, ask=doubtful)
+    site.last_survey = survey = replace(survey, at=site.now() - roster.age, partial=roster.partial)
     return survey
 
 

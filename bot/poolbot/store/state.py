@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from poolbot.core.closure import Closure
-from poolbot.core.defrag.wanted import Wanted
+from poolbot.core.defrag.wanted import Persisted, Wanted
 from poolbot.core.history.coverage import Source
 from poolbot.core.oncall import DigestMark, Incident, RunbookRun
 from poolbot.store.database import Database
 from poolbot.store.documents import Documents, WithState
+from poolbot.store.known_nodes import KnownNodes
 from poolbot.store.locks import Locks
 from poolbot.store.observations import Observations
 from poolbot.store.operations import Audit, Operations
@@ -27,6 +28,8 @@ class Store:
         self.observations = Observations(database)
         self.sources = Documents(database, "sources", Source)
         self.defrag = Documents(database, "defrag_wanted", Wanted)
+        self.defrag_persisted = Documents(database, "defrag_persisted", Persisted)
+        self.known_nodes = KnownNodes(database)
         self.runbook_runs = WithState(database, "runbook_runs", RunbookRun)
         self.digests = Documents(database, "digests", DigestMark)
         self.incidents = Documents(database, "incidents", Incident)

@@ -43,6 +43,9 @@ def _many_nodes(site: Site, survey: Survey, show_open: bool) -> Reply:
         answer = f"The one node is {statuses[0].state}."
     elif not others:
         answer = f"All {total:,} nodes are open."
+    if survey.partial:
+        answer = f"{tally['open']:,} of {count(total, 'listed node')} {agree(tally['open'], 'is', 'are')} open"
+        answer += f"{others and f'; {others}'}. {survey.partial}"
     cores = sum(status.cores for status in statuses)
     closed_cores = sum(status.cores for status in statuses if status.state != "open")
     facts = Facts(
@@ -53,7 +56,8 @@ def _many_nodes(site: Site, survey: Survey, show_open: bool) -> Reply:
     )
     shown = [status for status in statuses if show_open or status.state != "open"]
     steps = [Step("For one node in detail:", ("nodes", (shown or statuses)[0].label))]
-    return Reply(answer, [facts, status_table(site, shown)], steps, tone="warning" if tally["missing"] else "plain")
+    doubt = tally["missing"] or survey.partial
+    return Reply(answer, [facts, status_table(site, shown)], steps, tone="warning" if doubt else "plain")
 
 
 def _one_node(site: Site, survey: Survey) -> Reply:

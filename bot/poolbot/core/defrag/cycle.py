@@ -36,6 +36,10 @@ class Tuning:
         value = int(self._number(name, -1))
         return math.inf if value < 0 else value
 
+    def limit(self, name: str) -> float:
+        """Of one of the knobs for which less means fewer drains."""
+        return self.rate if name == names.RATE else self.cap(name)
+
     @property
     def schedule(self) -> str:
         return self.knobs[names.SCHEDULE].lower() or "graceful"
@@ -156,17 +160,29 @@ def escalations(old: Tuning, new: Tuning) -> list[str]:
         return ["it turns draining on"]
     capped = new.cap(names.CONCURRENT) < math.inf
     harsher = names.SCHEDULES.index(new.schedule) > names.SCHEDULES.index(old.schedule)
-
-    def differs(name: str) -> bool:
-        return old.knobs[name].strip("()") != new.knobs[name].strip("()")
-
+    # A lower rate can round to a larger burst on the hour, and the caps are not tested during a burst.
+    overshoots = new.burst > min(new.cap(names.CONCURRENT), new.cap(names.WHOLE))
     ways = [
         (new.rate > old.rate, "it raises the rate"),
         (new.cap(names.CONCURRENT) > old.cap(names.CONCURRENT), "it lets more nodes drain at once"),
         (new.cap(names.WHOLE) > old.cap(names.WHOLE), "it asks for more whole nodes"),
-        (new.interval != old.interval and new.burst > old.burst, "it makes the bursts larger"),
+        (new.burst > old.burst and (new.interval != old.interval or overshoots), "it makes the bursts larger"),
         (new.interval < old.interval and capped, "it refills the cap more often"),
         (harsher, f"a {new.schedule} drain ignores retirement time"),
-        (differs(names.CANCEL) or differs(names.WHOLE_EXPR), "drains may go on for longer"),
+        (_differ(old, new, names.CANCEL, names.WHOLE_EXPR), "drains may go on for longer"),
     ]
     return [way for applies, way in ways if applies]
+
+
+def ways_to_evict_more(old: Tuning, new: Tuning) -> list[str]:
+    """With none, `new` is no worse than `old` on any pool. Even fewer nodes can be worse, since each is drained more."""
+    ways = [
+        (_differ(old, new, names.REQUIREMENTS), "it changes which nodes may be drained"),
+        (_differ(old, new, names.RANK), "it changes which nodes go first"),
+        (new.backfills and _differ(old, new, names.START_EXPR), "it changes which jobs start on a draining node"),
+    ]
+    return [] if new.off else [*escalations(old, new), *(way for applies, way in ways if applies)]
+
+
+def _differ(old: Tuning, new: Tuning, *knobs: str) -> bool:
+    return any(old.knobs[name] != new.knobs[name] for name in knobs)

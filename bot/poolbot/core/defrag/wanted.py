@@ -1,11 +1,21 @@
-"""The runtime values that poolbot keeps in a defrag daemon, which itself forgets them when it restarts."""
+"""The runtime values that poolbot keeps in a defrag daemon, and those that it has made last through a restart."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from poolbot.core.defrag.knobs import CANCEL, WHOLE_EXPR
+from poolbot.core.defrag.cycle import Tuning, escalations
+from poolbot.core.defrag.knobs import CANCEL, LIMITS, WHOLE_EXPR
 from poolbot.core.knobs import Knobs
 from poolbot.core.people import Caller
+
+UNSURE = "?"  # a persistent value that was being written or taken out, and may or may not be there
+
+
+@dataclass(frozen=True)
+class Persisted:
+    daemon: str
+    values: dict[str, str] = field(default_factory=dict)
+    refused_by: str = ""  # a process of the daemon that started before its persistent config was enabled
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,16 @@ class Wanted:
         if live[CANCEL] == live[WHOLE_EXPR] and CANCEL not in self.values:  # by default the one is the other
             values[CANCEL] = values.get(WHOLE_EXPR, "")
         return Knobs(values)
+
+    def lasting(self, live: Knobs) -> dict[str, str]:
+        """The values that should outlast a restart: numbers that leave the pool safer than the config files do."""
+        files = Tuning(Knobs(live.values | self.underneath))
+
+        def safer(knob: str, value: str) -> bool:
+            ours = Tuning(Knobs(files.knobs.values | {knob: value}))
+            return value == "0" or (ours.limit(knob) < files.limit(knob) and not escalations(files, ours))
+
+        return {knob: value for knob, value in self.values.items() if knob in LIMITS and safer(knob, value)}
 
     def differences(self, present: "Wanted") -> dict[str, str | None]:
         """What to send to get here from `present`. None returns a knob to the config files' value."""

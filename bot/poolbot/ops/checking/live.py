@@ -18,7 +18,7 @@ from poolbot.core.policy.ads import JOB_NAMES
 from poolbot.core.policy.model import JobGroup, Kind, Policy, Subject
 from poolbot.core.rules import knobs_of
 from poolbot.ops.recording.daemons import note_startds
-from poolbot.ops.roster import no_nodes
+from poolbot.ops.roster import Roster, no_nodes
 from poolbot.ops.site import Site
 
 _IN_SLOT_ADS = ("RANK", "MAXJOBRETIREMENTTIME", "MACHINEMAXVACATETIME")
@@ -110,6 +110,7 @@ def _read_startds(site: Site, others: list[Subject], ages: list[tuple[str, int]]
     if not nodes:
         unread.append(str(no_nodes()))
         return []
+    unread += [str(partial)] if (partial := Roster(site).partial) else []
     policies = note_startds(site, nodes.values(), most=None)
     if silent := [short(name) for name in nodes if name not in policies]:
         unread.append(f"PREEMPT, START and the like on {brief(silent)}, which did not answer.")

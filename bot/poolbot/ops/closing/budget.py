@@ -17,10 +17,22 @@ def require_budget(site: Site, roster: Roster, closing: Collection[str], also_cl
     if closed.issuperset(closing):
         return
     closed |= set(closing)
-    percent = 100 * sum(cores.get(name, 0) for name in closed) / max(1, sum(cores.values()))
-    if len(closed) > limits.budget_nodes and percent > limits.budget_percent:
+    if len(closed) <= limits.budget_nodes:
+        return
+    leaves = f"That would leave {count(len(closed), 'node')} closed"
+    budget = f"The budget is {limits.budget_percent:g}%, or {count(limits.budget_nodes, 'node')} if that is more."
+    partial = roster.partial
+    if partial and not partial.bounded and limits.budget_percent < 100:
         raise Refused(
-            f"That would leave {count(len(closed), 'node')} closed, {percent:.0f}% of the pool's cores. The budget is "
-            f"{limits.budget_percent:g}%, or {count(limits.budget_nodes, 'node')} if that is more.",
+            f"{leaves} at least. Their share of the pool is unknown, because {partial.because}. {budget}",
+            partial.way_out,
+            "Or drain fewer nodes, or have an admin add --over-budget.",
+        )
+    # A node that is missing runs no job, so its cores do not make room for closing others.
+    percent = 100 * sum(cores.get(name, 0) for name in closed) / max(1, sum(cores.values()))
+    if percent > limits.budget_percent:
+        whose = f"the cores that are listed, and {partial.because}" if partial else "the pool's cores"
+        raise Refused(
+            f"{leaves}, {percent:.0f}% of {whose}. {budget}",
             "Drain fewer nodes, undrain some first, or have an admin add --over-budget.",
         )

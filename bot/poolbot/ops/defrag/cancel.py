@@ -32,11 +32,15 @@ def cancel_drains(defrag: Defrag) -> str:
     outcomes: dict[Daemon, bool | PoolError] = {}
     for pause in (0, 2):  # a drain of its last cycle takes a moment to reach the collector
         time.sleep(pause)
-        startds = [node.startd for node in Roster(site).nodes.values() if node.drain_reason == reason]
+        roster = Roster(site).read_all()
+        startds = [node.startd for node in roster.nodes.values() if node.drain_reason == reason]
         outcomes |= ask_each(cancel, [startd for startd in startds if outcomes.get(startd) is not True])
     if stuck := {short(startd.name): error for startd, error in outcomes.items() if isinstance(error, PoolError)}:
         raise PoolError(
             f"Defrag is paused, but its drain of {fold(stuck)} could not be cancelled. {next(iter(stuck.values()))}"
         )
     cancelled = [short(startd.name) for startd, outcome in outcomes.items() if outcome is True]
-    return f" Its drain of {brief(cancelled)} is cancelled." if cancelled else " It had no drain in flight."
+    done = f" Its drain of {brief(cancelled)} is cancelled." if cancelled else ""
+    if partial := roster.partial:
+        return f"{done} {partial} Any drain there goes on. {partial.way_out}"
+    return done or " It had no drain in flight."

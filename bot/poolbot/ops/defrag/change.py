@@ -26,7 +26,8 @@ from poolbot.ops.site import Site
 def propose_defrag(
     asking: Asking, wanted: Wanted, summary: str, command: Sequence[str], *, evict: bool = False, cancel: bool = False
 ) -> Reply:
-    if wanted.overrides == asking.present.overrides == asking.defrag.wanted.overrides and not cancel:
+    same = wanted.overrides == asking.present.overrides == asking.defrag.wanted.overrides
+    if same and not cancel and asking.defrag.persisted_as_wanted(asking.live):
         off = Tuning(asking.live).off
         return Reply(
             "There is nothing for poolbot to change." + (f" Defrag drains nothing, because {off}." if off else ""),
@@ -55,6 +56,7 @@ def plan_change(
     until = next((each.until for each in wanted.overrides if each not in present.overrides), None)
     later = wanted.at(until).applied_to(live, present) if until else None
     touched = {each.knob for each in {*present.overrides} ^ {*wanted.overrides}}
+    lasting = wanted.lasting(live)
     return DefragChange(
         title=summary,
         present=present,
@@ -69,6 +71,9 @@ def plan_change(
         cancel=cancel,
         seen={knob: live[knob] for knob in KNOBS},
         forgotten=[knob for knob in defrag.wanted.values if knob not in present.values],
+        lasting=lasting,
+        obstacle=defrag.persistent.obstacle(live, defrag.process(live)),
+        no_longer_lasting=[knob for knob, held in defrag.persistent.record.values.items() if lasting.get(knob) != held],
     )
 
 
@@ -112,9 +117,10 @@ class DefragChange(Plan, Change):
             )
             if not resumed:
                 self._change(defrag, live, present, operation)
+            obstacle = defrag.persist(live)
             ends = (each.until for each in defrag.wanted.overrides if each.operation == operation.id)
-            text = self.success(site, next(ends, None))
-            report(Result(name, "done", text + (cancel_drains(defrag) if self.cancel else "")))
+            text = self.success(site, next(ends, None)) + (cancel_drains(defrag) if self.cancel else "")
+            report(Result(name, "done", " ".join([text, *self.at_a_restart(site, obstacle)])))
 
     def _change(self, defrag: Defrag, live: Knobs, present: Wanted, operation: Operation) -> None:
         delay = defrag.site.now() - operation.created  # a timed change lasts as long as was asked, from now
@@ -162,8 +168,11 @@ class DefragChange(Plan, Change):
             ["-runset", knob] if value is None else ["-rset", f"{knob} = {value}"]
             for knob, value in self.wanted.differences(self.present).items()
         ]
+        config_val, lasting = ["condor_config_val", "-address", address], {} if self.obstacle else self.lasting
         return [
-            *(["condor_config_val", "-address", address, *setting] for setting in settings),
+            *([*config_val, "-unset", knob] for knob in self.no_longer_lasting),
+            *([*config_val, *setting] for setting in settings),
             ["condor_reconfig", "-addr", address],
+            *([*config_val, "-set", f"{knob} = {value}"] for knob, value in lasting.items()),
             *(["condor_drain", "-cancel", node] for node in self.preview.draining if self.cancel),
         ]

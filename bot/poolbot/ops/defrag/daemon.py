@@ -18,10 +18,11 @@ from poolbot.core.errors import (
     Refused,
     SettingRefused,
 )
-from poolbot.core.knobs import RUNTIME_CONFIG, SETTABLE_LIST, Knobs
+from poolbot.core.knobs import PERSISTENT_CONFIG, RUNTIME_CONFIG, SETTABLE_LIST, Knobs
 from poolbot.core.names import spellings
 from poolbot.core.node import Daemon, defrag_reason
 from poolbot.core.words import clip, listing
+from poolbot.ops.defrag.persistent import Obstacle, PersistentConfig
 from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
 
@@ -46,6 +47,17 @@ class Defrag:
     def wanted(self) -> Wanted:
         return self.site.store.defrag.get(self.name) or Wanted(self.name)
 
+    @property
+    def persistent(self) -> PersistentConfig:
+        return PersistentConfig(self.site, self.daemon)
+
+    def persist(self, live: Knobs) -> Obstacle | None:
+        """Brings its persistent config in step with the overrides on record. Returns why one will not last, if so."""
+        return self.persistent.make(self.wanted.lasting(live), live, self.process(live))
+
+    def persisted_as_wanted(self, live: Knobs) -> bool:
+        return self.persistent.in_step(self.wanted.lasting(live), live, self.process(live))
+
     def keep(self, wanted: Wanted) -> None:
         if wanted.overrides or wanted.unsettled:
             self.site.store.defrag.put(self.name, wanted)
@@ -54,7 +66,8 @@ class Defrag:
 
     def read(self, matching: str = "") -> Knobs:
         """Also the proof that it is alive: its ad stays in the collector for 15 minutes after it dies."""
-        knobs = self.site.pool.knobs(self.daemon, (*KNOBS, SETTABLE_LIST, RUNTIME_CONFIG, "PID"), matching)
+        names = (*KNOBS, SETTABLE_LIST, RUNTIME_CONFIG, PERSISTENT_CONFIG, "PID")
+        knobs = self.site.pool.knobs(self.daemon, names, matching)
         return Knobs(knobs.values | {DEFRAGS_LIST: knobs[SETTABLE_LIST]})
 
     def process(self, knobs: Knobs) -> str:
@@ -70,11 +83,15 @@ class Defrag:
         """All of the values, or none. None returns a knob to the config files' value.
 
         `commit` gets the values read back, and stores the new wanted state or raises. Until it has, an error or a crash
-        undoes the change, so that the daemon never keeps a value that is not on record.
+        undoes the change, so that the daemon never keeps a value that is not on record. `persist` comes afterwards.
         """
         old = {name: before[name] for name in values}
         self.keep(replace(self.wanted, unsettled=old))  # so that even a crash leaves nothing staged for long
         try:
+            for name, value in values.items():
+                # Or it would pass for the files' value now, or come back at the next restart.
+                if value not in ("0", self.persistent.record.values.get(name)):
+                    self.persistent.remove(name, before)
             after = self._send(values, self.wanted.underneath, before) if values else before
             if after["PID"] != before["PID"]:
                 raise PoolError(f"Defrag {self.name} restarted during the change.")
@@ -119,6 +136,8 @@ class Defrag:
             if theirs and not self.restarted(wanted, after):
                 self._send(theirs, {}, after)
         self.keep(replace(wanted, unsettled={}))
+        with contextlib.suppress(PoolError, Refused):  # the service tries again, and so does the next change
+            self.persist(live)
 
     def _send(self, values: Mapping[str, str | None], underneath: Mapping[str, str], before: Knobs) -> Knobs:
         for name, value in values.items():

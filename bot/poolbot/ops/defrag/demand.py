@@ -53,4 +53,5 @@ def multicore_demand(site: Site, slots: Sequence[Ad]) -> Demand:
     free = [slot.integer("Cpus") for slot in slots if not slot.flag("Draining")]
     waited = site.now() - min((job.integer("EnteredCurrentStatus") for job in jobs), default=site.now())
     unread = [str(schedd) for schedd, ads in answers.items() if not isinstance(ads, list)]
+    unread += [] if answers else ["any schedd, as the collector lists none"]
     return Demand(len(jobs), cores, waited, sum(number >= cores for number in free), sum(free), unread)

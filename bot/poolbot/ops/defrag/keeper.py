@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from poolbot.core.defrag.cycle import Tuning, escalations
+from poolbot.core.defrag.cycle import Tuning, escalations, ways_to_evict_more
 from poolbot.core.defrag.settable import DEFRAGS_LIST
-from poolbot.core.defrag.wanted import Override, Wanted
+from poolbot.core.defrag.wanted import UNSURE, Override, Wanted
 from poolbot.core.errors import PoolbotError, PoolError, Refused, StorageError
 from poolbot.core.knobs import Knobs
 from poolbot.core.people import SERVICE
@@ -22,6 +22,7 @@ _AD_SECONDS = 2  # for a new daemon's ad to reach the collector
 
 def keep_overrides(site: Site) -> None:
     kept = {wanted.daemon for wanted in site.store.defrag.all()}
+    kept |= {record.daemon for record in site.store.defrag_persisted.all() if record.values}
     if not kept or kept == {each.name for each in all_daemons(site, Roster.last_polled(site)) if _as_wanted(each)}:
         return  # and the collector, which is slow to list defrag daemons, is left alone
     for defrag in all_daemons(site):
@@ -43,7 +44,8 @@ def _as_wanted(defrag: Defrag) -> bool:
         live = defrag.read()
     except PoolError:
         return False
-    return not defrag.restarted(wanted, live) and all(live[knob] == value for knob, value in wanted.values.items())
+    in_force = all(live[knob] == value for knob, value in wanted.values.items())
+    return in_force and not defrag.restarted(wanted, live) and defrag.persisted_as_wanted(live)
 
 
 def _report_stuck(defrag: Defrag, error: PoolbotError) -> None:
@@ -67,8 +69,10 @@ def _keep(defrag: Defrag) -> None:
         _let_go(defrag, wanted, live, differing)
     elif wanted.at(defrag.site.now()) != wanted:
         _expire(defrag, wanted, live)
-    elif defrag.restarted(wanted, live):  # its files have our values now, so only a later change would show
+    elif defrag.restarted(wanted, live):  # it came back with our values, from its persistent config or its files
         defrag.keep(replace(wanted, process=defrag.process(live)))
+    if not defrag.persisted_as_wanted(live):
+        defrag.persist(live)
 
 
 def _let_go(defrag: Defrag, wanted: Wanted, live: Knobs, theirs: Sequence[Override]) -> None:
@@ -92,7 +96,9 @@ def _expire(defrag: Defrag, wanted: Wanted, live: Knobs) -> None:
     what, sent = "pause" if any(each.pause for each in ended) else "override", remaining.differences(wanted)
 
     def commit(after: Knobs) -> None:
-        if all(escalations(Tuning(known), Tuning(after)) for known in (live, remaining.applied_to(live, wanted))):
+        if all(
+            ways_to_evict_more(Tuning(known), Tuning(after)) for known in (live, remaining.applied_to(live, wanted))
+        ):
             raise _Unforeseen(after)
         text = f"Defrag's {what} has ended {'late' if wanted.stuck else 'on time'}. It now has {_values(ended, after)}."
         _conclude(defrag, remaining, after, "expired", ended, text, "plain")
@@ -110,9 +116,18 @@ def _expire(defrag: Defrag, wanted: Wanted, live: Knobs) -> None:
 
 
 def _put_back(defrag: Defrag, wanted: Wanted, live: Knobs) -> None:
-    # A fresh daemon shows the files' values, which is the only time that they can be read.
+    # A fresh daemon shows the files' values, which is the only time that they can be read. But not under one of ours.
     files = {knob: live[knob] for knob, value in wanted.values.items() if live[knob] != value}
-    due = wanted.at(defrag.site.now()).overrides
+    for knob, held in defrag.persistent.record.values.items():
+        if held == live[knob]:
+            files.pop(knob, None)
+        elif held != UNSURE:
+            defrag.persistent.note(knob, None)  # it was deleted or replaced on the host
+    # One that has run out, yet came through the restart, has still to be ended.
+    current = wanted.at(defrag.site.now()).overrides
+    due = [each for each in wanted.overrides if each in current or each.knob not in files]
+    forgotten = [each for each in wanted.overrides if live[each.knob] != wanted.values[each.knob]]
+    idle = Tuning(live).off
     # Whoever lowered a knob in the meantime is not overruled.
     lowered = [
         each
@@ -131,12 +146,18 @@ def _put_back(defrag: Defrag, wanted: Wanted, live: Knobs) -> None:
         lost = [each for each in again.overrides if live[each.knob] != again.values[each.knob]]
         again = again.keeping([each for each in again.overrides if each not in lost])
         notes.append(f"It could not put back {listing(dict.fromkeys(each.knob for each in lost))}. {error}")
-    text = (
-        f"Defrag restarted and forgot its overrides. poolbot has put back {_values(again.overrides, live) or 'none'}. "
-        "The daemon ran at least one cycle without them, and may have started drains."
+    restored = [each for each in again.overrides if any(each.knob == other.knob for other in forgotten)]
+    meanwhile = (
+        f"It drained nothing meanwhile, because {idle}."
+        if idle
+        else "The daemon ran at least one cycle without them, and may have started drains."
     )
-    action = "restored" if again.overrides else "lost"
-    _conclude(defrag, again, live, action, wanted.overrides, " ".join([text, *notes]), "bad" if notes else "warning")
+    text = (
+        f"Defrag restarted and forgot its runtime values. poolbot has put back {_values(restored, live) or 'none'}. "
+        f"{meanwhile}"
+    )
+    action = "restored" if restored else "lost"
+    _conclude(defrag, again, live, action, forgotten, " ".join([text, *notes]), "bad" if notes else "warning")
 
 
 def _values(overrides: Sequence[Override], knobs: Knobs) -> str:
@@ -152,7 +173,7 @@ def _conclude(
 def _announce(defrag: Defrag, wanted: Wanted, action: str, about: Sequence[Override], text: str, tone: Tone) -> None:
     site, first = defrag.site, about[0]
     steps = [Step("See what it is doing:", ("defrag", "--daemon", defrag.name), "Show defrag")]
-    if action == "restored" and wanted.pause:
+    if action == "restored" and wanted.pause and any(each.pause for each in about):
         steps.append(
             Step(
                 "To cancel those drains:",

@@ -9,8 +9,9 @@ from poolbot.core.defrag.wanted import Override, Wanted
 from poolbot.core.operation import Result
 from poolbot.core.outlook import eviction_table
 from poolbot.core.reply import Block, Bullets, Code, Facts, Reply, Step, Tone
-from poolbot.core.words import clip, count, listing
+from poolbot.core.words import clip, listing
 from poolbot.ops.defrag import view
+from poolbot.ops.defrag.persistent import Obstacle
 from poolbot.ops.defrag.preview import Preview
 from poolbot.ops.site import Site
 
@@ -30,6 +31,9 @@ class Plan:
     cancel: bool = False
     seen: dict[str, str] = field(default_factory=dict)  # every knob, when this was planned
     forgotten: list[str] = field(default_factory=list)  # overridden on record, but no longer in the daemon
+    lasting: dict[str, str] = field(default_factory=dict)  # for the daemon's persistent config
+    obstacle: Obstacle | None = None  # why that cannot be written
+    no_longer_lasting: list[str] = field(default_factory=list)  # to be taken out of it
 
     @property
     def added(self) -> list[Override]:
@@ -51,6 +55,7 @@ class Plan:
             "until": self.until,
             "next": self.preview.picks,
             "jobs": jobs,
+            "unknown": self.preview.partial.because if self.preview.partial else None,
         }
 
     def _values(self) -> Block:
@@ -77,11 +82,13 @@ class Plan:
     def refusal(self, command: Sequence[str]) -> Reply:
         worst = self.at_worst or self.preview
         because = f" They are at risk because {worst.because}." if worst.because else ""
-        answer = f"Refused: this would make defrag evict more jobs, since {self.harm}.{because}"
+        unknown = f" {worst.partial}" if worst.partial else ""
+        would = "would" if worst.exposed or not worst.partial else "could"
+        answer = f"Refused: this {would} make defrag evict more jobs, since {self.harm}.{because}{unknown}"
         blocks = [*self._forecast(worst), *([worst.fix.block()] if worst.fix else [])]
-        step = Step(
-            "Make that change first. Or, to accept the evictions:", (*command, "--evict"), "Plan it with --evict"
-        )
+        first = "Make that change first. " if worst.fix else f"{worst.partial.way_out} " if worst.partial else ""
+        accept = f"{first}Or, to accept the evictions:" if first else "To accept the evictions:"
+        step = Step(accept, (*command, "--evict"), "Plan it with --evict")
         return Reply(answer, blocks, [step], self._data(), "bad", "refused")
 
     def proposal(self, site: Site, command: Sequence[str]) -> Reply:
@@ -121,16 +128,40 @@ class Plan:
             notes.append(f"It lasts until {site.clock(self.until)}. Defrag then {view.consequence(self.afterwards)}.")
         if self.at_worst and self.at_worst not in (preview, self.afterwards):
             notes.append(f"When an earlier override ends, defrag {view.consequence(self.at_worst)}.")
-        if preview.unprotected and not preview.exposed:
-            nodes = count(preview.unprotected, "node")
-            notes.append(f"Jobs that start later on {nodes} would be evicted, because {preview.because}.")
+        if preview.because:
+            notes.append(f"Jobs are at risk because {preview.because}.")
+        if preview.partial:
+            notes.append(f"{preview.partial} Drains may be in flight there.")
         if preview.picks:
             notes.append("Ranks move, so the next cycle may pick other nodes.")
         if self.cancel:
-            notes.append(f"Drains to cancel, which spares their retiring jobs: {view.nodes(preview.draining)}.")
+            notes.append(f"Drains to cancel, which spares their retiring jobs: {view.seen(preview.draining, preview)}.")
         elif self.wanted.pause and preview.draining:
             notes.append(f"Drains in flight, which go on and may evict jobs: {view.nodes(preview.draining)}.")
+        notes += self.at_a_restart(site, self.obstacle)
+        if self.lasting and self.added and not self.obstacle:
+            notes.append(view.IF_NOT_RESTARTED)
         return notes
+
+    def at_a_restart(self, site: Site, obstacle: Obstacle | None) -> list[str]:
+        """What a restart of the daemon does to the overrides that this adds, or uncovers."""
+        knobs = [knob for knob, *_ in self.rows if knob in self.wanted.values]
+        safer = [knob for knob in knobs if knob in self.lasting]
+        kept = [] if obstacle else safer
+        undone = [knob for knob in knobs if knob not in kept]
+
+        def named(some: list[str], whole: str) -> str:
+            return whole if some == knobs else listing(KNOBS[knob].short if knob in KNOBS else knob for knob in some)
+
+        sentences = [f"A restart of the daemon keeps {named(kept, 'this')}."] if kept else []
+        if undone:
+            then = (
+                "poolbot puts it back only after the daemon's first cycle"
+                if site.served
+                else "no poolbot service is running to put it back"
+            )
+            sentences.append(f"A restart of the daemon undoes {named(undone, 'this')}, and {then}.")
+        return [*sentences, view.TO_MAKE_IT_LAST[obstacle]] if safer and obstacle else sentences
 
     def success(self, site: Site, until: float | None) -> str:
         lasting = f" until {site.clock(until)}" if until else ""
@@ -145,13 +176,7 @@ class Plan:
             return Reply(result.text, data=self._data())
         blocks, steps = [self._values()], []
         if self.added:
-            kept = (
-                "poolbot puts it back, but only after the daemon's first cycle"
-                if site.served
-                else "no poolbot service is running to put it back"
-            )
             lines = "\n".join(f"{each.knob} = {each.value}" for each in self.added)
-            blocks.append(Bullets([f"A restart of the daemon forgets this, and {kept}."]))
             blocks.append(Code(lines, "To make it permanent, on defrag's host"))
         if self._pauses:
             steps.append(Step("To end the pause:", self._command("resume")))

@@ -3,23 +3,26 @@
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 
 from poolbot.core.advice import Fix, why_unprotected
 from poolbot.core.defrag import knobs as names
-from poolbot.core.defrag.cycle import Forecast, Tuning, escalations, forecast
+from poolbot.core.defrag.cycle import NO_DRAINS, Forecast, Tuning, forecast, ways_to_evict_more
+from poolbot.core.defrag.reach import STEADY, least_time, out_of_reach, time_given
 from poolbot.core.expr import Ad, attributes, needs
 from poolbot.core.groups import grouped
 from poolbot.core.knobs import Knobs
 from poolbot.core.names import node_of
+from poolbot.core.node import DEFAULT_VACATE_TIME
 from poolbot.core.outlook import JobOutlook
-from poolbot.core.retirement import RETIREMENT, retirement_time, vacate_time
-from poolbot.core.words import count
+from poolbot.core.partial_view import PartialView
+from poolbot.core.retirement import RETIREMENT
 from poolbot.ops.closing.look import Look, Lookout
 from poolbot.ops.defrag.daemon import Defrag
 from poolbot.ops.fates import predict_evictions
 from poolbot.ops.roster import Roster
 
-NODES_EXAMINED = 40  # beyond these, a node is judged by its retirement time alone
+NODES_EXAMINED = 40  # beyond these, a node is judged by what it last told the collector
 _PICKS_EXAMINED = 200  # beyond these, a busy node that is about to be drained counts as at risk
 _RETIREMENT = (RETIREMENT, "MachineMaxVacateTime")
 _SLOT_ATTRIBUTES = _RETIREMENT + attributes("Name PartitionableSlot Offline Draining DrainReason Cpus NumDynamicSlots")
@@ -37,9 +40,21 @@ class Preview:
     jobs: list[tuple[str, JobOutlook]] = field(default_factory=list)  # on the picked nodes, with each one's node
     doomed: list[str] = field(default_factory=list)  # the GlobalJobIds of those that are evicted soon
     exposed: list[str] = field(default_factory=list)  # candidates on which a drain would evict soon, or might
-    unprotected: int = 0  # eligible nodes that give a job no time, whether or not they run one now
+    unprotected: int = 0  # eligible nodes that give a job too little time, whether or not they run one now
     because: str = ""
     fix: Fix | None = None
+    exposed_later: list[str] = field(default_factory=list)  # not candidates now, yet within reach and not shown safe
+    partial: PartialView | None = None
+
+    @property
+    def unsure(self) -> bool:
+        """Whether it may drain nodes that are not listed."""
+        return self.partial is not None and self.pace != NO_DRAINS
+
+    @property
+    def shown_safe(self) -> bool:
+        """Whether every node that it could reach gives its jobs enough time."""
+        return not (self.exposed or self.exposed_later or self.unprotected or self.unsure)
 
     @property
     def doomed_jobs(self) -> list[JobOutlook]:
@@ -55,7 +70,9 @@ class Previewer:
         self._grace = defrag.site.settings.defrag.grace
         read = {name for each in knobs for knob in _EXPRESSIONS for name in needs(each[knob])}
         self._attributes = (*_SLOT_ATTRIBUTES, *read)
-        self._lookout = Lookout(self._site, Roster(self._site, also=self._attributes))
+        self._steady = [name for name in STEADY if name.lower() in read]
+        self._lookout = Lookout(self._site, Roster(self._site, also=self._attributes).read_all())
+        self.partial = self._lookout.roster.partial
         self._previews: dict[str, Preview] = {}
         self._looks: dict[str, Look | Exception] = {}
         self._outlooks: dict[bool, dict[str, JobOutlook]] = {False: {}, True: {}}
@@ -78,53 +95,58 @@ class Previewer:
 
     def _preview(self, knobs: Knobs) -> Preview:
         tuning, ahead = Tuning(knobs), self.forecast(knobs)
-        plain = Preview(tuning.pace, ahead.idle, ahead.draining, ahead.whole, ahead.picks, ahead.tied)
+        idle = "" if self.partial and not tuning.off else ahead.idle
+        plain = Preview(tuning.pace, idle, ahead.draining, ahead.whole, ahead.picks, ahead.tied, partial=self.partial)
         if tuning.off:
             return plain
         at_once, asked = tuning.schedule != "graceful", max(NODES_EXAMINED, min(len(ahead.picks), _PICKS_EXAMINED))
         # A draining node is a candidate again once its drain is cancelled, which the collector hears of late.
-        reachable = [*ahead.candidates, *ahead.draining]
-        examined = reachable[:asked]
+        present = dict.fromkeys([*ahead.candidates, *ahead.draining])
+        reachable = [*present, *(node for node in self._within_reach(knobs) if node not in present)]
+        examined, others = reachable[:asked], set(reachable[asked:])
         jobs = self._jobs_on(examined, at_once=at_once)
         soon = {job.global_id for _, job in jobs if job.evicted_in is None or job.evicted_in <= self._grace}
         bare = {node_of(slot.text("Name")): slot for slot in (self.slots if at_once else self._giving_no_time)}
-        exposed = {node for node, job in jobs if job.global_id in soon}
-        exposed |= {node for node in examined if not isinstance(self._looks[node], Look)}
+        at_risk = {node for node, job in jobs if job.global_id in soon}
+        at_risk |= {node for node in examined if not isinstance(self._looks[node], Look)}
         busy = {node_of(slot.text("Name")) for slot in self.slots if slot.integer("NumDynamicSlots")}
-        exposed |= busy.intersection(reachable[asked:]).intersection([*bare, *ahead.picks])
+        at_risk |= busy.intersection(others).intersection([*bare, *ahead.picks])
+        at_risk |= others & self._short_of_time if others - at_risk else set()
         picked = [(self.label(node), job) for node, job in jobs if node in ahead.picks or node in ahead.tied]
-        unprotected = [bare[node] for node in (*ahead.candidates, *ahead.whole) if node in bare]
-        because, fix = self._explain(tuning, sorted(exposed), soon, unprotected)
-        doomed = [job.global_id for _, job in picked if job.global_id in soon]
+        unprotected = {*present, *ahead.whole}.intersection(reachable, bare)
+        later = [node for node in reachable if node not in present and (node in at_risk or node in bare)]
+        because, fix = self._explain(tuning, sorted(at_risk), soon, [bare[node] for node in reachable if node in bare])
         return replace(
             plain,
             jobs=picked,
-            doomed=doomed,
-            exposed=sorted(exposed),
+            doomed=[job.global_id for _, job in picked if job.global_id in soon],
+            exposed=sorted(at_risk.intersection(present)),
+            exposed_later=later,
             unprotected=len(unprotected),
             because=because,
             fix=fix,
         )
 
     def more_harm(self, old: Knobs, new: Knobs) -> str:
-        """Why defrag would evict more jobs under `new`, if it would."""
-        before, after = Tuning(old), Tuning(new)
-        if after.off or old.values == new.values:
+        """Why defrag could evict more jobs under `new`, unless it is shown that it cannot.
+
+        What it is doing this minute shows nothing: empty nodes fill, drains end, and a cap that is reached frees up.
+        """
+        after = Tuning(new)
+        ways = ways_to_evict_more(Tuning(old), after)
+        if not ways:
             return ""
-        ways = escalations(before, after)
-        if after.backfills and (ways or old[names.START_EXPR] != new[names.START_EXPR]):
+        if after.backfills:
             return "jobs that start on a draining node are evicted when its drain ends"
-        if ways and any(re.search(r"(?i)\beval\s*\(", new[knob]) for knob in _EXPRESSIONS):
+        if any(re.search(r"(?i)\beval\s*\(", new[knob]) for knob in _EXPRESSIONS):
             return "its expressions use eval(), so which nodes it would pick is unknown"
-        will = self.preview(new)
-        if not will.exposed:
-            return ""
-        if ways:
-            return ways[0]
-        was = self.preview(old)
-        if added := set(will.exposed) - set(was.exposed):
-            return f"it opens {count(len(added), 'more node')} to its drains"
-        return "it puts nodes with more jobs first" if len(will.doomed) > len(was.doomed) else ""
+        return "" if self.preview(new).shown_safe else ways[0]
+
+    def _within_reach(self, knobs: Knobs) -> list[str]:
+        """Also the nodes that are whole or ineligible just now."""
+        alike = grouped(self.slots, lambda slot: repr(slot.only(self._steady).values))
+        groups = [group for group in alike.values() if not out_of_reach(knobs[names.REQUIREMENTS], group[0])]
+        return sorted({node_of(slot.text("Name")) for group in groups for slot in group})
 
     def _jobs_on(self, nodes: list[str], *, at_once: bool) -> list[tuple[str, JobOutlook]]:
         self._looks |= self._lookout.look_at_all(node for node in nodes if node not in self._looks)
@@ -137,17 +159,23 @@ class Previewer:
 
     @cached_property
     def _giving_no_time(self) -> list[Ad]:
-        alike = grouped(self.slots, lambda slot: repr(sorted(slot.needed_for(_RETIREMENT).values.items())))
-        return [slot for group in alike.values() if self._gives_no_time(group[0]) for slot in group]
+        """Static slots too: a drain takes the whole node."""
+        slots = [slot.needed_for(("Name", *_RETIREMENT)) for slot in self._lookout.roster.slots]
+        alike = grouped(slots, lambda slot: repr(sorted(slot.needed_for(_RETIREMENT).values.items())))
+        reason = self._defrag.drain_reason
+        return [slot for group in alike.values() if least_time(group[0], reason) <= self._grace for slot in group]
 
-    def _gives_no_time(self, slot: Ad) -> bool:
-        granted = retirement_time(slot, Ad({}), self._defrag.drain_reason)
-        return granted - vacate_time(slot, Ad({}), granted) <= self._grace
+    @cached_property
+    def _short_of_time(self) -> set[str]:
+        """The nodes with a job that is old, or that asks for less. One query, however many nodes there are."""
+        left = f"RetirementTimeRemaining - (time() - LastHeardFrom) - (MachineMaxVacateTime ?: {DEFAULT_VACATE_TIME})"
+        constraint = f'State == "Claimed" && Activity != "Idle" && ({left} > {self._grace:f}) =!= true'
+        return {node_of(slot.text("Name")) for slot in self._site.pool.ads("Startd", ["Name"], constraint)}
 
     def _explain(
         self, tuning: Tuning, exposed: list[str], soon: set[str], unprotected: list[Ad]
     ) -> tuple[str, Fix | None]:
-        if tuning.schedule != "graceful":
+        if tuning.schedule != "graceful" and (exposed or unprotected):
             fix = Fix("manager", "to honour retirement time", f"{names.SCHEDULE} = graceful")
             return f"its {tuning.schedule} drains ignore retirement time", fix
         looks = [look for node in exposed if isinstance(look := self._looks.get(node), Look)]
@@ -157,9 +185,12 @@ class Previewer:
             for job in look.node.jobs
             if job.global_id in soon and (ad := look.ad(job))
         ]
-        cases = sorted(cases, key=lambda case: -case[2]) or [(slot, Ad({}), 0) for slot in unprotected]
+        for_any_job = (slot for slot in unprotected if time_given(slot, self._defrag.drain_reason) <= self._grace)
+        cases = sorted(cases, key=lambda case: -case[2]) or [(slot, Ad({}), 0) for slot in islice(for_any_job, 1)]
+        if not cases and unprotected:
+            return "the node's retirement time depends on the job, and may be too short for some", None
         if not cases:
-            return ("some nodes or jobs could not be read" if exposed else ""), None
+            return ("some jobs are short of retirement time, or could not be read" if exposed else ""), None
         slot, ad, age = cases[0]
         found = why_unprotected(slot, ad, age + self._grace, self._defrag.drain_reason)
         return found.because, found.fix

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from poolbot.core.defrag import settable
-from poolbot.core.defrag.knobs import CONCURRENT, KNOBS, RATE, WHOLE
+from poolbot.core.defrag.knobs import CONCURRENT, KNOBS, LIMITS
 from poolbot.core.defrag.wanted import Override, Wanted
 from poolbot.core.errors import PoolbotError, Refused
 from poolbot.core.knobs import SETTABLE_LIST, Knobs
@@ -51,7 +51,7 @@ class Asking:
         return self.present.keeping([*kept, *(self._override(name, value) for name, value in values.items())])
 
     def pause(self) -> Wanted:
-        knob = next((name for name in (CONCURRENT, RATE, WHOLE) if self.live.settable(name)), None)
+        knob = next((name for name in LIMITS if self.live.settable(name)), None)
         if knob is None:
             message = f"Defrag cannot be paused, because {CONCURRENT} is not settable."
             raise NeedsConfig(message, self.live, list(dict.fromkeys([*self.live.items(SETTABLE_LIST), CONCURRENT])))

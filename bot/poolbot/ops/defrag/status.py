@@ -6,7 +6,7 @@ from poolbot.core.defrag.cycle import NO_DRAINS
 from poolbot.core.defrag.knobs import KNOBS
 from poolbot.core.defrag.wanted import Wanted
 from poolbot.core.knobs import Knobs
-from poolbot.core.reply import Block, Facts, Reply, Step, Table
+from poolbot.core.reply import Block, Facts, Reply, Step, Table, Tone
 from poolbot.core.times import DAY
 from poolbot.core.words import clip, core_hours, count
 from poolbot.ops.defrag import view
@@ -28,10 +28,10 @@ def tell_status(defrag: Defrag, chosen: tuple[str, ...]) -> Reply:
     gaps = " (the record has gaps)" if recorded_gaps(site, now - DAY, now) else ""
     facts = [
         ("Pace", preview.pace),
-        ("Draining", view.nodes(preview.draining)),
-        ("Whole", view.nodes(preview.whole)),
+        ("Draining", view.seen(preview.draining, preview)),
+        ("Whole", view.seen(preview.whole, preview)),
         ("Next", view.next_drains(preview) if preview.picks else ""),
-        ("Multicore", str(demand)),
+        ("Multicore", f"{demand}, as far as the collector knows" if preview.partial else str(demand)),
         ("Last 24 h", f"{_losses(lost) if lost.evictions else 'no eviction on record'}{gaps}"),
     ]
     blocks: list[Block] = [Facts([fact for fact in facts if fact[1]]), _knob_table(site, knobs, wanted)]
@@ -54,6 +54,7 @@ def tell_status(defrag: Defrag, chosen: tuple[str, ...]) -> Reply:
             for each in wanted.overrides
         ],
         "idle": preview.idle or None,
+        "unknown": preview.partial.because if preview.partial else None,
         "draining": preview.draining,
         "whole": preview.whole,
         "next": preview.picks,
@@ -61,9 +62,9 @@ def tell_status(defrag: Defrag, chosen: tuple[str, ...]) -> Reply:
         "evictions": lost.evictions,
     }
     answer = _answer(site, preview, lost, wanted, harmful=harmful)
-    return Reply(
-        answer, blocks, steps, data, "warning" if harmful else "plain", footnote=f"{defrag.name} answered just now"
-    )
+    answer += f" {preview.partial}" if preview.partial else ""
+    tone: Tone = "warning" if harmful or preview.partial else "plain"
+    return Reply(answer, blocks, steps, data, tone, footnote=f"{defrag.name} answered just now")
 
 
 def _answer(site: Site, preview: Preview, lost: Total, wanted: Wanted, *, harmful: bool) -> str:

@@ -6,15 +6,36 @@ from poolbot.core.defrag.wanted import Override
 from poolbot.core.names import brief, short
 from poolbot.core.outlook import harm
 from poolbot.core.words import count, listing
+from poolbot.ops.defrag.persistent import Obstacle
 from poolbot.ops.defrag.preview import Preview
 from poolbot.ops.site import Site
+
+# The daemon reports the setting as soon as it is in its files, so only trying tells.
+IF_NOT_RESTARTED = (
+    "If the daemon has been running since before its drop-in enabled persistent config, a restart undoes it after all, "
+    "and the result says so."
+)
+TO_MAKE_IT_LAST: dict[Obstacle, str] = {
+    "no program": "To make it last, poolbot needs HTCondor's condor_config_val.",
+    "not enabled": "To make it last, the daemon needs the present central-manager.conf, and one restart.",
+    "refused": "The daemon refused to keep it: it reads ENABLE_PERSISTENT_CONFIG only when it starts.",
+    "no answer": "The daemon did not answer when asked to keep it. Give the command again.",
+}
 
 
 def nodes(names: Sequence[str]) -> str:
     return f"{count(len(names), 'node')} ({brief(map(short, names))})" if names else "none"
 
 
+def seen(names: Sequence[str], preview: Preview) -> str:
+    if not preview.partial:
+        return nodes(names)
+    return f"{nodes(names)}, and perhaps more" if names else "unknown"
+
+
 def next_drains(preview: Preview) -> str:
+    if preview.unsure and not preview.picks:
+        return "unknown"
     if not preview.picks:
         return f"none, because {preview.idle}"
     tie = f". {brief(map(short, preview.tied))} rank the same, and go in random order" if preview.tied else ""
@@ -34,6 +55,12 @@ def consequence(preview: Preview) -> str:
         return f"will {verb} jobs: {next_evictions(preview)}"
     if preview.exposed:
         return f"may evict jobs on {count(len(preview.exposed), 'node')}"
+    if preview.unsure:
+        return "may evict jobs on nodes that poolbot cannot see"
+    if preview.unprotected:
+        return f"may evict the jobs that it finds on {count(preview.unprotected, 'node')}"
+    if preview.exposed_later:
+        return f"may later evict jobs on {count(len(preview.exposed_later), 'node')} that it passes over for now"
     if not preview.picks:
         return f"drains nothing for now, because {preview.idle}"
     return f"drains {count(len(preview.picks), 'node')} next, and evicts no job soon"

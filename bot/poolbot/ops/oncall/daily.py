@@ -153,7 +153,10 @@ class Daily:
 
 def _doing(defrag: Defrag) -> str:
     knobs = defrag.read()
-    ahead = Previewer(defrag, knobs).forecast(knobs)
+    previewer = Previewer(defrag, knobs)
+    ahead = previewer.forecast(knobs)
+    if previewer.partial:
+        return f"what defrag is doing is unknown, because {previewer.partial.because}"
     if ahead.idle:
         return f"defrag is idle, because {ahead.idle}"
     return f"defrag has {count(len(ahead.draining), 'node')} draining"

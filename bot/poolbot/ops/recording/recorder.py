@@ -35,7 +35,7 @@ def catch_up(site: Site) -> None:
 
 
 def watch_pool(site: Site) -> None:
-    roster = Roster(site).read("Startd", "Master", "Defrag")
+    roster = Roster(site).read_all()
     daemons.note_drains(site, survey_pool(site, roster).nodes.values())
     daemons.note_defrag(site, roster)
     daemons.note_negotiator(site)

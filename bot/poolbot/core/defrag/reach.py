@@ -1,0 +1,52 @@
+"""Which nodes defrag could ever drain, and the least time that they could give a job."""
+
+import re
+
+from poolbot.core.expr import Ad, attributes, expression, references
+from poolbot.core.retirement import RETIREMENT, retirement_time, vacate_time
+from poolbot.core.terms import arguments_of, never_true, varies
+
+# What a node is, as against how it is doing. Any other attribute may differ by defrag's next cycle.
+STEADY = attributes(
+    "Name Machine PartitionableSlot SlotID SlotTypeID Arch OpSys OpSysAndVer OpSysMajorVer OpSysName",
+    "TotalCpus TotalMemory TotalGPUs TotalSlotCpus TotalSlotMemory TotalSlotGPUs DetectedCpus DetectedMemory",
+    "FileSystemDomain UidDomain",
+)
+_DEEPEST = 20
+
+
+def out_of_reach(requirements: str, slot: Ad) -> bool:
+    """Whether DEFRAG_REQUIREMENTS rules this slot out, whatever runs on it and whatever its health checks say."""
+    # The slot's other attributes are left out, or the present value of one would be taken for its definition.
+    steady = slot.only(STEADY)
+    return bool(requirements) and never_true(requirements, steady, steady)
+
+
+def least_time(slot: Ad, drain_reason: str) -> float:
+    """How long after its start a job is safe from such a drain, whatever kind of job it is, unless it asks for less."""
+    drained = slot.updated({"Draining": True, "DrainReason": drain_reason})
+    return min(
+        time_given(slot.updated({RETIREMENT: expression(outcome)}), drain_reason)
+        for outcome in _outcomes(slot.source(RETIREMENT) or "0", drained, _DEEPEST)
+    )
+
+
+def time_given(slot: Ad, drain_reason: str) -> float:
+    """The same for a job with no attribute of note."""
+    granted = retirement_time(slot, Ad({}), drain_reason)
+    return granted - vacate_time(slot, Ad({}), granted)
+
+
+def _outcomes(text: str, slot: Ad, levels: int) -> list[str]:
+    """What an expression can come to, each in terms of the slot alone. What cannot be worked out may be 0."""
+    if not references(text, slot) and not varies(text):
+        return [text]
+    if not levels:
+        return ["0"]
+    if (name := re.sub(r"(?i)^my\.", "", text)) in slot:
+        return _outcomes(slot.source(name), slot, levels - 1)
+    match arguments_of("ifThenElse", text):
+        case [condition, then, otherwise]:
+            branches = [otherwise] if never_true(condition, slot, slot) else [then, otherwise]
+            return [outcome for branch in branches for outcome in _outcomes(branch, slot, levels - 1)]
+    return ["0"]
