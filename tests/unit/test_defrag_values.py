@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from poolbot.core.advice import grant_retirement
 from poolbot.core.defrag.cycle import Tuning, escalations, ways_to_evict_more
 from poolbot.core.defrag.knobs import KNOBS, find_knob, safe_value
 from poolbot.core.defrag.reach import least_time, out_of_reach
@@ -149,12 +150,24 @@ def test_only_what_a_node_is_puts_it_out_of_reach(requirements, out):
     [
         ("2 * 3600", 7200),
         ("ifThenElse(TARGET.Short =?= true, 0, 7200)", 0),
-        ('(ifThenElse(member(Owner, {"a,b", "c"}), 9000, Usual))', 7200),
+        ('(ifThenElse(member(Owner, {"a,b", "c"}) =?= true, 9000, Usual))', 7200),
+        ("ifThenElse(TARGET.Long, 9000, 7200)", 0),  # undefined for a job without it
         ('ifThenElse(DrainReason == "other" && TARGET.Short, 0, 7200)', 7200),
         ("ifThenElse(TARGET.Short, 7200, 7200) - ifThenElse(TARGET.Short, 7200, 0)", 0),
         ("TARGET.Wanted ?: 7200", 0),
+        ("max({7200, TARGET.Wanted ?: 0})", 7200),
+        ("ifThenElse(MY.PREEMPT, 0, 7200)", 7200),
+        ("ifThenElse((MY.PREEMPT || TARGET.Short) =?= true, 0, 7200)", 0),
     ],
 )
 def test_the_least_time_that_any_job_is_given(retirement, least):
     slot = Ad.of(MaxJobRetirementTime=expression(retirement), MachineMaxVacateTime=0, Usual=7200)
     assert least_time(slot, "Defrag d") == least
+
+
+@pytest.mark.parametrize("present", ["0", "ifThenElse(MemoryUsage > Memory, -1, 0)"])
+@pytest.mark.parametrize("policies", [(), [Knobs({"PREEMPT": 'Activity == "Busy" && MemoryUsage > Memory'})]])
+def test_our_own_advice_gives_enough_time(present, policies):
+    line = grant_retirement(0, policies).config.replace("\\\n", "").replace("$(MaxJobRetirementTime:0)", present)
+    slot = Ad.of(MaxJobRetirementTime=expression(line.partition(" = ")[2]), MachineMaxVacateTime=0, Memory=1)
+    assert least_time(slot, "Defrag d") == 72 * 3600
