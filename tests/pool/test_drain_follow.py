@@ -71,7 +71,8 @@ def test_a_lost_reply_is_settled_by_looking(lab, monkeypatch, arrives):
 
 @pytest.mark.parametrize("method", ["marked", "cordon", "peaceful"])
 def test_the_requester_is_told_when_empty_and_a_reboot_does_not_reopen(lab, method):
-    host, bot = lab.node(*DROPINS[method]), lab.bot()
+    # A cordon that is not persistent, so that the service has to set it again.
+    host, bot = lab.node(*DROPINS[method], after="STARTD.ENABLE_PERSISTENT_CONFIG = False"), lab.bot()
     slack, jobs = bot.slack, lab.run(host)
     plan = slack.ask(OPERATOR, f"drain {host.name} kernel update")
     press(slack, plan, "Confirm", "1 job is still running")
@@ -183,7 +184,7 @@ def imitate_defrag(lab, host):
 
 
 @pytest.mark.parametrize("cordoned_first", [False, True])
-def test_a_cordon_never_takes_over_from_defrag(lab, cordoned_first):
+def test_a_cordon_does_not_take_over_from_a_defrag_that_may_ignore_it(lab, cordoned_first):
     host, admin = lab.node("cordon", config="MaxJobRetirementTime = 3600"), lab.admin()
     jobs = lab.run(host)
     if cordoned_first:

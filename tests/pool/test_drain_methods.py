@@ -74,19 +74,21 @@ def test_a_method_that_only_seems_to_be_there_is_not_used(lab):
         "START does not obey": lab.node("cordon", after=IGNORED_SWITCH),
         "START does not obey ": lab.node("cordon", after="START = $(START) || TARGET.Special =?= True"),
         "cannot be set remotely": lab.node("cordon", after="STARTD.SETTABLE_ATTRS_ADMINISTRATOR = Other"),
-        "PREEMPT depends on StartJobs": lab.node("cordon", after="PREEMPT = StartJobs =!= True"),
     }
+    evicting = lab.node("cordon", after="PREEMPT = StartJobs =!= True")
     undone = lab.node("marked-drain", after="MaxJobRetirementTime = 0")
     marked = lab.node("cordon", "marked-drain", after=IGNORED_SWITCH)
-    jobs = [job for host in (*hosts.values(), undone, marked) for job in lab.run(host)]
+    jobs = [job for host in (*hosts.values(), evicting, undone, marked) for job in lab.run(host)]
     admin = lab.admin(drain={"budget_nodes": 10})
 
     for obstacle, host in hosts.items():
         assert obstacle.strip() in words_of(admin.ask(f"drain {host.name} test --method cordon"))
+    refusal = admin.ask(f"drain {evicting.name} test")
+    assert (refusal.failure, "PREEMPT depends on StartJobs" in words_of(refusal)) == ("refused", True)
     assert "overrides the drop-in" in words_of(admin.ask(f"drain {undone.name} test --method marked"))
     done = admin.do(f"drain {','.join(host.name for host in (*hosts.values(), undone, marked))} test")
 
-    assert [node["method"] for node in done.data["nodes"]] == ["peaceful"] * 5 + ["marked"]
+    assert [node["method"] for node in done.data["nodes"]] == ["peaceful"] * 4 + ["marked"]
     time.sleep(3)
     finish_unharmed(jobs)
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from poolbot.core.names import fold
 from poolbot.sandbox.jobs import Event
 from poolbot.sandbox.slack import OPERATOR, OUTSIDER, SECOND_OPERATOR, VIEWER
 from poolbot.sandbox.stage import GRID_SITE_DEFRAG, ONLINE, start_incident
@@ -102,7 +103,7 @@ def test_a_rolling_reboot_kills_no_job_though_the_service_is_killed_twice(lab):
         admin.do(f"undrain {hosts[5].name}")
         jobs = {host.machine: lab.run(host, 2) for host in hosts}
         plan = slack.ask(OPERATOR, f"runbook run rolling-reboot nodes={names} at_once=2 reason=new kernel")
-        assert f"{hosts[5].name}: boots with StartJobs off" in plan.text
+        assert f"{fold(host.name for host in hosts[4:])}: boots with StartJobs off" in plan.text
         mark = slack.mark()
         slack.click(OPERATOR, plan, "Confirm")
 

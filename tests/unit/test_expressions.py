@@ -113,10 +113,9 @@ def test_time_until_eviction(granted, job, seconds):
     assert retirement.seconds_until_eviction(running, ad(**job), "disk") == seconds
 
 
-def test_the_mark_spares_only_jobs_that_keep_their_retirement_time():
-    job = RunningJob(ad(MaxJobRetirementTime='regexp("^nokill:", DrainReason) ? 1000000000 : 0'))
+def test_which_jobs_lower_their_own_retirement_time():
+    job = RunningJob(ad())
     capped = Ad.of(MaxJobRetirementTime=0)
-    assert [retirement.spared_by_mark(job, each) for each in (ad(), capped)] == [True, False]
     assert [retirement.lowers_own_retirement(job, each) for each in (ad(), capped)] == [False, True]
     assert retirement.lowers_own_retirement(RunningJob(Ad.of(AccountingGroup="nice-user.a@b")), ad())
 
@@ -132,7 +131,10 @@ def test_the_mark_spares_only_jobs_that_keep_their_retirement_time():
         ({}, {"HOLD": RESTARTED, "REMOVE": "HoldReasonCode == 26"}, "removed", "held by SYSTEM_PERIODIC_HOLD, then"),
         ({"NumJobStarts": 1, "NumShadowStarts": 2}, {"HOLD": "NumJobStarts > 1"}, "held", "by SYSTEM"),
         ({"NumJobStarts": 1, "NumShadowStarts": 1}, {"HOLD": "NumJobStarts > 1"}, "requeued", ""),
-        ({}, {"REMOVE": "EnteredCurrentStatus < 999000"}, "requeued", "may be removed later"),
+        ({}, {"REMOVE": "time() - EnteredCurrentStatus > 1000"}, "requeued", "may be removed later"),
+        ({"QDate": 900_000, "PeriodicRemove": "time() - QDate > 86400"}, {}, "removed", "by its own"),
+        ({"QDate": 990_000, "PeriodicRemove": "time() - QDate > 86400"}, {}, "requeued", "may be removed later"),
+        ({"QDate": 990_000, "Age": "time() - QDate"}, {"REMOVE": "Age > 86400"}, "requeued", "may be removed later"),
         ({"Requirements": "TARGET.Cpus > 0 && NumJobStarts == 0"}, {}, "requeued", "but it can never run again"),
         ({"Requirements": "TARGET.Cpus > 0 && time() % 60 > 60"}, {}, "requeued", ""),
         ({"PeriodicHold": "1+" * 30_000 + "1"}, {}, "unknown", "its ad has an expression too long"),

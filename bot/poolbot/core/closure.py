@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from poolbot.core.node import MARK
 from poolbot.core.people import Caller
-from poolbot.core.retirement import MARK
 
 Method = Literal["empty", "marked", "cordon", "peaceful", "evict"]
 # What holds a node shut. It can have two, as when a cordoned node is then drained with --evict.
@@ -36,8 +36,10 @@ class Closure:
     checked: float = 0
     deadline: float | None = None
     told: tuple[str, ...] = ()  # the notices that its owner has had
-    rebooting: bool = False  # a runbook expects it to come back open
+    rebooting: bool = False  # a runbook reboots and checks it, so it is not closed again if it comes back open
     reopening: bool = False  # undrained, and not yet seen open
+    persistent: bool = False  # its cordon may be in the startd's persistent config
+    taken_over: bool = False  # someone else had closed it, for a reason that poolbot may not know
 
     @property
     def drain_reason(self) -> str:

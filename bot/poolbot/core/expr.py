@@ -81,6 +81,9 @@ class Ad:
     def flag(self, name: str) -> bool:
         return self.value(name) is True
 
+    def is_expression(self, name: str) -> bool:
+        return bool(_is_expression(self.values.get(name.lower())))
+
     def source(self, name: str) -> str:
         """The attribute as it would be written, or nothing if it is absent."""
         value = self.values.get(name.lower())

@@ -6,7 +6,7 @@ from typing import Literal
 from poolbot.core import codes
 from poolbot.core.expr import Ad, evaluate, holds, references
 from poolbot.core.knobs import Knobs
-from poolbot.core.terms import terms, varies
+from poolbot.core.terms import ad_at, at_the_time, terms, varies
 from poolbot.core.times import DAY
 from poolbot.core.words import clip
 
@@ -31,7 +31,7 @@ def system_rules(schedd: Knobs, action: str) -> dict[str, str]:
 
 
 def fate_after_eviction(job: Ad, schedd: Knobs, now: float, run_time: float) -> Fate:
-    """The worst that can happen to `job` if it is evicted after `run_time` seconds."""
+    """The worst that can happen to `job` if it is evicted at the moment `now`, after `run_time` seconds."""
     if job.oversized:
         return Fate("unknown", "its ad has an expression too long to evaluate")
     ads = as_evicted(job, now, run_time)
@@ -43,7 +43,7 @@ def fate_after_eviction(job: Ad, schedd: Knobs, now: float, run_time: float) -> 
         return worst
     if clause := next(filter(None, map(blocking_requirement, ads)), None):
         return Fate("requeued", f"but it can never run again: its Requirements need {clip(clause, 80)}", stranded=True)
-    later = _apply_rules(ads[-1].updated({"EnteredCurrentStatus": int(now) - 7 * DAY}), schedd, now)
+    later = _apply_rules(ads[-1], schedd, now + 7 * DAY)
     return worst if later.verdict == "requeued" else Fate("requeued", f"may be {later.verdict} later if it stays idle")
 
 
@@ -76,6 +76,7 @@ def as_evicted(job: Ad, now: float, run_time: float) -> list[Ad]:
 
 def _apply_rules(job: Ad, schedd: Knobs, now: float) -> Fate:
     """The schedd's order: timer, hold, remove. A held job then meets the release and remove rules."""
+    job = ad_at(job, now)
     timer = job.number("TimerRemove")
     if timer is not None and 0 <= timer < now:
         return Fate("removed", "by its own TimerRemove")
@@ -88,6 +89,7 @@ def _apply_rules(job: Ad, schedd: Knobs, now: float) -> Fate:
         {
             "JobStatus": HELD,
             "LastJobStatus": IDLE,
+            "EnteredCurrentStatus": int(now),
             "HoldReason": "policy",
             "HoldReasonCode": codes.HELD_BY_JOB if own else codes.HELD_BY_SYSTEM,
             "HoldReasonSubCode": evaluate("PeriodicHoldSubCode" if own else schedd[f"{hold}_SUBCODE"], job) or 0,
@@ -98,14 +100,14 @@ def _apply_rules(job: Ad, schedd: Knobs, now: float) -> Fate:
         return Fate("held", f"by {hold}, and released again by {release}")
     if remove := _first_to_fire(held, schedd, "Remove"):
         return Fate("removed", f"held by {hold}, then removed by {remove}")
-    long_held = held.updated({"EnteredCurrentStatus": int(now) - 30 * DAY})
+    long_held = ad_at(held, now + 30 * DAY)
     later = _first_to_fire(long_held, schedd, "Remove")
     return Fate("held", f"by {hold}" + (f"; {later} may remove it later" if later else ""))
 
 
 def _first_to_fire(job: Ad, schedd: Knobs, action: str) -> str | None:
     rules = {f"its own Periodic{action}": job.source(f"Periodic{action}")} | system_rules(schedd, action.upper())
-    return next((name for name, rule in rules.items() if holds(rule, job)), None)
+    return next((name for name, rule in rules.items() if holds(at_the_time(rule), job)), None)
 
 
 def blocking_requirement(job: Ad) -> str | None:

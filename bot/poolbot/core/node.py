@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from poolbot.core.expr import Ad, literal, one_of
+from poolbot.core.expr import Ad, literal, one_of, references
 from poolbot.core.groups import grouped
 from poolbot.core.names import node_of
 from poolbot.core.words import clip
@@ -13,6 +13,7 @@ _HAS_JOB = ("Busy", "Retiring", "Suspended")
 # A peaceful stop raises every job's retirement time to 2^31 s, which is all that shows it from outside.
 ENDLESS = 2_000_000_000
 DEFAULT_VACATE_TIME = 600
+MARK = "nokill:"  # begins the reason of a drain that is to evict nothing
 
 
 @dataclass(frozen=True)
@@ -131,13 +132,21 @@ class Node:
         return any("Retiring" in (slot.value("ChildActivity") or [slot.text("Activity")]) for slot in self.slots)
 
     @property
-    def stopping_peacefully(self) -> bool:
-        def endless(slot: Ad) -> bool:
-            by_policy = (slot.number("MaxJobRetirementTime") or 0) >= ENDLESS
-            shutting_down = slot.source("Requirements") == "false" and not self.drain
-            return slot.integer("RetirementTimeRemaining") > ENDLESS and (shutting_down or not by_policy)
+    def shutting_down(self) -> bool:
+        """Whether the startd is to exit or restart after its last job. Under a drain that cannot be seen."""
+        return not self.drain and all(map(_admits_nothing, self.slots))
 
-        return any(endless(job.slot) for job in self.jobs)
+    @property
+    def stopping_peacefully(self) -> bool:
+        """Endless retirement alone proves nothing: a site's own policy can grant that to some jobs."""
+        unlabelled = not self.drain or self.drain_reason.startswith(MARK)
+
+        def shows_it(slot: Ad) -> bool:
+            policy = slot.source("MaxJobRetirementTime")
+            never_by_policy = not references(policy) and (slot.number("MaxJobRetirementTime") or 0) < ENDLESS
+            return retires_for_ever(slot) and (never_by_policy or (unlabelled and _admits_nothing(slot)))
+
+        return any(shows_it(job.slot) for job in self.jobs)
 
     def switched_off(self, switch: str) -> bool:
         return all(slot.value(switch) is False for slot in self.slots)
@@ -152,6 +161,15 @@ def only_jobs(global_ids: Iterable[str]) -> str:
     seen = list(filter(None, global_ids))
     pinned = one_of('GlobalJobId ?: ""', seen)
     return f"({idle}) || {pinned}" if seen else idle
+
+
+def retires_for_ever(slot: Ad) -> bool:
+    return slot.integer("RetirementTimeRemaining") > ENDLESS
+
+
+def _admits_nothing(slot: Ad) -> bool:
+    """So it is in a shutdown, and in a drain that was given no START. Ours always give one."""
+    return slot.source("Requirements") == "false"
 
 
 def _runs_job(slot: Ad) -> bool:

@@ -3,9 +3,7 @@
 from poolbot.core.expr import Ad, expression
 from poolbot.core.node import DEFAULT_VACATE_TIME, RunningJob
 from poolbot.core.stale_claims import CLOSED_START
-from poolbot.core.times import DAY, YEAR
 
-MARK = "nokill:"
 MARKED_ATTRIBUTE = "NoKillDrain"
 RETIREMENT = "MaxJobRetirementTime"
 # What the functions here read from a job's ad.
@@ -19,10 +17,8 @@ def if_marked(check: str) -> str:
 
 def lowers_own_retirement(job: RunningJob, ad: Ad) -> bool:
     """Whether the job caps its own retirement time, which overrides both the marked drain and the peaceful stop."""
-    if job.user.startswith("nice-user."):  # still true after condor_qedit, which the running copy never sees
-        return True
-    own = ad.source(RETIREMENT)
-    return bool(own) and not (own.isdigit() and int(own) >= YEAR)
+    # Whatever the value: condor_qedit can raise it or make it undefined, and the running copy never sees that.
+    return job.user.startswith("nice-user.") or RETIREMENT.lower() in ad.values
 
 
 def vacate_time(slot: Ad, ad: Ad, retirement_left: float) -> float:
@@ -44,10 +40,7 @@ def retirement_time(slot: Ad, ad: Ad, drain_reason: str = "") -> float:
 
 def seconds_until_eviction(job: RunningJob, ad: Ad, drain_reason: str) -> float:
     """When a graceful drain sends the soft kill: one vacate time before retirement ends."""
+    if job.slot.flag("AcceptedWhileDraining"):  # evicted when the last older job ends, which can be at any moment
+        return 0
     left = max(0, retirement_time(job.slot, ad, drain_reason) - job.age)
     return max(0, left - vacate_time(job.slot, ad, left))
-
-
-def spared_by_mark(job: RunningJob, ad: Ad) -> bool:
-    """Evaluated, because a config file loaded after the drop-in can undo it and leave NoKillDrain advertised."""
-    return seconds_until_eviction(job, ad, f"{MARK} trial") > 90 * DAY

@@ -3,6 +3,7 @@
 import re
 
 from poolbot.core.expr import Ad, canonical, evaluate, references
+from poolbot.core.expr import expression as as_expression
 
 _STRING_OR_BRACKET = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[(\[{]|[)\]}]"""
 _TOKEN = re.compile(_STRING_OR_BRACKET + r"|&&|\|\||=\?=|\?:|\?")
@@ -77,3 +78,10 @@ def at_the_time(expression: str) -> str:
         r"(?is)^\s*debug\s*(\(.*\))\s*$", lambda whole: whole[1] if canonical(whole[1]) else whole[0], expression
     )
     return re.sub(r"(?i)\btime\(\s*\)", "CurrentTime", expression)
+
+
+def ad_at(ad: Ad, moment: float) -> Ad:
+    """The ad as it reads at another moment."""
+    timed = {name: ad.source(name) for name in ad.values if ad.is_expression(name) and varies(ad.source(name))}
+    rewritten = {name: as_expression(at_the_time(text)) for name, text in timed.items()}
+    return ad.updated(rewritten | {"CurrentTime": int(moment)})

@@ -1,20 +1,24 @@
 """What an eviction would do to running jobs. Drains, defrag previews and checks all ask here."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 
 from poolbot.condor.pool import ask_each
 from poolbot.core.errors import PoolError
 from poolbot.core.expr import Ad, one_of
-from poolbot.core.fate import SYSTEM_RULES, fate_after_eviction
+from poolbot.core.fate import SYSTEM_RULES, WORST_FIRST, fate_after_eviction
 from poolbot.core.groups import grouped
+from poolbot.core.knobs import Knobs
 from poolbot.core.node import Daemon, RunningJob
-from poolbot.core.outlook import JobOutlook, unknown_outlook
+from poolbot.core.outlook import JobOutlook, each_once, unknown_outlook
 from poolbot.core.retirement import seconds_until_eviction
 from poolbot.core.times import HOUR
 from poolbot.core.words import core_hours, count
 from poolbot.ops.site import Site
 
 _BATCH = 500
+_PARALLEL = 11  # the universe
 
 
 def job_ads(
@@ -40,14 +44,18 @@ def predict_evictions(
 
     def predict(name: str) -> dict[str, JobOutlook]:
         schedd = _schedd(schedds, name)
-        rules, outlooks = site.pool.knobs(schedd, matching=SYSTEM_RULES), {}
+        rules = site.pool.knobs(schedd, matching=SYSTEM_RULES)
+        outlooks: dict[str, JobOutlook] = {}
+        parallel = cache(lambda cluster: site.pool.jobs(schedd, f"ClusterId == {cluster}", ()))
         for batch, ads in _batches(site, schedd, groups[name], ()):  # whole ads: a rule may read any attribute
             by_id = {ad.text("GlobalJobId"): ad for ad in ads}
             for job in batch:
                 if ad := by_id.get(job.global_id):
                     delay = 0 if at_once else seconds_until_eviction(job, ad, drain_reason)
-                    fate = fate_after_eviction(ad, rules, site.now(), job.age + delay)
-                    outlooks[job.global_id] = JobOutlook.of(job, fate, delay)
+                    parts = parallel(ad.integer("ClusterId")) if ad.integer("JobUniverse") == _PARALLEL else []
+                    outlook = _outlook(job, parts or [ad], rules, site.now(), delay)
+                    earlier = outlooks.get(job.global_id)  # ranks share a GlobalJobId
+                    outlooks[job.global_id] = each_once([earlier, outlook])[0] if earlier else outlook
         return outlooks
 
     groups = grouped(jobs, lambda job: job.schedd.lower())
@@ -59,8 +67,26 @@ def predict_evictions(
     return outlooks
 
 
+def _outlook(job: RunningJob, ads: list[Ad], rules: Knobs, now: float, delay: float) -> JobOutlook:
+    """`ads` is the job's ad or, for a parallel job, those of its whole cluster."""
+    run_time = job.age + delay
+    fates = (fate_after_eviction(ad, rules, now + delay, run_time) for ad in ads)
+    outlook = JobOutlook.of(job, min(fates, key=lambda fate: WORST_FIRST.index(fate.verdict)), delay)
+    if ads[0].integer("JobUniverse") != _PARALLEL:
+        return outlook
+    ranks = [(max(1, ad.integer("MaxHosts")), ad.number("RequestCpus") or 1) for ad in ads]
+    cores = max(job.cpus, sum(number * cpus for number, cpus in ranks))
+    return replace(
+        outlook,
+        job=f"{ads[0].integer('ClusterId')}.0",
+        core_seconds_lost=cores * run_time,
+        ranks=sum(number for number, _ in ranks),
+    )
+
+
 def beyond_one_operator(site: Site, jobs: Sequence[JobOutlook]) -> str:
     """Why evicting these jobs needs a second operator, if it does."""
+    jobs = each_once(jobs)
     if removed := sum(job.verdict == "removed" for job in jobs):
         return f"it removes {count(removed, 'job')} for good"
     lost, limit = sum(job.core_seconds_lost for job in jobs), site.settings.drain.second_operator_above

@@ -24,7 +24,7 @@ LONGEST_REASON = 200
     "--method",
     metavar="M",
     type=click.Choice(get_args(Method)),
-    help="empty, marked, cordon or peaceful, in place of the best that each node supports.",
+    help="cordon, empty, marked or peaceful, in place of the best that each node supports.",
 )
 @click.option(
     "--by", metavar="TIME", help='A deadline such as 6h or "Tue 08:00". At it, you are offered an eviction plan.'
@@ -69,5 +69,5 @@ def drain(
     deadline = parse_deadline(by, site.now(), site.settings.time_zone) if by is not None else None
     if deadline:
         site.require_service("--by")
-    request = DrainRequest(nodes, text, "evict" if evict else method, now, deadline, over_budget)
+    request = DrainRequest(nodes, text, "evict" if evict else method, now, deadline, over_budget, by or "")
     return propose_drain(site, call.caller, request, [word for word in call.words if word.lower() != "--wait"])

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from poolbot.core.closure import EVICTING
-from poolbot.core.node import only_jobs
-from poolbot.core.retirement import MARK, if_marked
+from poolbot.core.node import MARK, only_jobs
+from poolbot.core.retirement import if_marked
 from poolbot.core.stale_claims import CLOSED_START
 from poolbot.ops.change import Command
 from poolbot.ops.closing.plan import NodePlan
@@ -12,13 +12,15 @@ from poolbot.ops.closing.reopen import Opening
 
 
 def to_close(plan: NodePlan, reason: str, switch: str) -> Iterator[Command]:
+    if plan.lasts:
+        yield _config_val(plan.node, "-set", f"{switch} = False")
+    if plan.lasts or plan.method == "cordon":
+        yield from _reconfigure(plan.node, "-rset", f"{switch} = False")
     if plan.takeover or plan.replaces_drain:
         yield ["condor_drain", "-cancel", plan.node]
-    if plan.method == "cordon":
-        yield from _reconfigure(plan.node, "-rset", f"{switch} = False")
-    elif plan.method == "peaceful":
+    if plan.method == "peaceful":
         yield ["condor_off", "-peaceful", "-startd", "-name", plan.machine]
-    else:
+    elif plan.method != "cordon":
         check = only_jobs(job.global_id for job in plan.jobs)
         check = if_marked(check) if plan.method == "marked" else check
         reason = f"{EVICTING if plan.method == 'evict' else MARK} {reason}"
@@ -32,10 +34,16 @@ def to_open(opening: Opening, switch: str) -> Iterator[Command]:
         yield ["condor_on", "-startd", "-name", opening.machine]
     elif "drain" in opening.undo:
         yield ["condor_drain", "-cancel", opening.node]
+    if opening.persistent:
+        yield _config_val(opening.node, "-unset", switch)
     if "cordon" in opening.undo:
         yield from _reconfigure(opening.node, "-runset", switch)
 
 
+def _config_val(node: str, *setting: str) -> Command:
+    return ["condor_config_val", "-name", node, "-startd", *setting]
+
+
 def _reconfigure(node: str, *setting: str) -> Iterator[Command]:
-    yield ["condor_config_val", "-name", node, "-startd", *setting]
+    yield _config_val(node, *setting)
     yield ["condor_reconfig", "-name", node, "-startd"]

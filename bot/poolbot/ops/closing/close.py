@@ -1,5 +1,7 @@
 """Closing one node without killing a job, however its jobs come and go meanwhile."""
 
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from poolbot.condor.pool import ask_each
@@ -10,10 +12,16 @@ from poolbot.core.node import Daemon, Node
 from poolbot.core.retirement import RETIREMENT
 from poolbot.core.words import listing
 from poolbot.ops.closing import latches
+from poolbot.ops.closing.cordon import cordon
 from poolbot.ops.closing.look import Look, Lookout
-from poolbot.ops.closing.methods import Chooser
+from poolbot.ops.closing.methods import SAFE_METHODS, Chooser
 
 ATTEMPTS = 25  # each new job on the node fails the guard once
+_COLLECTOR_SECONDS = 10
+_NOT_PERSISTED = (
+    "Its startd refused to keep the cordon, so a restart reopens it. "
+    "It reads ENABLE_PERSISTENT_CONFIG only when it starts."
+)
 _LATCH: dict[Method, Latch] = {"empty": "drain", "marked": "drain", "cordon": "cordon", "peaceful": "peaceful"}
 
 
@@ -45,11 +53,20 @@ class Closer:
     def __init__(self, lookout: Lookout) -> None:
         self.lookout, self.site = lookout, lookout.site
         self.chooser = Chooser(lookout)
+        self._cordoned: set[str] = set()
 
-    def close(self, closure: Closure, wanted: Method | None = None) -> Closed:
+    def close(self, closure: Closure, allowed: Sequence[Method] = SAFE_METHODS) -> Closed:
+        try:
+            return self._close(closure, allowed)
+        except (PoolError, Refused) as error:
+            if closure.node in self._cordoned:  # so it stays on record, and the service sees to the rest
+                raise OutcomeUnknown(f"It was cordoned, but is not shown to be closed. {error}") from None
+            raise
+
+    def _close(self, closure: Closure, allowed: Sequence[Method]) -> Closed:
         """The closure is stored before each write, so that a crash cannot leave a closed node that we do not know of."""
         failure: PoolError | None = None
-        written = takeover = False
+        written, taken_from, warning = False, "", ""
         failed_guards: list[str] = []
         for _ in range(ATTEMPTS):
             try:
@@ -57,15 +74,22 @@ class Closer:
             except PoolError as error:
                 raise give_up(error, after_write=written) from None
             held = latches.our_latches(self.site, look.node, closure)
-            takeover |= look.node.drained_by_defrag
-            if "peaceful" not in held and held - ({"cordon"} if takeover else set()):
-                return Closed(self._save(seen_as(closure, look.node, self.site.now())))
+            if look.node.drained_by_defrag:
+                taken_from = look.node.drain_reason
+            # A cordon from before a crash may not be persistent yet, and one from before a takeover may not be enough.
+            cordoned = "cordon" in held and closure.method == "cordon" and closure.node in self._cordoned
+            if "peaceful" not in held and not look.node.drained_by_defrag and ("drain" in held or cordoned):
+                return Closed(self._save(seen_as(closure, look.node, self.site.now())), warning)
             if isinstance(failure, DaemonDenied) or failed_guards.count(look.node.only_these_jobs()) >= 3:
                 break  # no new job explains the failure
-            method = "peaceful" if "peaceful" in held else self._choose(look, wanted, takeover=takeover)
-            closure = self._save(replace(closure, method=method, latches=(*held & {"cordon"}, _LATCH[method])))
+            look = replace(look, taken_from=taken_from)
+            method = "peaceful" if "peaceful" in held else self._choose(look, allowed)
+            kept: tuple[Latch, ...] = ("cordon",) if closure.persistent or "cordon" in held else ()
+            closure = self._save(replace(closure, method=method, latches=tuple({*kept, _LATCH[method]})))
             try:
                 written = True
+                if method == "cordon":
+                    closure, warning = self.cordon(look, closure)
                 if look.node.drained_by_defrag:  # cancelling returns its retiring jobs to Busy, unharmed
                     latches.cancel_drain(self.site, look.node)
                 elif closed := self._set_latch(look, closure):
@@ -77,21 +101,43 @@ class Closer:
             raise OutcomeUnknown(f"It is stopping, but its master may start it again after its last job. {failure}")
         raise failure or Refused("Jobs start there faster than it can be checked.")
 
-    def _choose(self, look: Look, wanted: Method | None, *, takeover: bool) -> Method:
-        if look.node.drain and not look.node.drained_by_defrag:
-            raise Refused(f"Someone else is draining it: {look.node.drain_reason}.")
-        choice = self.chooser.choose(replace(look, taking_over=takeover), wanted)
+    def _choose(self, look: Look, allowed: Sequence[Method]) -> Method:
+        if held_by := self.chooser.held_by_others(look):
+            raise Refused(held_by)
+        choice = self.chooser.choose(look, allowed)
         if choice.method is None:
-            reasons = [reason for method, reason in choice.obstacles.items() if method != "empty" or wanted]
-            raise Refused(f"It can no longer be closed safely: {'; '.join(dict.fromkeys(reasons))}.")
+            reasons = [reason for method, reason in choice.obstacles.items() if method != "empty" or len(allowed) == 1]
+            how = "safely" if allowed == SAFE_METHODS else "as the plan said"
+            raise Refused(f"It can no longer be closed {how}: {'; '.join(dict.fromkeys(reasons))}.")
         return choice.method
 
+    def cordon(self, look: Look, closure: Closure) -> tuple[Closure, str]:
+        """Also returns a warning, if a cordon that should have lasted will not."""
+        node, persist = look.node, not self.chooser.why_not_lasting(look.node)
+        held: tuple[Latch, ...] = tuple({*closure.latches, "cordon"})
+        closure = self._save(replace(closure, latches=held, persistent=closure.persistent or persist))
+        lasts = cordon(self.site, node, self.chooser.config(node.startd).knobs, persist=persist)
+        self._cordoned.add(closure.node)
+        if node.drained_by_defrag:
+            self._await_collector(node)
+        if persist and not lasts:
+            return closure, _NOT_PERSISTED
+        return closure, ""
+
+    def _await_collector(self, node: Node) -> None:
+        """Defrag chooses from the collector's ads, and would drain the node again until they show the cordon."""
+        switch = self.site.settings.drain.switch
+        constraint = f"MyAddress == {literal(node.startd.address)} && PartitionableSlot"
+        deadline = time.monotonic() + _COLLECTOR_SECONDS
+        while any(ad.value(switch) is not False for ad in self.site.pool.ads("Startd", ["Name", switch], constraint)):
+            if time.monotonic() > deadline:
+                raise PoolError("Defrag's drain goes on until the collector shows the cordon.")
+            time.sleep(0.3)
+
     def _set_latch(self, look: Look, closure: Closure) -> Closed | None:
-        if closure.method == "cordon":
-            latches.cordon(self.site, look.node)
-        elif closure.method == "peaceful":
+        if closure.method == "peaceful":
             return self._stop_peacefully(look, closure)
-        else:
+        if closure.method != "cordon":
             latches.guarded_drain(self.site, look.node, closure.drain_reason, marked=closure.method == "marked")
         return None
 
@@ -99,7 +145,7 @@ class Closer:
         master, subsystem = self.chooser.master_and_subsystem(look.node.startd, look.node.machine)
         closure = self._save(replace(closure, subsystem=subsystem, kept_off=False))
         # This command takes no guard. So look once more, with nothing else between the look and the command.
-        last = self.lookout.look(closure.node)
+        last = replace(self.lookout.look(closure.node), taken_from=look.taken_from)
         if not last.node.stopping_peacefully and self.chooser.obstacle(last, "peaceful"):
             return None
         node = latches.stop_peacefully(self.site, last.node, master, closure)

@@ -7,7 +7,7 @@ from poolbot.core.closure import EVICTING, Closure, Method, signed_reason
 from poolbot.core.errors import BadUsage, OutcomeUnknown, PoolError
 from poolbot.core.names import fold
 from poolbot.core.operation import Operation, Result
-from poolbot.core.outlook import harm
+from poolbot.core.outlook import each_once, harm
 from poolbot.core.people import PREVIEW, Caller, Role
 from poolbot.core.reply import Reply, Step
 from poolbot.core.words import agree, count, listing, span
@@ -15,7 +15,7 @@ from poolbot.ops import engine
 from poolbot.ops.change import Change, Command, Report, apply_to_each
 from poolbot.ops.closing import by_hand, latches, view
 from poolbot.ops.closing.budget import require_budget
-from poolbot.ops.closing.close import Closed, Closer
+from poolbot.ops.closing.close import Closer
 from poolbot.ops.closing.evict import Eviction, evict
 from poolbot.ops.closing.look import Look, Lookout
 from poolbot.ops.closing.plan import NodePlan, Planner
@@ -35,13 +35,27 @@ class DrainRequest:
     now: bool = False
     deadline: float | None = None
     over_budget: bool = False
+    by: str = ""  # the deadline, as it was typed
+
+    @property
+    def options(self) -> list[str]:
+        """The words that ask for the same again."""
+        words = ["--evict"] if self.method == "evict" else ["--method", self.method] if self.method else []
+        words += ["--now"] if self.now else []
+        words += ["--by", self.by] if self.by else []
+        return [*words, "--over-budget"] if self.over_budget else words
+
+    def command(self, nodes: str) -> tuple[str, ...]:
+        return ("drain", nodes, *self.options, "--", self.reason)
 
 
 def propose_drain(site: Site, caller: Caller, request: DrainRequest, command: Sequence[str]) -> Reply:
     # A runbook may show many nodes that it then closes a few at a time. Each real step meets the budget.
     change = plan_drain(site, request, budgeted=caller.within != PREVIEW)
     if any(plan.failure for plan in change.nodes):
-        return view.show_refusal(change.nodes, request.reason, request.method)
+        return view.show_refusal(
+            change.nodes, request.method, request.command, replace(request, method="evict").command
+        )
     if not change.targets:
         reasons = "; ".join(dict.fromkeys(plan.already for plan in change.nodes))
         reasons += ", so poolbot keeps no deadline for it" if request.deadline else ""
@@ -90,6 +104,10 @@ class Drain(Change):
     def beyond(self, shown: Change | None, caller: Caller) -> str:
         plans = shown.nodes if isinstance(shown, Drain) else ()
         seen = {job.global_id: job.verdict for plan in plans for job in plan.jobs}
+        shown_methods = {plan.node: plan.method for plan in plans}
+        stopped = [plan for plan in self.nodes if plan.acts and plan.method == "peaceful"]
+        if shown and any(shown_methods.get(plan.node) in ("cordon", "marked") for plan in stopped):
+            return "it would be a peaceful stop, which cannot be undone, and the plan showed another method"
         evicted = [job for plan in self.nodes if plan.acts and plan.method == "evict" for job in plan.jobs]
         unseen = [job.job for job in evicted if seen.get(job.global_id) != job.verdict]
         return f"it would evict {listing(unseen)}, which the plan did not show" if unseen else ""
@@ -114,9 +132,7 @@ class Drain(Change):
                 f"Deadline: {site.clock(due)}, in {span(due - operation.created)}. Whoever closed a node is reminded "
                 "before it, and at it gets a plan to evict what is left. Nothing is evicted unless that is confirmed."
             )
-        if not site.served:
-            notes.append("No poolbot service is running, so nothing closes a node again if its startd restarts.")
-        return view.show_plan(self.nodes, notes)
+        return view.show_plan(self.nodes, [*view.after_a_restart(self.nodes, served=site.served), *notes])
 
     def apply(self, site: Site, operation: Operation, pending: Sequence[str], report: Report) -> None:
         roster = Roster(site)
@@ -163,16 +179,18 @@ class Drain(Change):
             latches=earlier.latches if earlier else (),  # as when defrag's drain of our cordoned node is taken over
             subsystem=earlier.subsystem if earlier else "STARTD",
             deadline=request.deadline,
+            persistent=bool(earlier and earlier.persistent),
+            taken_over=bool(plan.held_by),
         )
         if plan.method == "evict" and plan.acts:
             if earlier and not earlier.reopening:  # it stays its owner's, or a bulk undrain could reopen a broken node
                 closure = replace(earlier, operation=operation.id, deadline=request.deadline, told=())
             reason = signed_reason(EVICTING, request.reason, operation.requester, operation.id)
             eviction = Eviction(reason, {job.global_id: job for job in plan.jobs}, plan.kills, operation.created)
-            closed = Closed(evict(closer, closure, eviction))
-            text = f"Evicting {count(len(plan.jobs), 'job')}: {harm(plan.jobs)}."
+            closed = evict(closer, closure, eviction)
+            text = f"Evicting {count(len(each_once(plan.jobs)), 'job')}: {harm(plan.jobs)}."
         else:
-            closed = closer.close(closure, None if request.method == "evict" else request.method)
+            closed = closer.close(closure, _confirmed_methods(plan))
             left = closed.closure.jobs_left
             jobs = f"{count(left, 'job')} {agree(left, 'was', 'were')} running" if left else "it was empty"
             text = f"Closed by {_HOW[closed.closure.method]}; {jobs}."
@@ -183,6 +201,11 @@ class Drain(Change):
     def condor_commands(self, site: Site) -> list[Command]:
         switch, reason = site.settings.drain.switch, self.request.reason
         return [command for plan in self.nodes if plan.acts for command in by_hand.to_close(plan, reason, switch)]
+
+
+def _confirmed_methods(plan: NodePlan) -> list[Method]:
+    """A node that was closed already when it was planned, and is not now, may only be closed in the same way."""
+    return [method for method in (plan.method, plan.fallback) if method and method != "evict"] or ["empty"]
 
 
 def _being_drained(site: Site, besides: Operation) -> set[str]:

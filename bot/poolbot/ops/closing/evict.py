@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from poolbot.core.closure import Closure, Latch, operation_of
-from poolbot.core.errors import DaemonDead, PoolbotError, PoolError, Refused
+from poolbot.core.errors import DaemonDead, PoolbotError, PoolError, Refused, StorageError
 from poolbot.core.fate import WORST_FIRST
 from poolbot.core.history.evidence import DrainRecord
 from poolbot.core.node import Node
 from poolbot.core.outlook import JobOutlook
-from poolbot.core.words import listing
+from poolbot.core.words import listing, sentence
 from poolbot.ops.closing import latches
-from poolbot.ops.closing.close import Closer, give_up, seen_as
-from poolbot.ops.closing.look import read_node
+from poolbot.ops.closing.close import Closed, Closer, give_up, seen_as
+from poolbot.ops.closing.look import await_node, read_node
+from poolbot.ops.closing.methods import Obstacle
 from poolbot.ops.fates import predict_evictions
 
 
@@ -27,7 +28,7 @@ class Eviction:
     planned_at: float
 
 
-def evict(closer: Closer, closure: Closure, eviction: Eviction) -> Closure:
+def evict(closer: Closer, closure: Closure, eviction: Eviction) -> Closed:
     site = closer.site
     node = closer.lookout.look(closure.node).node
     if node.drain_reason != eviction.drain_reason:
@@ -42,16 +43,36 @@ def evict(closer: Closer, closure: Closure, eviction: Eviction) -> Closure:
         node.drain.integer("LastDrainStartTime") if node.drain and not node.stopping_peacefully else int(site.now())
     )
     site.store.observations.add_drains([DrainRecord(node.name, started, eviction.drain_reason, seen=True)])
+    closure, warning = _keep_closed(closer, closure)
     try:
         if eviction.kills:
             for job in node.jobs:
                 if job.global_id in eviction.jobs:
                     site.pool.kill_job(node.startd, job.slot.text("Name"))
-            node = latches.await_node(site, node.startd, lambda seen: not seen.jobs)
+            node = await_node(site, node.startd, lambda seen: not seen.jobs)
     except PoolError as error:
         if not (isinstance(error, DaemonDead) and node.stopping_peacefully):  # it exits with its last job
             raise give_up(error, after_write=True) from None
-    return site.store.closures.put(closure.node, seen_as(closure, node, site.now()))
+    return Closed(site.store.closures.put(closure.node, seen_as(closure, node, site.now())), warning)
+
+
+def _keep_closed(closer: Closer, closure: Closure) -> tuple[Closure, str]:
+    """A restart ends a drain, and may follow someone else's peaceful stop. Also returns a warning."""
+    site, warning = closer.site, ""
+    try:
+        look = closer.lookout.look(closure.node)
+        if not closer.chooser.obstacle(look, "cordon"):
+            closure, warning = closer.cordon(look, closure)
+        if look.node.stopping_peacefully and not closure.kept_off:
+            master, subsystem = closer.chooser.master_and_subsystem(look.node.startd, look.node.machine)
+            site.pool.keep_off(master, subsystem)
+            closure = replace(closure, subsystem=subsystem, kept_off=True)
+    except StorageError:
+        raise
+    except (PoolbotError, Obstacle) as error:
+        closure = site.store.closures.get(closure.node) or closure
+        warning = f"A restart may reopen it: {sentence(str(error))}"
+    return closure, warning
 
 
 def _require_no_new_harm(closer: Closer, node: Node, eviction: Eviction) -> None:

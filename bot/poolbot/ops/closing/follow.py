@@ -16,7 +16,7 @@ from poolbot.ops.closing.latches import latches_on, our_latches
 from poolbot.ops.closing.look import Lookout
 from poolbot.ops.closing.notices import notice, tell_owner
 from poolbot.ops.closing.observe import Sighting, observe
-from poolbot.ops.closing.reopen import release, turn_on
+from poolbot.ops.closing.reopen import release, to_release, turn_on
 from poolbot.ops.operation_view import announce
 from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
@@ -50,7 +50,7 @@ def _settle(site: Site, roster: Roster, sighting: Sighting) -> None:
     elif node and closure.state == "open":
         _close_again(site, roster, closure, node)
     elif node and node.jobs and node.drained_by_defrag and "defrag" not in closure.told:
-        text = f"Defrag is draining {closure.label}. A cordon cannot stop it from evicting the jobs there."
+        text = f"Defrag is draining {closure.label} in spite of its cordon, and may evict the jobs there."
         step = Step("To take its drain over:", ("drain", closure.label, "--", closure.reason), "Take over")
         with site.store.transaction():
             site.store.closures.put(closure.node, replace(closure, told=(*closure.told, "defrag")))
@@ -65,10 +65,10 @@ def _settle(site: Site, roster: Roster, sighting: Sighting) -> None:
 def _finish_reopening(site: Site, roster: Roster, closure: Closure, node: Node | None) -> None:
     site.store.closures.put(closure.node, closure)
     try:
-        if closure.state == "drained" and "peaceful" in closure.latches:
+        if not node and closure.state == "drained" and "peaceful" in closure.latches:
             turn_on(site, roster, closure.node, closure.machine, closure.subsystem)
-        elif node and (closure.state == "open" or "peaceful" not in closure.latches):
-            node = release(site, node, our_latches(site, node, closure), node.drain_reason, ours=True)
+        elif node and "peaceful" not in our_latches(site, node, closure):
+            node = release(site, node, to_release(site, node, closure), node.drain_reason, closure)
             state = "undrained, but something else keeps it closed" if latches_on(site, node) else "open again"
             with site.store.transaction():
                 site.store.closures.delete(closure.node)

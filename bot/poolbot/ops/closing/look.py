@@ -1,11 +1,12 @@
 """Live readings of nodes and their jobs, from the startds and schedds themselves."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from poolbot.condor.pool import ask_each
 from poolbot.core import retirement
+from poolbot.core.drain_safety import job_attributes
 from poolbot.core.errors import PoolError
 from poolbot.core.expr import Ad, attributes
 from poolbot.core.node import Daemon, Node, RunningJob
@@ -15,7 +16,7 @@ from poolbot.ops.site import Site
 
 # A startd adds to these whatever their expressions refer to.
 _SLOT_ATTRIBUTES = NODE_ATTRIBUTES + attributes(
-    "DynamicSlot SlotType Start Requirements AcceptedWhileDraining MyCurrentTime CondorVersion",
+    "DynamicSlot SlotType SlotTypeID Start Requirements AcceptedWhileDraining PreemptingUser MyCurrentTime CondorVersion",
     "GlobalJobId JobId RemoteScheddName RemoteUser AccountingGroup JobStart TotalJobRunTime",
     f"RetirementTimeRemaining MachineMaxVacateTime {retirement.RETIREMENT} {retirement.MARKED_ATTRIBUTE}",
 )
@@ -25,12 +26,20 @@ def read_node(site: Site, startd: Daemon) -> Node:
     return site.pool.node(startd, (*_SLOT_ATTRIBUTES, site.settings.drain.switch))
 
 
+def await_node(site: Site, startd: Daemon, wanted: Callable[[Node], bool], seconds: float = 5) -> Node:
+    """Reads a node until it is as wanted or time is up. Commands such as reconfig send no reply, and take a moment."""
+    deadline, pause = time.monotonic() + seconds, 0.01
+    while not wanted(node := read_node(site, startd)) and time.monotonic() < deadline:
+        time.sleep(pause := min(pause * 2, 0.3))
+    return node
+
+
 @dataclass(frozen=True)
 class Look:
     node: Node
     ads: dict[str, Ad | PoolError]  # by GlobalJobId
     at: float
-    taking_over: bool = False  # defrag's drain has just been cancelled
+    taken_from: str = ""  # the reason of defrag's drain, if that has just been cancelled
 
     def ad(self, job: RunningJob) -> Ad | None:
         ad = self.ads.get(job.global_id)
@@ -84,5 +93,4 @@ class Lookout:
 
 
 def _job_attributes(jobs: list[RunningJob]) -> list[str]:
-    policies = (retirement.RETIREMENT, "MachineMaxVacateTime")
-    return [*retirement.JOB_ATTRIBUTES, *sorted({name for job in jobs for name in job.slot.behind(policies)})]
+    return sorted({name for job in jobs for name in job_attributes(job.slot)})

@@ -83,7 +83,8 @@ def _after_silence(site: Site, roster: Roster, closure: Closure) -> Sighting:
     if listed and listed.startd.address != closure.address:
         with contextlib.suppress(PoolError):
             return _at_address(site, closure, listed.startd.address)
-    master = roster.master_of(closure.node, closure.machine) if "peaceful" in closure.latches else None
+    was_stopping = "peaceful" in closure.latches or closure.taken_over
+    master = roster.master_of(closure.node, closure.machine) if was_stopping else None
     if master is None:
         return _unheard(site, closure, "missing")
     # A peacefully stopped node has no startd. It is drained if its master is alive and says that the startd is off.

@@ -4,19 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from poolbot.condor.pool import ask_each
-from poolbot.core.closure import EVICTING, Method, operation_of
+from poolbot.core.closure import EVICTING, Closure, Method, operation_of
 from poolbot.core.errors import PoolError
 from poolbot.core.fate import Fate
-from poolbot.core.node import RunningJob
+from poolbot.core.groups import grouped
+from poolbot.core.node import Node, RunningJob
 from poolbot.core.outlook import JobOutlook, unknown_outlook
 from poolbot.core.reply import Failure
-from poolbot.core.words import agree, listing
+from poolbot.core.words import listing
 from poolbot.ops.closing import latches
 from poolbot.ops.closing.look import Look, Lookout
-from poolbot.ops.closing.methods import Chooser, self_limited
+from poolbot.ops.closing.methods import SAFE_METHODS, Chooser
+from poolbot.ops.closing.observe import observe
 from poolbot.ops.fates import predict_evictions
 
 _TRIAL_REASON = f"{EVICTING} trial"
+_EVICTS = ("own-retirement", "accepted-while-draining")  # the hazards whose cost a refusal can show
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,11 @@ class NodePlan:
     obstacle: str = ""
     drained_by_others: bool = False
     details: tuple[str, ...] = ()
+    fallback: Method | None = None  # for an empty node, if a job arrives first
+    lasts: bool = False  # through a restart, with no service
+    why_not_lasting: str = ""  # of a cordon
+    held_by: str = ""  # what someone else has closed it with
+    stopped_by_others: bool = False
 
     @property
     def acts(self) -> bool:
@@ -59,10 +67,11 @@ class Planner:
                 plan = replace(plan, machine=look.node.machine, cores=look.node.cores)
                 return self._for_running_startd(plan, look, chooser, evictions)
             closure = roster.closures.get(name)
-            if closure and "peaceful" in closure.latches and not closure.reopening and closure.state != "missing":
+            if closure and not closure.reopening and _is_stopped(self.lookout, closure):
                 return replace(plan, method=closure.method, already=f"already stopped by {closure.owner.name}")
             if roster.turned_off(name):
-                return replace(plan, already="its startd is already turned off")
+                obstacle = "Someone else has turned its startd off, and it would come back open."
+                return replace(plan, failure="refused", obstacle=obstacle, stopped_by_others=True)
             raise look
 
         return [
@@ -94,50 +103,87 @@ class Planner:
     ) -> NodePlan:
         site, node = self.lookout.site, look.node
         closure = self.lookout.roster.closures.get(node.name)
-        ours = closure if closure and not closure.reopening and latches.our_latches(site, node, closure) else None
+        held = latches.our_latches(site, node, closure) if closure else set()
+        ours = closure if closure and held and not closure.reopening else None
         evicting = self.method == "evict" and bool(node.jobs)
-        spared = tuple(JobOutlook.of(job, Fate("finishes")) for job in node.jobs)
-        unknown = tuple(JobOutlook.of(job, Fate("unknown", "another drain decides")) for job in node.jobs)
-        if node.drain and node.jobs and not node.drained_by_defrag and not operation_of(node.drain_reason):
-            obstacle = f"Someone else's drain may evict its jobs ({node.drain_reason}). Undrain it first."
-            return replace(plan, jobs=unknown, failure="refused", obstacle=obstacle, drained_by_others=True)
-        if ours and not evicting and not node.drained_by_defrag:
-            jobs = unknown if ours.method == "evict" else spared
+        unknown = tuple(JobOutlook.of(job, Fate("unknown", "another drain or stop decides")) for job in node.jobs)
+        drained_by_others = bool(node.drain) and not node.drained_by_defrag and not operation_of(node.drain_reason)
+        if ours and not evicting and not node.drained_by_defrag and not (drained_by_others and node.jobs):
+            jobs = unknown if ours.method == "evict" else _spared(node)
             return replace(plan, method=ours.method, jobs=jobs, already=f"already closed by {ours.owner.name}")
-        if not closure and not evicting and not node.drained_by_defrag and latches.latches_on(site, node):
-            return replace(plan, jobs=unknown if node.drain else spared, already="already closed by someone else")
         site.pool.identity(node.startd, "ADMINISTRATOR")
-        plan = replace(plan, takeover=node.drained_by_defrag)
-        if evicting:
+        plan = replace(plan, takeover=node.drained_by_defrag, held_by="" if held else self._held_by(node))
+        if evicting and not drained_by_others:
             jobs = tuple(evictions[job.global_id] for job in node.jobs)
-            plan = replace(plan, method="evict", jobs=jobs, kills=self._kills(look))
-            stays_with = f"{ours.owner.name} ({ours.reason})" if ours else ""
-            return _unless_unknown(replace(plan, replaces_drain=bool(node.drain), stays_with=stays_with))
-        wanted = "empty" if self.method == "evict" else self.method
-        choice = chooser.choose(look, "peaceful" if node.stopping_peacefully else wanted)
-        if choice.method:
-            return replace(plan, method=choice.method, jobs=spared)
-        details = tuple(f"Not {method}: {reason}." for method, reason in choice.obstacles.items() if method != "empty")
-        return self._refusal(replace(plan, details=details), look, next(iter(choice.obstacles.values())))
+            plan = replace(plan, method="evict", jobs=jobs, kills=self._kills(look), replaces_drain=bool(node.drain))
+            plan = replace(plan, stays_with=f"{ours.owner.name} ({ours.reason})" if ours else "")
+            return _unless_unknown(plan if chooser.obstacle(look, "cordon") else _cordoned(plan, node, chooser))
+        if "peaceful" in held:  # undrained, and still stopping
+            return replace(plan, method="peaceful", jobs=_spared(node))
+        if obstacle := chooser.held_by_others(look):
+            plan = replace(plan, drained_by_others=bool(node.drain), stopped_by_others=not node.drain)
+            return replace(plan, jobs=unknown, failure="refused", obstacle=obstacle)
+        return self._safe(plan, look, chooser)
 
-    def _refusal(self, plan: NodePlan, look: Look, first_obstacle: str) -> NodePlan:
-        limited = self_limited(look)
-        outlooks = self._predict(limited)
+    def _held_by(self, node: Node) -> str:
+        switch = self.lookout.site.settings.drain.switch
+        if node.drain and not node.drained_by_defrag:
+            return f"a drain ({node.drain_reason})"
+        if node.shutting_down:
+            return "a stop or restart of its startd"
+        return f"{switch} = False" if node.switched_off(switch) else ""
+
+    def _safe(self, plan: NodePlan, look: Look, chooser: Chooser) -> NodePlan:
+        named = None if self.method == "evict" else self.method
+        choice = chooser.choose(look, [named] if named else SAFE_METHODS)
+        if choice.method is None:
+            return self._refusal(plan, look, chooser, choice.obstacles)
+        plan = replace(plan, method=choice.method, jobs=_spared(look.node))
+        if choice.method == "cordon":
+            return _cordoned(plan, look.node, chooser)
+        if choice.method == "empty" and not named and not chooser.obstacle(look, "marked"):
+            return replace(plan, fallback="marked")  # the same command to the startd, and as easily undone
+        return plan
+
+    def _refusal(self, plan: NodePlan, look: Look, chooser: Chooser, obstacles: dict[Method, str]) -> NodePlan:
+        retiring = self.method not in ("cordon", "empty")
+        hazards = chooser.hazards(look, "peaceful") if retiring else []
+        outlooks = self._predict([job for job, hazard in hazards if hazard in _EVICTS])
         for job in look.unread:
             error = look.ads.get(job.global_id)
             outlooks[job.global_id] = unknown_outlook(job, error if isinstance(error, PoolError) else None)
-        jobs = tuple(outlooks.get(job.global_id) or JobOutlook.of(job, Fate("finishes")) for job in look.node.jobs)
-        plan = replace(plan, jobs=jobs)
-        if look.unread and self.method not in ("cordon", "empty"):
+        plan = replace(plan, jobs=tuple(outlooks.get(job.global_id, job) for job in _spared(look.node)))
+        if look.unread and retiring:
             return _unless_unknown(plan)
-        if limited and self.method not in ("cordon", "empty"):
-            verb = agree(len(limited), "lowers its", "lower their")
-            obstacle = f"{listing(job.id for job in limited)} {verb} own retirement time, which only a cordon respects."
-        elif self.method:
-            plan, obstacle = replace(plan, details=()), f"The {self.method} method is ruled out: {first_obstacle}."
-        else:
-            obstacle = "It supports no safe method while it runs jobs."
-        return replace(plan, failure="refused", obstacle=obstacle)
+        if self.method in obstacles:
+            obstacle = f"The {self.method} method is ruled out: {obstacles[self.method]}."
+            return replace(plan, failure="refused", obstacle=obstacle)
+        by_reason = grouped((method for method in obstacles if method != "empty"), obstacles.__getitem__)
+        details = tuple(f"Not {listing(methods, joint='or')}: {reason}." for reason, methods in by_reason.items())
+        return replace(plan, failure="refused", obstacle="No method is shown to be safe there now.", details=details)
+
+
+def _spared(node: Node) -> tuple[JobOutlook, ...]:
+    def fate(job: RunningJob) -> Fate:
+        on_notice = job.slot.text("Activity") == "Retiring" and not node.drain and not node.shutting_down
+        return Fate(
+            "finishes", "unless the node's own policy, which has given it notice, evicts it" if on_notice else ""
+        )
+
+    return tuple(JobOutlook.of(job, fate(job)) for job in node.jobs)
+
+
+def _cordoned(plan: NodePlan, node: Node, chooser: Chooser) -> NodePlan:
+    why_not = chooser.why_not_lasting(node)
+    return replace(plan, lasts=not why_not, why_not_lasting=why_not)
+
+
+def _is_stopped(lookout: Lookout, closure: Closure) -> bool:
+    """Whether its startd is silent because it has exited, and its master is alive to say so."""
+    if "peaceful" not in closure.latches and not closure.persistent:
+        return False
+    (seen,) = observe(lookout.site, lookout.roster, [closure])
+    return seen.closure.state in ("draining", "drained")
 
 
 def _unless_unknown(plan: NodePlan) -> NodePlan:

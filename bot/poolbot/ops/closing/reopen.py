@@ -5,13 +5,14 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from poolbot.core.closure import Latch
+from poolbot.core.closure import Closure, Latch
 from poolbot.core.errors import OutcomeUnknown, PoolError, Refused
 from poolbot.core.node import Daemon, Node
 from poolbot.core.operation import Result
 from poolbot.core.words import agree, count
 from poolbot.ops.closing import latches
 from poolbot.ops.closing.close import give_up
+from poolbot.ops.closing.cordon import uncordon
 from poolbot.ops.closing.look import read_node
 from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
@@ -36,6 +37,8 @@ class Opening:
     reason: str = ""
     jobs: int = 0
     skip: str = ""
+    persistent: bool = False  # its cordon
+    taken_over: bool = False
 
 
 def read_if_running(site: Site, roster: Roster, name: str) -> Node | None:
@@ -56,21 +59,26 @@ def open_node(site: Site, roster: Roster, opening: Opening) -> Result:
     node = read_if_running(site, roster, name)
     undo = set(opening.undo)
     if closure:
-        undo = latches.our_latches(site, node, closure) if node else set(closure.latches)
+        undo = to_release(site, node, closure) if node else set(closure.latches)
     if "peaceful" in undo:
         turn_on(site, roster, name, opening.machine, closure.subsystem if closure else "STARTD")
         if node and (left := len(node.jobs)):
             text = f"It reopens when its {count(left, 'running job')} {agree(left, 'has', 'have')} ended."
             return Result(name, "deferred", text)
         node = _await_startup(site, name)
+        if "cordon" in undo:
+            node = release(site, node, {"cordon"}, "", closure)
     elif node is None and asked_before:  # the way to let go of a node that has left the pool
         closures.delete(name)
         text = "It reopens, if ever, without poolbot: it still does not answer, and has been forgotten."
+        text += (
+            " If it comes back it is still cordoned, until it is undrained." if closure and closure.persistent else ""
+        )
         return Result(name, "deferred", text)
     elif node is None:
         raise OutcomeUnknown("It does not answer. The service opens it when it does; to forget it, undrain it again.")
     else:
-        node = release(site, node, undo, node.drain_reason if closure else opening.drain_reason, ours=bool(closure))
+        node = release(site, node, undo, node.drain_reason if closure else opening.drain_reason, closure)
     closures.delete(name)
     return _outcome(site, node, was_drained="drain" in undo)
 
@@ -87,7 +95,13 @@ def _outcome(site: Site, node: Node, *, was_drained: bool) -> Result:
     return Result(node.name, "done", _STUCK if stuck else OPEN)
 
 
-def release(site: Site, node: Node, undo: Collection[Latch], drain_reason: str, *, ours: bool) -> Node:
+def to_release(site: Site, node: Node, closure: Closure) -> set[Latch]:
+    """Our cordon is taken away even where it does not show, since a runtime value can hide a persistent one."""
+    held = latches.our_latches(site, node, closure)
+    return {latch for latch in closure.latches if latch in held or latch == "cordon"}
+
+
+def release(site: Site, node: Node, undo: Collection[Latch], drain_reason: str, closure: Closure | None) -> Node:
     """Releases a drain and a cordon, and returns the node as it is afterwards.
 
     Under our own cordon, the site's config files may have turned the switch off too. That is left alone.
@@ -97,9 +111,9 @@ def release(site: Site, node: Node, undo: Collection[Latch], drain_reason: str, 
         raise Refused(f"It is now drained for another reason: {node.drain_reason}.")
     failure = None
     try:
-        if "cordon" in held:
-            latches.uncordon(site, node, override_files=not ours)
-            held -= {"cordon"} if ours else set()
+        if "cordon" in held or (closure and "cordon" in undo):
+            uncordon(site, node, persistent=bool(closure and closure.persistent), override_files=not closure)
+            held -= {"cordon"} if closure else set()
         if "drain" in held:
             latches.cancel_drain(site, node)
     except PoolError as error:

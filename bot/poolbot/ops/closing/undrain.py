@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from poolbot.condor.pool import ask_each
 from poolbot.core.errors import PoolError
 from poolbot.core.groups import grouped
+from poolbot.core.knobs import PERSISTENT_CONFIG
 from poolbot.core.names import brief, fold, host_of
 from poolbot.core.operation import Operation, Result
 from poolbot.core.people import Caller
@@ -43,6 +44,8 @@ def plan_undrain(site: Site, caller: Caller, nodes: str) -> "Undrain":
         # A node that someone else closed may be broken. Reopening it takes naming it alone.
         if bulk and not skip and not (closure and closure.owner.id == caller.id):
             skip = f"closed by {found.closed_by} ({found.reason}); name it alone to reopen it"
+        elif bulk and not skip and found.taken_over:
+            skip = "someone else had closed it before you; name it alone to reopen it"
         openings.append(replace(found, skip=skip))
     return Undrain(tuple(openings))
 
@@ -54,6 +57,7 @@ def _plan_opening(site: Site, roster: Roster, name: str) -> Opening:
         opening = replace(opening, machine=node.machine, jobs=len(node.jobs), drain_reason=node.drain_reason)
     if closure:
         opening = replace(opening, machine=closure.machine, closure=closure.operation)
+        opening = replace(opening, persistent=closure.persistent, taken_over=closure.taken_over)
         return replace(opening, undo=closure.latches, closed_by=closure.owner.name, reason=closure.reason)
     if node is None:
         if not roster.turned_off(name):
@@ -63,6 +67,8 @@ def _plan_opening(site: Site, roster: Roster, name: str) -> Opening:
     held = tuple(sorted(latches.latches_on(site, node)))
     closed_by = "defrag" if node.drained_by_defrag else opening.closed_by
     reason = node.drain_reason or "no reason given"
+    if "cordon" in held:
+        opening = replace(opening, persistent=site.pool.knobs(node.startd, [PERSISTENT_CONFIG]).flag(PERSISTENT_CONFIG))
     return replace(opening, undo=held, closed_by=closed_by, reason=reason, skip="" if held else "already open")
 
 
@@ -98,6 +104,8 @@ class Undrain(Change):
             for each in self._acting
             if each.closed_by != caller.name and (each.closure or each.undo != ("cordon",))
         ]
+        if taken := [each for each in self._acting if each.taken_over and not others]:
+            return f"someone else had closed {_labels(taken)} before this run did"
         return f"{others[0].closed_by} closed {_labels(others)} ({others[0].reason})" if others else ""
 
     def data(self, results: Mapping[str, Result]) -> dict[str, object]:
@@ -114,6 +122,8 @@ class Undrain(Change):
         notes = self.skipped
         if slow := [opening for opening in self._acting if "peaceful" in opening.undo and opening.jobs]:
             notes.append(f"{_labels(slow)}: a peaceful stop cannot be undone, so it reopens when its jobs have ended.")
+        if taken := [opening for opening in self._acting if opening.taken_over]:
+            notes.append(f"{_labels(taken)}: someone else had closed it before poolbot did, for a reason of their own.")
         if any(opening.closed_by == "defrag" for opening in self._acting):
             notes.append("Defrag may drain it again in its next cycle, unless it is paused.")
         answer = f"Undraining {_labels(self._acting)} will let new jobs start there."

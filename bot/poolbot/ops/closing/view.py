@@ -1,23 +1,22 @@
 """A drain in words: its plan, its refusal and its outcome."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from poolbot.core.closure import Closure, Method
 from poolbot.core.groups import grouped
 from poolbot.core.names import brief, fold
 from poolbot.core.operation import Result
-from poolbot.core.outlook import eviction_table, harm
+from poolbot.core.outlook import each_once, eviction_table, harm
 from poolbot.core.reply import Block, Bullets, Reply, Step, Table
 from poolbot.core.words import agree, core_hours, count, span
 from poolbot.ops.closing.plan import NodePlan
 
+CommandFor = Callable[[str], Sequence[str]]  # the same request, for other nodes
 METHOD_NOTES: Mapping[Method, str] = {
-    "empty": "a drain that starts only if the node is still empty. If a job arrives first, the best safe method is "
-    "used instead, which may be a peaceful stop.",
+    "cordon": "a cordon, which only stops new jobs. It can be undone at any time.",
+    "empty": "a drain that starts only if the node is still empty.",
     "marked": "a marked drain, which gives jobs as long as they need. It can be undone at any time.",
-    "cordon": "a cordon, which only stops new jobs. It can be undone at any time. It does not stop defrag or "
-    "condor_drain from evicting.",
     "peaceful": "a peaceful stop: the startd exits after its last job. This cannot be undone while jobs run.",
     "evict": "a drain that evicts each job when its retirement time runs out.",
 }
@@ -50,13 +49,18 @@ def drain_data(plans: Sequence[NodePlan], results: Mapping[str, Result] | None =
 
 def show_plan(plans: Sequence[NodePlan], notes: Sequence[str]) -> Reply:
     acting = [plan for plan in plans if plan.acts] or list(plans)
-    jobs = [job for plan in acting for job in plan.jobs]
+    jobs = each_once(job for plan in acting for job in plan.jobs)
     evicted = [(plan.label, job) for plan in acting if plan.method == "evict" for job in plan.jobs]
     methods = [
         f"{labels(group)}: {note}"
         for method, note in METHOD_NOTES.items()
         if (group := [plan for plan in plans if plan.method == method and plan.acts and not plan.kills])
     ]
+    if flexible := [plan for plan in plans if plan.fallback]:
+        methods.append(f"{labels(flexible)}: if a job arrives first, it becomes {METHOD_NOTES['marked']}")
+    for held_by, group in grouped((plan for plan in plans if plan.acts), lambda plan: plan.held_by).items():
+        if held_by:
+            methods.append(f"{labels(group)}: someone else has closed it by {held_by}. poolbot keeps it closed too.")
     if killed := [plan for plan in plans if plan.kills]:
         methods.append(f"{labels(killed)}: jobs are killed at once, and may get no time to write a checkpoint.")
     if taken := [plan for plan in plans if plan.takeover]:
@@ -78,9 +82,25 @@ def show_plan(plans: Sequence[NodePlan], notes: Sequence[str]) -> Reply:
     return Reply(answer, [_safe_table(acting), how], (), drain_data(plans))
 
 
+def after_a_restart(plans: Sequence[NodePlan], *, served: bool) -> list[str]:
+    def what_happens(plan: NodePlan) -> str:
+        if plan.lasts:
+            return "its cordon lasts through a restart or a reboot"
+        because = plan.why_not_lasting or "only a cordon lasts through that"
+        if not served:
+            return f"a restart reopens it, because {because}. No poolbot service is running to close it again"
+        return (
+            f"a restart reopens it, because {because}. poolbot then closes it again by any safe method, "
+            "which may be a peaceful stop, and jobs can start until it has"
+        )
+
+    groups = grouped((plan for plan in plans if plan.acts), what_happens)
+    return [f"{labels(group)}: {text}." for text, group in groups.items()]
+
+
 def _safe_table(plans: Sequence[NodePlan]) -> Table:
     if len(plans) == 1:
-        rows = [(job.job, job.user, span(job.age), job.verdict) for job in plans[0].jobs]
+        rows = [(job.job, job.user, span(job.age), f"{job.verdict} {job.why}".strip()) for job in plans[0].jobs]
         return Table(("Job", "User", "Running for", "Verdict"), rows)
 
     def row(plan: NodePlan) -> tuple[str, ...]:
@@ -90,30 +110,31 @@ def _safe_table(plans: Sequence[NodePlan]) -> Table:
     return Table(("Node", "Method", "Jobs", "Oldest job"), list(map(row, plans)))
 
 
-def show_refusal(plans: Sequence[NodePlan], reason: str, method: Method | None) -> Reply:
+def show_refusal(plans: Sequence[NodePlan], method: Method | None, again: CommandFor, evicting: CommandFor) -> Reply:
     blocked = [plan for plan in plans if plan.failure]
     first = blocked[0]
     answer = f"Cannot promise to spare every job on {labels(blocked)}, so nothing was changed."
-    if method == "evict":
+    if all(plan.stopped_by_others or (plan.drained_by_others and not plan.jobs) for plan in blocked):
+        answer = f"Cannot promise to keep {labels(blocked)} closed, so nothing was changed."
+    elif method == "evict":
         answer = f"Cannot tell what an eviction would do on {labels(blocked)}, so nothing was changed."
     reasons = [" ".join((f"{plan.label}: {plan.obstacle}", *plan.details)) for plan in blocked]
     at_risk = [(plan.label, job) for plan in blocked for job in plan.jobs if job.evicted_in is not None]
     blocks: list[Block] = [Bullets(reasons), eviction_table(at_risk, "If it were closed regardless")]
     steps = []
     if rest := [plan for plan in plans if plan.acts]:
-        options = ("--evict",) if method == "evict" else ()
-        command = ("drain", fold(plan.label for plan in rest), reason, *options)
+        command = again(fold(plan.label for plan in rest))
         steps.append(Step("The other nodes can be drained:", command, "Drain the others"))
     if first.failure != "refused":
         steps.append(Step("Try again once that daemon answers, and accepts poolbot's token."))
     elif first.drained_by_others:
         steps.append(Step("Cancel the other drain:", ("undrain", first.label)))
+    elif first.stopped_by_others:
+        steps.append(Step("Drain it once its startd is running again:", again(first.label), "Try again"))
     else:
         names = fold(plan.label for plan in blocked)
         way_out = "Leave out --method, or wait" if method else "Install the cordon drop-in (cordon.conf), or wait"
-        steps.append(
-            Step(f"{way_out} for those jobs to end. To evict them instead:", ("drain", names, reason, "--evict"))
-        )
+        steps.append(Step(f"{way_out} for those jobs to end. To evict them instead:", evicting(names)))
     return Reply(answer, blocks, steps, drain_data(plans), "bad", first.failure)
 
 

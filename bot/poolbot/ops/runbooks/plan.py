@@ -13,7 +13,7 @@ from poolbot.core.words import clip, count, did_you_mean, listing
 from poolbot.ops import engine
 from poolbot.ops.change import Change, Command, Report, load_change
 from poolbot.ops.closing.budget import require_budget
-from poolbot.ops.closing.latches import how_nodes_boot
+from poolbot.ops.closing.cordon import how_nodes_boot
 from poolbot.ops.roster import Roster
 from poolbot.ops.runbooks.conditions import unmet
 from poolbot.ops.runbooks.model import Each, Runbook, fill, words_of

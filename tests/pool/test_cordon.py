@@ -1,0 +1,143 @@
+"""A cordon comes first, and lasts through a reboot with no service running."""
+
+import shlex
+import time
+from unittest.mock import Mock
+
+import pytest
+
+from poolbot.core.errors import DaemonHung
+from poolbot.sandbox.jobs import Event
+from poolbot.sandbox.waiting import wait_until
+from tests.pool.conftest import newest_only
+from tests.pool.sites import RELEASED
+from tests.pool.test_sandbox import SECOND_STARTD
+from tests.support import finish_unharmed, words_of
+
+
+def reboot(lab, *hosts):
+    for host in hosts:
+        host.kill()
+        host.start()
+    lab.pool.wait_ready(*hosts)
+
+
+def assert_none_starts(lab, jobs):
+    """By the time that a job queued after them has run elsewhere, the negotiator has passed them over."""
+    finish_unharmed(lab.run(lab.node()))
+    assert not any(Event.STARTED in job.events() for job in jobs)
+
+
+def test_a_rebooted_node_comes_back_closed_and_after_an_undrain_open(lab):
+    (empty, busy, evicted), admin = lab.nodes(3, "cordon", "marked-drain"), lab.admin()
+    names = f"{empty.name},{busy.name},{evicted.name}"
+    jobs, (doomed,) = lab.run(busy), lab.run(evicted)
+    plan = admin.ask(f"drain {empty.name},{busy.name} bad disk")
+    assert "lasts through a restart" in words_of(plan)
+    assert [node["method"] for node in admin.confirm(plan).data["nodes"]] == ["cordon"] * 2
+    admin.do(f"drain {evicted.name} smoke --evict")
+    doomed.wait_for(Event.EVICTED)
+    finish_unharmed(jobs)
+    lab.pool.run("condor_preen", "-r", host=busy)
+    queued = [
+        job for host in (empty, busy, evicted) for job in lab.pool.submit(node=host.name, lines="nice_user = True")
+    ]
+
+    reboot(lab, empty, busy, evicted)
+    assert_none_starts(lab, queued)
+    assert [node["state"] for node in admin.ask(f"nodes {names}").data["nodes"]] == ["drained"] * 3
+
+    lab.pool.run("condor_rm", "-all")
+    admin.do(f"undrain {names}")
+    reboot(lab, empty, busy, evicted)
+    finish_unharmed([job for host in (empty, busy, evicted) for job in lab.run(host)])
+
+
+def test_one_startd_of_a_host_is_cordoned_and_not_the_other(lab):
+    host, admin = lab.node("cordon", config=SECOND_STARTD), lab.admin()
+    admin.do(f"drain slot1@second@{host.name} test")
+    reboot(lab, host)
+    assert sorted(lab.slots(host, "Name", "StartJobs")) == [
+        f"slot1@second@{host.machine} false",
+        f"slot1@{host.machine} true",
+    ]
+
+
+@newest_only
+def test_the_plan_or_the_result_says_if_a_restart_reopens_it(lab):
+    released = (RELEASED / "cordon.conf").read_text()
+    new, old, not_restarted = lab.node("cordon"), lab.node(config=released), lab.node(config=released)
+    not_restarted.configure("STARTD.ENABLE_PERSISTENT_CONFIG = True\nPERSISTENT_CONFIG_DIR = $(SPOOL)")
+    admin = lab.admin()
+    assert "a restart reopens it, because its startd lacks" in words_of(admin.ask(f"drain {old.name} test"))
+    assert "so a restart reopens it" in words_of(admin.do(f"drain {not_restarted.name} test"))
+    assert admin.state_of(not_restarted) == "drained"
+
+    without = lab.admin(pool={"condor_config_val": "/nonexistent"})
+    assert "a restart reopens it, because condor_config_val" in words_of(without.ask(f"drain {new.name} test"))
+    admin.do(f"drain {new.name} test")
+    assert without.confirm(without.ask(f"undrain {new.name}")).failure == "refused"
+    assert admin.state_of(new) == "drained"
+
+
+def test_an_undrain_takes_away_a_cordon_that_a_runtime_value_hides(lab):
+    host, admin = lab.node("cordon"), lab.admin()
+    admin.do(f"drain {host.name} test")
+    lab.pool.run("condor_config_val", "-startd", "-rset", "StartJobs = True", host=host)
+    host.reconfig()
+    admin.do(f"undrain {host.name}")
+    reboot(lab, host)
+    assert lab.slots(host, "StartJobs") == ["true"]
+
+
+@newest_only
+def test_a_cordon_that_fails_leaves_nothing_for_the_next_reboot(lab, monkeypatch):
+    host, admin = lab.node("cordon"), lab.admin()
+    stage = admin.site.pool.stage_knob
+    with monkeypatch.context() as patch:
+        patch.setattr(admin.site.pool, "stage_knob", Mock(wraps=stage, side_effect=[DaemonHung("No reply."), None] * 3))
+        assert admin.confirm(admin.ask(f"drain {host.name} test")).failure == "unreachable"
+    reboot(lab, host)
+    assert (lab.slots(host, "StartJobs"), admin.state_of(host)) == (["true"], "open")
+
+
+@newest_only
+def test_the_condor_commands_of_a_cordon_last_too(lab):
+    host, admin = lab.node("cordon"), lab.admin()
+    for command, value in ((f"drain {host.name} test", "false"), (f"undrain {host.name}", "true")):
+        for line in admin.ask(f"ops {admin.ask(command).unconfirmed} --commands").data["commands"]:
+            lab.pool.run(*shlex.split(line))
+        reboot(lab, host)
+        assert lab.slots(host, "StartJobs") == [value]
+
+
+@pytest.mark.parametrize(
+    "policy",
+    ["SLOT_TYPE_1_PREEMPT = StartJobs =!= True", "PREEMPT_VANILLA = START =!= True", "PREEMPT = ! $(StartJobs)"],
+)
+def test_a_switch_that_a_guard_reads_is_not_turned_off(lab, policy):
+    host, admin = lab.node("cordon", after=policy), lab.admin()
+    jobs = lab.run(host)
+    plan = admin.ask(f"drain {host.name} test --method cordon")
+    done = admin.confirm(plan) if plan.unconfirmed else plan
+    assert (done.failure, "the cordon itself could evict jobs" in words_of(done)) == ("refused", True)
+    finish_unharmed(jobs + lab.run(host))
+
+
+def test_a_cordon_takes_over_from_defrag(own_lab):
+    lab = own_lab(defrag=True, manager_config="DEFRAG_DRAINING_START_EXPR = True")
+    host, admin = lab.node("cordon", config="MaxJobRetirementTime = 3600"), lab.admin()
+    jobs = lab.run(host)
+    lab.pool.manager.configure("DEFRAG_DRAINING_MACHINES_PER_HOUR = 3600")
+    wait_until(lambda: "true" in lab.slots(host, "Draining"), "defrag to drain it")
+    jobs += lab.run(host)  # accepted while draining
+
+    assert admin.do(f"drain {host.name} ours now").data["nodes"][0]["method"] == "cordon"
+    late, cycles = lab.pool.submit(node=host.name), lambda: lab.pool.manager.log("DefragLog").count("There are currently")
+    before = cycles()
+    wait_until(lambda: cycles() >= before + 2, "two more cycles of defrag")
+    assert host.log("StartLog").count("Initiating graceful draining") == 1
+    finish_unharmed(jobs[:1])
+    time.sleep(2)  # a drain would evict the other now
+    finish_unharmed(jobs[1:])
+    assert Event.STARTED not in late[0].events()
