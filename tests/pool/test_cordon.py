@@ -133,7 +133,10 @@ def test_a_cordon_takes_over_from_defrag(own_lab):
     jobs += lab.run(host)  # accepted while draining
 
     assert admin.do(f"drain {host.name} ours now").data["nodes"][0]["method"] == "cordon"
-    late, cycles = lab.pool.submit(node=host.name), lambda: lab.pool.manager.log("DefragLog").count("There are currently")
+    late, cycles = (
+        lab.pool.submit(node=host.name),
+        lambda: lab.pool.manager.log("DefragLog").count("There are currently"),
+    )
     before = cycles()
     wait_until(lambda: cycles() >= before + 2, "two more cycles of defrag")
     assert host.log("StartLog").count("Initiating graceful draining") == 1

@@ -103,7 +103,9 @@ def test_the_nodes_memory_guard_fires_during_a_marked_drain_or_that_is_refused(l
     new, old = lab.node("marked-drain", config=MEMORY_GUARD), lab.node(config=f"{MEMORY_GUARD}\n{released}")
     grow = f"{lab.pool.directory}/grow-{new.name}"
     script = lab.pool.directory / f"hog-{new.name}.sh"
-    script.write_text(f"#!/bin/bash\nuntil [ -e {grow} ]; do sleep 0.5; done\nprintf -v a '%*s' 200000000\nsleep 600\n:")
+    script.write_text(
+        f"#!/bin/bash\nuntil [ -e {grow} ]; do sleep 0.5; done\nprintf -v a '%*s' 200000000\nsleep 600\n:"
+    )
     script.chmod(0o755)
     hogs = [job for host in (new, old) for job in lab.run(host, lines=f"executable = {script}")]
     modest, admin = lab.run(new), lab.admin()

@@ -2,7 +2,6 @@
 
 import pytest
 
-from poolbot.core.advice import grant_retirement
 from poolbot.core.config import read_config
 from poolbot.core.drain_safety import hazard_to
 from poolbot.core.expr import Ad, expression
