@@ -162,11 +162,14 @@ def test_evicting_one_rank_costs_the_whole_parallel_job(lab):
     (first, second), admin = lab.nodes(2, config=config, static=True, cpus=2), lab.admin()
     (job,) = await_all(lab.pool.submit(lines="universe = parallel\nmachine_count = 4"), Event.STARTED)
     wait_until(lambda: lab.slots(first, "Activity") + lab.slots(second, "Activity") == ["Busy"] * 4, "all ranks")
+    if second.machine in lab.pool.run("condor_q", job.id, "-af", "RemoteHost"):
+        first, second = second, first  # which has rank 0
 
-    for names in (first.name, f"{first.name},{second.name}"):
+    for names in (first.name, second.name, f"{first.name},{second.name}"):
         plan = admin.ask(f"drain {names} test --evict")
         assert plan.answer.endswith("will evict 1 job: 1 is requeued. Core-hours lost: 3.3."), plan.answer
         assert f"{job.id} (all 4 ranks)" in words_of(plan)
+        assert ("runs on without these ranks" in words_of(plan)) == (names == second.name)
     admin.do(f"drain {first.name} test --evict --now")
     job.wait_for(Event.EVICTED)
     wait_until(lambda: "Busy" not in lab.slots(second, "Activity"), "the ranks on the other node to end")

@@ -22,7 +22,7 @@ class JobOutlook:
     why: str = ""
     evicted_in: float | None = None
     core_seconds_lost: float = 0  # at most: the job may finish first, or have a checkpoint
-    ranks: int = 1  # of a parallel job, on any node. Evicting one evicts all, so the figures here are for all
+    ranks: int = 1  # of a parallel job, on any node. It cannot do without one, so the figures here are for all
 
     @classmethod
     def of(cls, job: RunningJob, fate: Fate, evicted_in: float | None = None) -> "JobOutlook":
@@ -33,7 +33,7 @@ class JobOutlook:
 def each_once(jobs: Iterable[JobOutlook]) -> list[JobOutlook]:
     """A parallel job is in the plan for every slot that it has. The first of those to evict it decides."""
     by_job = grouped(jobs, lambda job: (job.global_id.partition("#")[0], job.job) if job.ranks > 1 else id(job))
-    return [min(slots, key=lambda job: job.evicted_in or 0) for slots in by_job.values()]
+    return [min(slots, key=lambda job: (job.evicted_in or 0, len(job.why))) for slots in by_job.values()]
 
 
 def unknown_outlook(job: RunningJob, error: PoolError | None) -> JobOutlook:

@@ -10,6 +10,7 @@ from poolbot.core.expr import Ad, one_of
 from poolbot.core.fate import SYSTEM_RULES, WORST_FIRST, fate_after_eviction
 from poolbot.core.groups import grouped
 from poolbot.core.knobs import Knobs
+from poolbot.core.names import node_of
 from poolbot.core.node import Daemon, RunningJob
 from poolbot.core.outlook import JobOutlook, each_once, unknown_outlook
 from poolbot.core.retirement import seconds_until_eviction
@@ -19,6 +20,7 @@ from poolbot.ops.site import Site
 
 _BATCH = 500
 _PARALLEL = 11  # the universe
+_WITHOUT_RANKS = "only if rank 0 is evicted too. Otherwise it runs on without these ranks, and may fail for good"
 
 
 def job_ads(
@@ -76,9 +78,13 @@ def _outlook(job: RunningJob, ads: list[Ad], rules: Knobs, now: float, delay: fl
         return outlook
     ranks = [(max(1, ad.integer("MaxHosts")), ad.number("RequestCpus") or 1) for ad in ads]
     cores = max(job.cpus, sum(number * cpus for number, cpus in ranks))
+    first = min(ads, key=lambda ad: ad.integer("ProcId"))
+    # The shadow ends the job only when rank 0 ends (ParallelShadow::shutDown).
+    has_first_rank = node_of(first.text("RemoteHost")) == node_of(job.slot.text("Name"))
     return replace(
         outlook,
-        job=f"{ads[0].integer('ClusterId')}.0",
+        job=f"{first.integer('ClusterId')}.0",
+        why=outlook.why if has_first_rank else f"{outlook.why} {_WITHOUT_RANKS}".strip(),
         core_seconds_lost=cores * run_time,
         ranks=sum(number for number, _ in ranks),
     )
