@@ -1,4 +1,4 @@
-ARG BASE=python:3.11-slim-bookworm
+ARG BASE=python:3.11-slim-trixie
 
 FROM ${BASE} AS build
 WORKDIR /source
@@ -8,6 +8,9 @@ COPY commands commands
 RUN python3 -m venv /opt/poolbot && /opt/poolbot/bin/pip install --no-cache-dir --constraint constraints.txt .
 
 FROM ${BASE}
+# For condor_config_val, which makes a cordon or a pause last. The package's config is for a pool on this host.
+RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends condor \
+    && rm -r /etc/condor /var/lib/apt/lists/*
 RUN useradd --uid 10001 --home-dir /var/lib/poolbot --shell /usr/sbin/nologin poolbot \
     && install --directory --owner poolbot --mode 0700 /var/lib/poolbot
 COPY --from=build /opt/poolbot /opt/poolbot

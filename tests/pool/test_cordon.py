@@ -7,7 +7,9 @@ from unittest.mock import Mock
 import pytest
 
 from poolbot.core.errors import DaemonHung
+from poolbot.dropins import dropin
 from poolbot.sandbox.jobs import Event
+from poolbot.sandbox.release import find_release
 from poolbot.sandbox.waiting import wait_until
 from tests.pool.conftest import newest_only
 from tests.pool.sites import RELEASED
@@ -144,3 +146,86 @@ def test_a_cordon_takes_over_from_defrag(own_lab):
     time.sleep(2)  # a drain would evict the other now
     finish_unharmed(jobs[1:])
     assert Event.STARTED not in late[0].events()
+
+
+@newest_only
+def test_a_cordon_that_waits_for_its_first_restart_is_refused_and_the_install_page_has_the_way_out(lab):
+    host, admin = lab.node(), lab.admin()
+    jobs = lab.run(host)
+    host.configure(dropin("cordon"))
+    refusal = admin.confirm(admin.ask(f"drain {host.name} test"))
+    assert (refusal.failure, "pick another --method" in words_of(refusal)) == ("refused", True)
+    admin.do(f"drain {host.name} new cordon --method peaceful")
+    finish_unharmed(jobs)
+    wait_until(lambda: admin.state_of(host) == "drained", "it to be empty")
+    admin.do(f"undrain {host.name}")
+    assert admin.do(f"drain {host.name} test").data["nodes"][0]["message"] == "Closed by a cordon; it was empty."
+
+
+def test_the_other_releases_condor_config_val_will_do(lab, series):
+    program = find_release("25" if series == "23.9" else "23.9").program("condor_config_val")
+    host = lab.node("cordon")
+    lab.admin(pool={"condor_config_val": str(program)}).do(f"drain {host.name} test")
+    reboot(lab, host)
+    assert lab.slots(host, "StartJobs") == ["false"]
+
+
+@newest_only
+@pytest.mark.parametrize("closed_before", [False, True])
+def test_a_pending_restart_is_not_taken_over_by_a_cordon_that_will_not_last(lab, closed_before):
+    host, admin = lab.node(config=(RELEASED / "cordon.conf").read_text()), lab.admin()
+    jobs = lab.run(host)
+    if closed_before:
+        admin.do(f"drain {host.name} test")
+    host.configure("STARTD.ENABLE_PERSISTENT_CONFIG = True\nPERSISTENT_CONFIG_DIR = $(SPOOL)")
+    lab.pool.run("condor_restart", "-peaceful", "-startd", host=host)
+    wait_until(lambda: "Retiring" in lab.slots(host, "Activity"), "the restart to begin")
+    done = admin.confirm(admin.ask(f"drain {host.name} test"))
+    assert (done.failure, "would come back open" in words_of(done)) == ("outcome-unknown", True)
+    finish_unharmed(jobs)
+
+
+@newest_only
+def test_a_switch_that_is_off_only_for_now_is_set_for_good(lab):
+    host = lab.node("cordon", after=f"StartJobs = time() > {int(time.time()) + 3600}")
+    lab.admin().do(f"drain {host.name} test")
+    assert lab.pool.run("condor_status", "-direct", host.machine, "-af:r", "StartJobs") == "false\n"
+
+
+@newest_only
+def test_a_cordon_from_before_a_crash_stays_on_record(lab, monkeypatch):
+    host, admin = lab.node("cordon", config="MaxJobRetirementTime = 3600"), lab.admin()
+    jobs, plan = lab.run(host), admin.ask(f"drain {host.name} test")
+    with monkeypatch.context() as patch:
+        patch.setattr(admin.site.pool, "reconfig", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            admin.confirm(plan)
+    lab.pool.run("condor_drain", "-reason", "theirs", f"slot1@{host.machine}")
+    assert admin.confirm(plan).failure == "outcome-unknown"
+    admin.do(f"undrain {host.name}")
+    finish_unharmed(jobs)
+    reboot(lab, host)
+    assert lab.slots(host, "StartJobs") == ["true"]
+
+
+@newest_only
+def test_an_undrain_starts_a_startd_whose_stop_was_taken_over(lab):
+    host, admin = lab.node("cordon"), lab.admin()
+    jobs = lab.run(host)
+    lab.pool.run("condor_off", "-peaceful", "-startd", host=host)
+    wait_until(lambda: "Retiring" in lab.slots(host, "Activity"), "the stop to begin")
+    admin.do(f"drain {host.name} test")
+    finish_unharmed(jobs)
+    wait_until(lambda: "startd" not in host.daemons() and admin.state_of(host) == "drained", "it to be off")
+    admin.do(f"undrain {host.name}")
+    finish_unharmed(lab.run(host))
+
+
+@newest_only
+def test_a_node_that_a_runbook_will_reopen_does_not_count_as_closed(lab):
+    host, admin = lab.node("cordon"), lab.admin()
+    run = admin.confirm(admin.ask(f"runbook run maintenance nodes={host.name} reason=fans")).data["operation"]
+    refusal = admin.ask(f"drain {host.name} bad disk")
+    assert (refusal.failure, refusal.steps[-1].command) == ("refused", ("ops", "cancel", run))
+    admin.ask(f"ops cancel {run}")
+    assert (admin.ask(f"drain {host.name} bad disk").failure, admin.state_of(host)) == (None, "drained")

@@ -15,7 +15,8 @@ from poolbot.sandbox.waiting import wait_until
 from tests.pool.sites import JOBS, SiteCase
 from tests.support import verdicts, words_of
 
-SAMPLE = [(0, 1, 2, 3, 4)]
+# The first four show, on release 0.1.0: a backfilled job evicted, a node taken for two, a node left open, a guard undone.
+SAMPLE = [(1163, 1048, 1000, 1346, 1001), (1002, 1003, 1004, 1005, 1006)]
 SOAK = {"25": range(1000, 1250), "23.9": range(1250, 1500)}
 AT_ONCE = 5
 PATIENCE = 180
@@ -83,7 +84,8 @@ def drain(admin, case, node):
     plan = admin.ask(f"drain {case.name_for(node.host)} test {method}")
     done = admin.confirm(plan) if plan.unconfirmed else plan
     print(f"seed {case.seed}: {done.failure or done.data['nodes'][0]['method']}")
-    assert done.failure in (None, "refused"), words_of(done)
+    between_startds = case.past == "restarting" and all(node.outcomes())
+    assert done.failure in (None, "refused") or between_startds, words_of(done)
     running = {job.id for job, outcome in zip(node.jobs, node.outcomes(), strict=True) if not outcome}
     assert running <= set(verdicts(plan)), "the plan leaves out a job"
     if "cordon" in case.dropins and not case.method and case.past != "restarting":

@@ -67,7 +67,9 @@ def installed(own_lab):
         site.follow("1.")
         old_defrag = lab.pool.manager.pid("defrag")
         site.follow("2.", lab.pool.manager)
+        old_startd = node.pid("startd")
         site.follow("3.", node)
+        wait_until(lambda: node.daemons().get("startd") not in (None, old_startd), "the startd to restart")
         site.follow("4.", lab.pool.ap)
         (site.etc / "slack-bot-token").write_text(slack.bot_token + "\n")
         (site.etc / "slack-app-token").write_text(slack.app_token + "\r\n")
@@ -97,7 +99,8 @@ def test_the_install_page_gives_a_working_bot(installed):
     assert "PeriodicHold" in slack.ask(ADMIN, f"why {held.id}").text
     jobs = site.lab.run(node)
     press(slack, slack.ask(ADMIN, "drain wn1 new disk"), "Confirm", "is closed", ADMIN)
-    assert "nokill:" in site.pool.run("condor_status", "-direct", node.machine, "-af", "DrainReason")
+    assert set(site.pool.run("condor_status", "-direct", node.machine, "-af", "StartJobs").split()) == {"false"}
+    assert (node.spool / ".config.STARTD.startjobs").exists()
     finish_unharmed(jobs)
     slack.wait_for(ADMIN, "is empty, and ready for")
     press(slack, slack.ask(ADMIN, "defrag set concurrent=3"), "Confirm", "Defrag is using", ADMIN)

@@ -37,7 +37,7 @@ def set_stage(pool: SandboxPool, progress: Progress) -> Stage:
     progress("Starting four execute nodes")
     hosts = [
         pool.add_node("wn1", config=ONLINE, wait=False),
-        pool.add_node("wn2", dropins=("execute-node", "marked-drain"), wait=False),
+        pool.add_node("wn2", dropins=("execute-node", "cordon"), wait=False),
         pool.add_node("wn3", wait=False),
     ]
     contested = pool.add_node("wn4", cpus=1, static=True, wait=False)

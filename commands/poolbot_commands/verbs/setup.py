@@ -17,10 +17,10 @@ from poolbot_commands.verb import Call, verb
 _PURPOSES = {
     "poolbot.toml": "This host. Read it: it is short.",
     "slack-manifest.json": "Slack: create the app from it.",
-    "condor/central-manager.conf": "The host that runs defrag. Lets poolbot change three knobs.",
+    "condor/central-manager.conf": "The host that runs defrag. Lets poolbot change three knobs, and keeps it off cordons.",
     "condor/execute-node.conf": "Every execute node. Its optional line, rights on the master, buys the peaceful stop.",
-    "condor/marked-drain.conf": "Execute nodes, recommended. A safe drain that needs no rights on the master.",
-    "condor/cordon.conf": "Execute nodes, optional. Also spares jobs that lower their own retirement time.",
+    "condor/cordon.conf": "Every execute node, recommended. Closes it with no risk to any job, and lasts through a reboot.",
+    "condor/marked-drain.conf": "Execute nodes that cannot have the cordon. A drain that spares most jobs.",
     "condor/access-point.conf": "Access points. Records each run of a job; grants no right.",
 }
 _TOKEN_FILES = ("tokens/pool", "slack-bot-token", "slack-app-token")

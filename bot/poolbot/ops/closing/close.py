@@ -53,14 +53,14 @@ class Closer:
     def __init__(self, lookout: Lookout) -> None:
         self.lookout, self.site = lookout, lookout.site
         self.chooser = Chooser(lookout)
-        self._cordoned: set[str] = set()
+        self._cordoned: dict[str, bool] = {}  # whether it lasts, by node
 
     def close(self, closure: Closure, allowed: Sequence[Method] = SAFE_METHODS) -> Closed:
         try:
             return self._close(closure, allowed)
         except (PoolError, Refused) as error:
             if closure.node in self._cordoned:  # so it stays on record, and the service sees to the rest
-                raise OutcomeUnknown(f"It was cordoned, but is not shown to be closed. {error}") from None
+                raise OutcomeUnknown(f"It was cordoned, but is not shown to stay closed. {error}") from None
             raise
 
     def _close(self, closure: Closure, allowed: Sequence[Method]) -> Closed:
@@ -79,7 +79,10 @@ class Closer:
             # A cordon from before a crash may not be persistent yet, and one from before a takeover may not be enough.
             cordoned = "cordon" in held and closure.method == "cordon" and closure.node in self._cordoned
             if "peaceful" not in held and not look.node.drained_by_defrag and ("drain" in held or cordoned):
-                return Closed(self._save(seen_as(closure, look.node, self.site.now())), warning)
+                closure = self._save(seen_as(closure, look.node, self.site.now()))
+                if look.node.shutting_down and not self._cordoned.get(closure.node):
+                    raise Refused(f"Its startd is stopping or restarting, and would come back open. {warning}".strip())
+                return Closed(closure, warning)
             if isinstance(failure, DaemonDenied) or failed_guards.count(look.node.only_these_jobs()) >= 3:
                 break  # no new job explains the failure
             look = replace(look, taken_from=taken_from)
@@ -117,7 +120,7 @@ class Closer:
         held: tuple[Latch, ...] = tuple({*closure.latches, "cordon"})
         closure = self._save(replace(closure, latches=held, persistent=closure.persistent or persist))
         lasts = cordon(self.site, node, self.chooser.config(node.startd).knobs, persist=persist)
-        self._cordoned.add(closure.node)
+        self._cordoned[closure.node] = lasts
         if node.drained_by_defrag:
             self._await_collector(node)
         if persist and not lasts:

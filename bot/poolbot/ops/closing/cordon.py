@@ -25,8 +25,12 @@ def cordon(site: Site, node: Node, knobs: Knobs, *, persist: bool) -> bool:
     """Returns whether it lasts through a restart. `knobs` are the startd's, from before."""
     switch = site.settings.drain.switch
     if node.switched_off(switch):  # by someone else, whose setting a failure of ours must not undo
-        site.pool.stage_knob(node.startd, switch, "False")
-        return persist and _persist(site, node)
+        lasts = persist and _persist(site, node)
+        _set_switch(site, node, "False", off=True)
+        # Their value may be an expression that is false only for now.
+        if not _is_plainly_off(await_node(site, node.startd, lambda seen: _is_plainly_off(seen, switch)), switch):
+            raise OutcomeUnknown(f"Startd {node.name} accepted {switch} = False, but something else overrides it.")
+        return lasts
     before = _OVER_THE_FILES if knobs[switch] == _OVER_THE_FILES else None
     try:
         _require_no_guard_to_expand_it(site, node, knobs)
@@ -37,7 +41,16 @@ def cordon(site: Site, node: Node, knobs: Knobs, *, persist: bool) -> bool:
         raise PoolError(f"Startd {node.name} accepted {switch} = False, but something else keeps it on.")
     except (PoolError, Refused) as error:
         _take_back(site, node, before, error, persisted=persist)
+        if isinstance(error, SettingRefused):
+            raise Refused(
+                f"Its startd refused to set {switch}, as it does until its first start with cordon.conf. "
+                "Until then, pick another --method."
+            ) from None
         raise
+
+
+def _is_plainly_off(node: Node, switch: str) -> bool:
+    return all(slot.source(switch) == "false" for slot in node.slots)
 
 
 def _persist(site: Site, node: Node) -> bool:

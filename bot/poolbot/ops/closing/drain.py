@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from poolbot.core.closure import EVICTING, Closure, Method, signed_reason
-from poolbot.core.errors import BadUsage, OutcomeUnknown, PoolError
+from poolbot.core.errors import BadUsage, OutcomeUnknown, PoolError, Refused
 from poolbot.core.names import fold
 from poolbot.core.operation import Operation, Result
 from poolbot.core.outlook import each_once, harm
@@ -15,7 +15,7 @@ from poolbot.ops import engine
 from poolbot.ops.change import Change, Command, Report, apply_to_each
 from poolbot.ops.closing import by_hand, latches, view
 from poolbot.ops.closing.budget import require_budget
-from poolbot.ops.closing.close import Closer
+from poolbot.ops.closing.close import Closed, Closer
 from poolbot.ops.closing.evict import Eviction, evict
 from poolbot.ops.closing.look import Look, Lookout
 from poolbot.ops.closing.plan import NodePlan, Planner
@@ -52,6 +52,8 @@ class DrainRequest:
 def propose_drain(site: Site, caller: Caller, request: DrainRequest, command: Sequence[str]) -> Reply:
     # A runbook may show many nodes that it then closes a few at a time. Each real step meets the budget.
     change = plan_drain(site, request, budgeted=caller.within != PREVIEW)
+    if not request.deadline:  # which is only added to whatever keeps the node closed
+        change = replace(change, nodes=tuple(_unless_a_runbook_reopens(site, caller, plan) for plan in change.nodes))
     if any(plan.failure for plan in change.nodes):
         return view.show_refusal(
             change.nodes, request.method, request.command, replace(request, method="evict").command
@@ -160,8 +162,9 @@ class Drain(Change):
         begun = earlier if earlier and earlier.operation == operation.id else None
         if isinstance(look, PoolError):
             raise OutcomeUnknown(f"It was interrupted, and the outcome is unknown. {look}") if begun else look
-        held = earlier and not earlier.reopening and latches.our_latches(site, look.node, earlier)
-        if earlier and held and not begun and plan.method != "evict" and not look.node.drained_by_defrag:
+        held = latches.our_latches(site, look.node, earlier) if earlier and not earlier.reopening else set()
+        at_risk = look.node.drained_by_defrag or (look.node.shutting_down and "peaceful" not in held)
+        if earlier and held and not begun and plan.method != "evict" and not at_risk:
             if request.deadline is None:
                 return Result(plan.node, "skipped", f"Already closed by {earlier.owner.name}.")
             site.store.closures.put(plan.node, replace(earlier, deadline=request.deadline, told=()))
@@ -180,7 +183,7 @@ class Drain(Change):
             subsystem=earlier.subsystem if earlier else "STARTD",
             deadline=request.deadline,
             persistent=bool(earlier and earlier.persistent),
-            taken_over=bool(plan.held_by),
+            taken_over=bool(plan.held_by) or _is_anothers(earlier, operation.requester),
         )
         if plan.method == "evict" and plan.acts:
             if earlier and not earlier.reopening:  # it stays its owner's, or a bulk undrain could reopen a broken node
@@ -190,7 +193,7 @@ class Drain(Change):
             closed = evict(closer, closure, eviction)
             text = f"Evicting {count(len(each_once(plan.jobs)), 'job')}: {harm(plan.jobs)}."
         else:
-            closed = closer.close(closure, _confirmed_methods(plan))
+            closed = _close_as_confirmed(closer, closure, plan, resumed=bool(begun))
             left = closed.closure.jobs_left
             jobs = f"{count(left, 'job')} {agree(left, 'was', 'were')} running" if left else "it was empty"
             text = f"Closed by {_HOW[closed.closure.method]}; {jobs}."
@@ -203,9 +206,27 @@ class Drain(Change):
         return [command for plan in self.nodes if plan.acts for command in by_hand.to_close(plan, reason, switch)]
 
 
-def _confirmed_methods(plan: NodePlan) -> list[Method]:
-    """A node that was closed already when it was planned, and is not now, may only be closed in the same way."""
-    return [method for method in (plan.method, plan.fallback) if method and method != "evict"] or ["empty"]
+def _close_as_confirmed(closer: Closer, closure: Closure, plan: NodePlan, *, resumed: bool) -> Closed:
+    methods: list[Method] = [method for method in (plan.method, plan.fallback) if method and method != "evict"]
+    try:
+        return closer.close(closure, methods or ["empty"])
+    except (PoolError, Refused) as error:
+        if resumed and "cordon" in closure.latches:  # it may have been written before the crash, so it stays on record
+            raise OutcomeUnknown(f"It was interrupted, and may be cordoned. {error}") from None
+        raise
+
+
+def _is_anothers(earlier: Closure | None, caller: Caller) -> bool:
+    return bool(earlier and not earlier.reopening and (earlier.taken_over or earlier.owner.id != caller.id))
+
+
+def _unless_a_runbook_reopens(site: Site, caller: Caller, plan: NodePlan) -> NodePlan:
+    closure = site.store.closures.get(plan.node) if plan.already else None
+    run = site.store.runbook_runs.get(closure.owner.within) if closure and closure.owner.within else None
+    if not run or run.id == caller.within or run.state not in ("running", "paused"):
+        return plan
+    obstacle = f"Runbook run {run.id} has closed it, and is going to reopen it."
+    return replace(plan, already="", failure="refused", obstacle=obstacle, held_by_run=run.id)
 
 
 def _being_drained(site: Site, besides: Operation) -> set[str]:

@@ -65,7 +65,7 @@ def _settle(site: Site, roster: Roster, sighting: Sighting) -> None:
 def _finish_reopening(site: Site, roster: Roster, closure: Closure, node: Node | None) -> None:
     site.store.closures.put(closure.node, closure)
     try:
-        if not node and closure.state == "drained" and "peaceful" in closure.latches:
+        if not node and closure.state == "drained":  # its startd is off
             turn_on(site, roster, closure.node, closure.machine, closure.subsystem)
         elif node and "peaceful" not in our_latches(site, node, closure):
             node = release(site, node, to_release(site, node, closure), node.drain_reason, closure)

@@ -44,6 +44,7 @@ class NodePlan:
     why_not_lasting: str = ""  # of a cordon
     held_by: str = ""  # what someone else has closed it with
     stopped_by_others: bool = False
+    held_by_run: str = ""  # a runbook that is going to reopen it
 
     @property
     def acts(self) -> bool:
@@ -108,7 +109,9 @@ class Planner:
         evicting = self.method == "evict" and bool(node.jobs)
         unknown = tuple(JobOutlook.of(job, Fate("unknown", "another drain or stop decides")) for job in node.jobs)
         drained_by_others = bool(node.drain) and not node.drained_by_defrag and not operation_of(node.drain_reason)
-        if ours and not evicting and not node.drained_by_defrag and not (drained_by_others and node.jobs):
+        restarting = node.shutting_down and "peaceful" not in held
+        at_risk = node.drained_by_defrag or restarting or (drained_by_others and bool(node.jobs))
+        if ours and not evicting and not at_risk:
             jobs = unknown if ours.method == "evict" else _spared(node)
             return replace(plan, method=ours.method, jobs=jobs, already=f"already closed by {ours.owner.name}")
         site.pool.identity(node.startd, "ADMINISTRATOR")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from poolbot.core.closure import Closure, Latch
 from poolbot.core.errors import OutcomeUnknown, PoolError, Refused
-from poolbot.core.node import Daemon, Node
+from poolbot.core.node import Daemon, Node, started_at
 from poolbot.core.operation import Result
 from poolbot.core.words import agree, count
 from poolbot.ops.closing import latches
@@ -48,6 +48,12 @@ def read_if_running(site: Site, roster: Roster, name: str) -> Node | None:
         return None
 
 
+def was_left_off(roster: Roster, closure: Closure) -> bool:
+    """Whether the stop that we took over has ended with its startd turned off."""
+    master = roster.master_of(closure.node, closure.machine) if closure.taken_over else None
+    return master is not None and started_at(master, closure.subsystem) == 0
+
+
 def open_node(site: Site, roster: Roster, opening: Opening) -> Result:
     closures, name = site.store.closures, opening.node
     closure = closures.get(name)
@@ -60,6 +66,8 @@ def open_node(site: Site, roster: Roster, opening: Opening) -> Result:
     undo = set(opening.undo)
     if closure:
         undo = to_release(site, node, closure) if node else set(closure.latches)
+    if closure and not node and was_left_off(roster, closure):
+        undo.add("peaceful")
     if "peaceful" in undo:
         turn_on(site, roster, name, opening.machine, closure.subsystem if closure else "STARTD")
         if node and (left := len(node.jobs)):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from poolbot.condor.pool import ask_each
+from poolbot.core.closure import Latch
 from poolbot.core.errors import PoolError
 from poolbot.core.groups import grouped
 from poolbot.core.knobs import PERSISTENT_CONFIG
@@ -15,7 +16,7 @@ from poolbot.core.words import agree
 from poolbot.ops import engine
 from poolbot.ops.change import Change, Command, Report, apply_to_each
 from poolbot.ops.closing import by_hand, latches
-from poolbot.ops.closing.reopen import OPEN, Opening, open_node, read_if_running
+from poolbot.ops.closing.reopen import OPEN, Opening, open_node, read_if_running, was_left_off
 from poolbot.ops.operation_view import announce
 from poolbot.ops.roster import Roster
 from poolbot.ops.site import Site
@@ -58,7 +59,10 @@ def _plan_opening(site: Site, roster: Roster, name: str) -> Opening:
     if closure:
         opening = replace(opening, machine=closure.machine, closure=closure.operation)
         opening = replace(opening, persistent=closure.persistent, taken_over=closure.taken_over)
-        return replace(opening, undo=closure.latches, closed_by=closure.owner.name, reason=closure.reason)
+        undo: tuple[Latch, ...] = closure.latches
+        if not node and "peaceful" not in undo and was_left_off(roster, closure):
+            undo = (*undo, "peaceful")
+        return replace(opening, undo=undo, closed_by=closure.owner.name, reason=closure.reason)
     if node is None:
         if not roster.turned_off(name):
             raise PoolError(f"Startd {name} does not answer.", "Check its host, then try again.")

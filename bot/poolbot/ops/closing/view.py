@@ -114,7 +114,9 @@ def show_refusal(plans: Sequence[NodePlan], method: Method | None, again: Comman
     blocked = [plan for plan in plans if plan.failure]
     first = blocked[0]
     answer = f"Cannot promise to spare every job on {labels(blocked)}, so nothing was changed."
-    if all(plan.stopped_by_others or (plan.drained_by_others and not plan.jobs) for plan in blocked):
+    if all(
+        plan.held_by_run or plan.stopped_by_others or (plan.drained_by_others and not plan.jobs) for plan in blocked
+    ):
         answer = f"Cannot promise to keep {labels(blocked)} closed, so nothing was changed."
     elif method == "evict":
         answer = f"Cannot tell what an eviction would do on {labels(blocked)}, so nothing was changed."
@@ -129,6 +131,8 @@ def show_refusal(plans: Sequence[NodePlan], method: Method | None, again: Comman
         steps.append(Step("Try again once that daemon answers, and accepts poolbot's token."))
     elif first.drained_by_others:
         steps.append(Step("Cancel the other drain:", ("undrain", first.label)))
+    elif first.held_by_run:
+        steps.append(Step("Cancelling the run leaves its closed nodes closed:", ("ops", "cancel", first.held_by_run)))
     elif first.stopped_by_others:
         steps.append(Step("Drain it once its startd is running again:", again(first.label), "Try again"))
     else:

@@ -81,6 +81,8 @@ def _not_back(site: Site, roster: Roster, machine: str, boot: int) -> str:
 
 
 def _not_fragmented(site: Site, roster: Roster) -> str:
+    if roster.partial:
+        return str(roster.partial)
     demand = multicore_demand(site, roster.partitionable_slots)
     if demand.fragmented:
         return ""
