@@ -16,7 +16,7 @@ from tests.pool.sites import JOBS, SiteCase
 from tests.support import verdicts, words_of
 
 # The first four show, on release 0.1.0: a backfilled job evicted, a node taken for two, a node left open, a guard undone.
-SAMPLE = [(1163, 1048, 1000, 1346, 1001), (1002, 1003, 1004, 1005, 1006)]
+SAMPLE = [(1163, 1451, 1000, 1346, 1001), (1002, 1003, 1004, 1005, 1006)]
 SOAK = {"25": range(1000, 1250), "23.9": range(1250, 1500)}
 AT_ONCE = 5
 PATIENCE = 180
@@ -62,8 +62,8 @@ def compare(lab, admin, case):
             each.set_outgrown("True")
         time.sleep(POLLS)
         wait_until(lambda: node.outcomes() == twin.outcomes(), "the two nodes to have evicted the same jobs", 20)
-        for each in both:
-            each.finish()
+        with ThreadPoolExecutor(2) as threads:
+            list(threads.map(Twin.finish, both))
         assert node.outcomes() == twin.outcomes()
         if closed:
             node.await_restart()
@@ -144,6 +144,11 @@ class Twin:
 
     def finish(self):
         self.set_outgrown("2")  # lets suspended jobs go on
+        if self.case.past == "backfilled":  # a drain evicts that job only once the others have gone
+            for job in self.jobs[1:]:
+                job.finish()
+            wait_until(lambda: all(self.outcomes()[1:]), "the other jobs to end", PATIENCE)
+            time.sleep(POLLS)
         for job in self.jobs:
             job.finish()
         wait_until(lambda: all(self.outcomes()), "the jobs to end", PATIENCE)
