@@ -1,4 +1,4 @@
-ARG BASE=python:3.11-slim-trixie
+ARG BASE=python:3.15-slim-trixie
 
 FROM ${BASE} AS build
 WORKDIR /source

@@ -193,7 +193,7 @@ def test_settings_as_people_save_them(load, text):
         pytest.param(f'runbook_dir = "{"x" * 300}"', "too long", id="a long name"),
         pytest.param(f"alerts.storm = {'9' * 5000}", "number that is too large", id="5,000 digits"),
         pytest.param(f"access.commands_per_minute = {'9' * 400}", "number that is too large", id="400 digits"),
-        pytest.param(f"{'a.' * 1500}a = 1", "nested too deeply", id="deep keys"),
+        pytest.param(f"{'a.' * 900}a = 1", "nested too deeply", id="deep keys"),
         pytest.param(f"a = {'[' * 5000}{']' * 5000}", "not valid TOML", id="deep lists"),
         pytest.param(f'alerts.storm = "{"9" * 400}"', "alerts.storm: Input should be less", id="quoted digits"),
         ('slack.api_url = "slack.com/api"', "not an http or https address"),

@@ -27,7 +27,7 @@ def _plain(ad: Any) -> Values:
     try:
         # Only in the raw JSON does an expression differ from a string that imitates one.
         values = json.loads(_EXPRESSION.sub(r'"\\u0000\1"', ad.formatJson()), strict=False)
-    except (UnicodeDecodeError, ValueError):
+    except UnicodeDecodeError, ValueError:
         values = _salvage(ad)
     # Interned, so that many ads share one copy of each name, here and after the pickle.
     return {sys.intern(name.lower()): value for name, value in values.items()}
@@ -47,7 +47,7 @@ def _salvage(ad: Any) -> Values:
             values |= json.loads(
                 _EXPRESSION.sub(r'"\\u0000\1"', classad2.ClassAd({name: ad.lookup(name)}).formatJson())
             )
-        except (UnicodeDecodeError, ValueError):
+        except UnicodeDecodeError, ValueError:
             escaped = repr(ad.lookup(name))
             values[name] = escaped[1:-1] if re.fullmatch(r'"(?:[^"\\]|\\.)*"', escaped) else "\0" + escaped
     return values

@@ -25,7 +25,7 @@ Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
 
-def ask_each(ask: Callable[[Key], Value], keys: Iterable[Key]) -> dict[Key, Value | PoolError]:
+def ask_each[Key: Hashable, Value](ask: Callable[[Key], Value], keys: Iterable[Key]) -> dict[Key, Value | PoolError]:
     """Asks many daemons at once. One that fails gives its error as its answer, and stops no other."""
 
     def answer(key: Key) -> Value | PoolError:

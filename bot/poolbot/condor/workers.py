@@ -6,6 +6,7 @@ import selectors
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -55,7 +56,7 @@ class Workers:
                     succeeded, answer = pickle.load(answers)  # noqa: S301 - a private socket to our own child
             except TimeoutError:
                 raise CallTimedOut from None
-            except (EOFError, pickle.UnpicklingError):
+            except EOFError, pickle.UnpicklingError:
                 if time.monotonic() - started >= deadline:
                     raise CallTimedOut from None
                 raise WorkerFailed(f"The worker process ended. {_read(log) or self._read_shared(parent_log)}") from None
@@ -97,7 +98,8 @@ class Workers:
 
 
 def _new_log() -> IO[bytes]:
-    return os.fdopen(os.memfd_create("htcondor-log"), "w+b")  # in memory, so a full disk cannot stop a call
+    # In memory, so that a full disk cannot stop a call. Some builds of Python lack memfd_create.
+    return tempfile.TemporaryFile(dir="/dev/shm")
 
 
 def _read(log: IO[bytes]) -> str:

@@ -30,7 +30,7 @@ class Fix:
     tailored: bool = False  # to the policy of some nodes, so that it may be wrong for others
     hosts: str = ""
 
-    def for_nodes(self, nodes: str) -> "Fix":
+    def for_nodes(self, nodes: str) -> Fix:
         return replace(self, hosts=nodes) if self.tailored and nodes else self
 
     def block(self) -> Code:

@@ -32,13 +32,13 @@ class Ad:
         self.values = values  # names in lower case; JSON types
 
     @classmethod
-    def of(cls, **values: Any) -> "Ad":
+    def of(cls, **values: Any) -> Ad:
         return cls({}).updated(values)
 
-    def updated(self, changes: Mapping[str, Any]) -> "Ad":
+    def updated(self, changes: Mapping[str, Any]) -> Ad:
         return Ad(self.values | {name.lower(): value for name, value in changes.items()})
 
-    def only(self, names: Iterable[str]) -> "Ad":
+    def only(self, names: Iterable[str]) -> Ad:
         return Ad({name: self.values[name] for name in map(str.lower, names) if name in self.values})
 
     def behind(self, names: Iterable[str]) -> set[str]:
@@ -51,7 +51,7 @@ class Ad:
                 waiting |= needs(self.source(name)) - found
         return found
 
-    def needed_for(self, names: Iterable[str]) -> "Ad":
+    def needed_for(self, names: Iterable[str]) -> Ad:
         """The smaller an ad, the quicker it is evaluated."""
         return self.only(self.behind(names))
 
@@ -61,7 +61,7 @@ class Ad:
     def __repr__(self) -> str:
         return f"Ad({self.values})"
 
-    def value(self, name: str, target: "Ad | None" = None) -> Any:
+    def value(self, name: str, target: Ad | None = None) -> Any:
         value = self.values.get(name.lower())
         return evaluate(str(value)[1:], self, target) if _is_expression(value) else value
 
@@ -69,7 +69,7 @@ class Ad:
         value = self.value(name)
         return value if isinstance(value, str) else ""
 
-    def number(self, name: str, target: "Ad | None" = None) -> float | None:
+    def number(self, name: str, target: Ad | None = None) -> float | None:
         value = self.value(name, target)
         return value if isinstance(value, int | float) else None
 
@@ -132,7 +132,7 @@ def _parse_cached(text: str) -> Any:
     _register_condor_functions()
     try:
         return classad2.ExprTree(text)
-    except (classad2.ClassAdException, UnicodeError):
+    except classad2.ClassAdException, UnicodeError:
         return None
 
 
@@ -180,7 +180,7 @@ def evaluate(text: str, my: Ad | None = None, target: Ad | None = None) -> Any:
         return None
     try:
         value = tree.eval((my or _EMPTY).native, target.native if target else None)
-    except (classad2.ClassAdException, UnicodeError):
+    except classad2.ClassAdException, UnicodeError:
         return None
     return None if isinstance(value, classad2.Value) else value
 

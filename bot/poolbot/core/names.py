@@ -107,7 +107,7 @@ class JobId:
     queued: int = 0  # tells apart two jobs that had the same id
 
     @classmethod
-    def parse(cls, text: str) -> "JobId":
+    def parse(cls, text: str) -> JobId:
         found = re.fullmatch(r"(?:([^#\s]+)#)?([0-9]{1,10})(?:\.([0-9]{1,10}))?(?:#([0-9]{1,12}))?[.,?]?", text)
         if not found:
             raise BadUsage(f'"{clip(text, 60)}" is not a job id.', "Write it like 123.4, 123 or a GlobalJobId.")

@@ -23,7 +23,7 @@ class Daemon:
     address: str
 
     @classmethod
-    def of(cls, kind: str, ad: Ad) -> "Daemon":
+    def of(cls, kind: str, ad: Ad) -> Daemon:
         return cls(kind.lower(), ad.text("Name"), ad.text("MyAddress"))
 
     def __str__(self) -> str:

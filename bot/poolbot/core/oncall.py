@@ -27,7 +27,7 @@ class Lane:
     unclosed: bool = False  # it has failed and should be closed, and has not been seen closed
     excused: bool = False  # a person resumed the run after it failed, so another node may take its place
 
-    def next(self, now: float) -> "Lane":
+    def next(self, now: float) -> Lane:
         return Lane(self.node, "active", self.step + 1, since=now, boot=self.boot)
 
 

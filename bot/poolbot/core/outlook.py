@@ -25,7 +25,7 @@ class JobOutlook:
     ranks: int = 1  # of a parallel job, on any node. It cannot do without one, so the figures here are for all
 
     @classmethod
-    def of(cls, job: RunningJob, fate: Fate, evicted_in: float | None = None) -> "JobOutlook":
+    def of(cls, job: RunningJob, fate: Fate, evicted_in: float | None = None) -> JobOutlook:
         lost = 0 if evicted_in is None else job.cpus * (job.age + evicted_in)
         return cls(job.id, job.global_id, job.user, job.age, fate.verdict, fate.why, evicted_in, lost)
 

@@ -63,7 +63,7 @@ def parse_deadline(text: str, now: float, zone: tzinfo) -> float:
         if not moment:
             return now + parse_duration(text)
         days = _days_named(moment[1], datetime.fromtimestamp(now, zone).date())
-    except (BadUsage, ValueError):
+    except BadUsage, ValueError:
         raise BadUsage(f'"{clip(text, 40)}" is not a deadline.', how) from None
     for day in days:
         due = datetime(day.year, day.month, day.day, int(moment[2]), int(moment[3]), tzinfo=zone)

@@ -23,7 +23,7 @@ class Trial:
     lines: str = ""  # the config or command that is missing
 
     @classmethod
-    def of(cls, part: str, error: PoolbotError) -> "Trial":
+    def of(cls, part: str, error: PoolbotError) -> Trial:
         return cls("error", part, " ".join([str(error), *(step.text for step in error.steps)]))
 
 

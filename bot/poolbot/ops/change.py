@@ -59,7 +59,7 @@ class Change(ABC):
     def evicts(self) -> bool:
         return False
 
-    def beyond(self, shown: "Change | None", caller: Caller) -> str:
+    def beyond(self, shown: Change | None, caller: Caller) -> str:
         """For a runbook's step: what this would do that the run's plan did not show, if a person must see that."""
         return "it would evict jobs" if self.evicts else ""
 

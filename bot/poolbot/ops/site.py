@@ -22,7 +22,7 @@ SERVICE_LOCK = "service"
 class Grammar(Protocol):
     """The verbs, for runbook steps and digest sections. They live a layer above, so they are handed down."""
 
-    def run(self, site: "Site", caller: Caller, words: Sequence[str]) -> Reply: ...
+    def run(self, site: Site, caller: Caller, words: Sequence[str]) -> Reply: ...
 
     def role_needed(self, words: Sequence[str]) -> Role:
         """Raises BadUsage if the words are not a command that a runbook or digest may give."""

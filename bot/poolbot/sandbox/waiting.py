@@ -9,7 +9,7 @@ from poolbot.sandbox.errors import SandboxError
 T = TypeVar("T")
 
 
-def wait_until(predicate: Callable[[], T | None], what: str, timeout: float = 60) -> T:
+def wait_until[T](predicate: Callable[[], T | None], what: str, timeout: float = 60) -> T:
     """The first truthy value of `predicate`. `what` completes the phrase "waiting for ..."."""
     deadline = time.monotonic() + timeout
     pause = 0.05

@@ -24,10 +24,7 @@ _TOO_LARGE = "a number that is too large"
 def load_settings(path: Path | None = None) -> Settings:
     if path is None and (named := os.environ.get("POOLBOT_CONFIG")):
         path = Path(named)
-    try:
-        path = path or (SYSTEM_FILE if SYSTEM_FILE.exists() else None)
-    except PermissionError:  # its folder is closed to this user, which read_toml will say
-        path = SYSTEM_FILE
+    path = path or _system_file()
     values = _anchor_paths(_fold_keys(read_toml(path)), path.absolute().parent) if path else {}
     where = f"{path} or the POOLBOT_* variables" if path else "the POOLBOT_* variables"
     _refuse_mistyped_variables()
@@ -78,6 +75,16 @@ def _unusable(value: object, key: tuple[str, ...] = (), depth: int = 0) -> Itera
         yield key, _TOO_LARGE
     elif isinstance(value, str) and "\0" in value:
         yield key, "a NUL character"
+
+
+def _system_file() -> Path | None:
+    try:
+        SYSTEM_FILE.stat()  # exists() is also false if its folder is closed to this user
+    except FileNotFoundError, NotADirectoryError:
+        return None
+    except PermissionError:
+        pass  # reading it will say so
+    return SYSTEM_FILE
 
 
 def _fold_keys(values: dict[str, Any]) -> dict[str, Any]:

@@ -106,7 +106,7 @@ class Database:
         with self._lock:
             try:
                 yield
-            except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            except sqlite3.IntegrityError, sqlite3.ProgrammingError:
                 raise  # a fault of ours, not of the disk
             except (sqlite3.DatabaseError, OSError) as error:
                 damaged = type(error) is sqlite3.DatabaseError  # SQLite's other troubles have subclasses

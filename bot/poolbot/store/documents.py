@@ -2,7 +2,7 @@
 
 import json
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -20,12 +20,12 @@ def to_json(item: Any) -> str:
     return _adapter(type(item)).dump_json(item).decode()  # type: ignore[arg-type]
 
 
-def from_json(kind: type[Item], text: str) -> Item:
+def from_json[Item](kind: type[Item], text: str) -> Item:
     item: Item = _adapter(kind).validate_json(text)  # type: ignore[arg-type]
     return item
 
 
-class Documents(Generic[Item]):
+class Documents[Item]:
     def __init__(self, database: Database, table: str, kind: type[Item]) -> None:
         self._database, self._table, self._kind = database, table, kind
 

@@ -55,8 +55,8 @@ class Total:
     core_seconds: float = 0
     removed: int = 0
 
-    def __add__(self, other: "Total") -> "Total":
-        return Total(*map(add, astuple(self), astuple(other)))
+    def __add__(self, other: Total) -> Total:
+        return Total(*map(add, astuple(self), astuple(other), strict=False))
 
 
 def _key(job: JobId) -> tuple[int, int | None, str, int]:

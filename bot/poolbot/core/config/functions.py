@@ -89,5 +89,5 @@ def _formatted(form: str, value: float | str) -> str:
         raise Invalid("a format with one % field")
     try:
         return re.sub(r"(%[^a-zA-Z]*)ll", r"\1", form) % value
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise Invalid("a format that suits its value") from None

@@ -22,14 +22,14 @@ def merged(*groups: Iterable[str]) -> tuple[str, ...]:
 class Definition:
     """A self-reference points at the earlier definition. Copying its text, as HTCondor does, can double per line."""
 
-    parts: tuple["str | Definition", ...]
+    parts: tuple[str | Definition, ...]
     size: int
     place: Place | None = None
     undefined: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, text: str, unknown: tuple[str, ...] = ()) -> "Definition":
+    def of(cls, text: str, unknown: tuple[str, ...] = ()) -> Definition:
         return cls((text,), len(text), unknown=unknown)
 
     def text(self) -> str:

@@ -25,7 +25,7 @@ class Call:
     def rest(self, number: int, default: str = "") -> str:
         return ",".join(self.arguments[number - 1 :]).strip() or default
 
-    def passing(self, *arguments: str) -> "Call":
+    def passing(self, *arguments: str) -> Call:
         return Call(list(arguments), self.defined)
 
 

@@ -50,19 +50,19 @@ class Wanted:
     def underneath(self) -> dict[str, str]:
         return {override.knob: override.underneath for override in self.overrides}
 
-    def at(self, moment: float) -> "Wanted":
+    def at(self, moment: float) -> Wanted:
         return self.keeping([each for each in self.overrides if each.until is None or each.until > moment])
 
-    def keeping(self, overrides: list[Override]) -> "Wanted":
+    def keeping(self, overrides: list[Override]) -> Wanted:
         return replace(self, overrides=tuple(overrides))
 
-    def over(self, files: Mapping[str, str]) -> "Wanted":
+    def over(self, files: Mapping[str, str]) -> Wanted:
         """The same overrides, knowing now that the config files have these values."""
         return self.keeping(
             [replace(each, underneath=files.get(each.knob, each.underneath)) for each in self.overrides]
         )
 
-    def applied_to(self, live: Knobs, present: "Wanted") -> Knobs:
+    def applied_to(self, live: Knobs, present: Wanted) -> Knobs:
         """The daemon's values if these overrides replaced the `present` ones."""
         values = live.values | present.underneath | self.values
         if live[CANCEL] == live[WHOLE_EXPR] and CANCEL not in self.values:  # by default the one is the other
@@ -79,7 +79,7 @@ class Wanted:
 
         return {knob: value for knob, value in self.values.items() if knob in LIMITS and safer(knob, value)}
 
-    def differences(self, present: "Wanted") -> dict[str, str | None]:
+    def differences(self, present: Wanted) -> dict[str, str | None]:
         """What to send to get here from `present`. None returns a knob to the config files' value."""
         knobs = dict.fromkeys((*present.values, *self.values))
         return {knob: self.values.get(knob) for knob in knobs if self.values.get(knob) != present.values.get(knob)}

@@ -165,7 +165,7 @@ class Standing:
     starts: int = 0
 
     @classmethod
-    def read(cls, ad: Ad, schedd: str) -> "Standing":
+    def read(cls, ad: Ad, schedd: str) -> Standing:
         status = _whole(ad, "JobStatus")
         reason = reason_in(ad, "RemoveReason" if status == REMOVED else "HoldReason")
         was_running = ad.integer("LastJobStatus") == RUNNING
@@ -190,7 +190,7 @@ class Actor:
     name: str = ""
 
     @classmethod
-    def of(cls, reason: str) -> "Actor":
+    def of(cls, reason: str) -> Actor:
         # First, because the schedd appends this to whatever reason the person typed.
         if signed := re.search(r"\(by user ([^()]+)\)$", reason):
             return cls("person", signed[1])

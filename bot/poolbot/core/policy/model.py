@@ -77,7 +77,7 @@ class Subject:
         fix: Fix | None = None,
         jobs: int = 0,
         fate: str = "",
-    ) -> "Finding":
+    ) -> Finding:
         return Finding(message, knobs, severity, tuple(self.names), self.place(*knobs) or self.origin, fix, jobs, fate)
 
 

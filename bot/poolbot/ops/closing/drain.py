@@ -67,7 +67,7 @@ def propose_drain(site: Site, caller: Caller, request: DrainRequest, command: Se
     return engine.propose(site, caller, change, command)
 
 
-def plan_drain(site: Site, request: DrainRequest, *, budgeted: bool) -> "Drain":
+def plan_drain(site: Site, request: DrainRequest, *, budgeted: bool) -> Drain:
     roster = Roster(site)
     names = roster.resolve(request.nodes)
     if roster.matches(first_word := request.reason.split()[0].rstrip(",")):

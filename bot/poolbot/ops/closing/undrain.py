@@ -30,7 +30,7 @@ def propose_undrain(site: Site, caller: Caller, nodes: str, command: Sequence[st
     return Reply(answer, [Bullets(change.skipped)], data={**change.data({}), "operation": None})
 
 
-def plan_undrain(site: Site, caller: Caller, nodes: str) -> "Undrain":
+def plan_undrain(site: Site, caller: Caller, nodes: str) -> Undrain:
     roster = Roster(site)
     names = roster.resolve(nodes)
     bulk = len(set(map(host_of, names))) > 1

@@ -42,7 +42,7 @@ def propose_defrag(
 
 def plan_change(
     defrag: Defrag, live: Knobs, present: Wanted, wanted: Wanted, summary: str, *, cancel: bool
-) -> "DefragChange":
+) -> DefragChange:
     """Harm is judged now and after each expiry: a faster rate under a pause does nothing until the pause ends."""
     now = defrag.site.now()
     ends = sorted({each.until for each in (*present.overrides, *wanted.overrides) if each.until and each.until > now})

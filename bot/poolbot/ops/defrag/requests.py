@@ -38,7 +38,7 @@ class Asking:
     seconds: float | None = None
 
     @classmethod
-    def of(cls, defrag: Defrag, caller: Caller, seconds: float | None = None) -> "Asking":
+    def of(cls, defrag: Defrag, caller: Caller, seconds: float | None = None) -> Asking:
         live = defrag.read()
         return cls(defrag, live, still_ours(defrag, live), caller, seconds)
 

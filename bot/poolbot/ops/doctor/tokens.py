@@ -33,6 +33,6 @@ def _examine_token(path: Path, now: float) -> tuple[float, str]:
             return 0, f"{path} is empty."
         claims = [json.loads(base64.urlsafe_b64decode(line.split(".")[1] + "==")) for line in lines]
         expiry = max(float(each.get("exp", inf)) for each in claims)
-    except (ValueError, IndexError, AttributeError, TypeError):
+    except ValueError, IndexError, AttributeError, TypeError:
         return 0, f"{path} is not a token on one line of plain ASCII, with no byte order mark."
     return (expiry, "") if expiry > now else (0, f"The token in {path} has expired.")

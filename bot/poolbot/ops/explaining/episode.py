@@ -21,7 +21,7 @@ class Episode:
     diagnosis: Diagnosis
 
     @classmethod
-    def of(cls, site: Site, stored: StoredRun) -> "Episode":
+    def of(cls, site: Site, stored: StoredRun) -> Episode:
         case = case_of(site, stored)
         return cls(case, diagnose(case))
 

@@ -82,7 +82,7 @@ class Page:
             await self._perform(USERS[gesture["user"]], gesture)
         except (NotPossible, NoAck) as failure:
             return web.json_response({"error": str(failure)})
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             return web.json_response({"error": "The simulator did not understand that request."}, status=400)
         return web.json_response({})
 

@@ -97,7 +97,7 @@ class SocketMode:
                 # Slack picks any connection, which is how a forgotten second copy of a bot steals commands.
                 await secrets.choice(self.live).socket.send_json(envelope | extras)
                 received, answer = await waiter
-        except (TimeoutError, ConnectionError):
+        except TimeoutError, ConnectionError:
             detail = f"no ack within {self.ack_seconds:g} s" if self.live else "the app is not connected"
             self.workspace.rejections.append(Rejection(kind, "operation_timeout", detail))
             raise NoAck(f"operation_timeout: {detail}") from None

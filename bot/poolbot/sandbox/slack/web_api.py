@@ -208,7 +208,7 @@ def _page(messages: list[Message], args: Json) -> Json:
     try:
         oldest, latest = float(args.get("oldest") or 0), float(args.get("latest") or "inf")
         start, limit = int(args.get("cursor") or 0), int(args.get("limit") or 100)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise Rejected("invalid_arguments", "oldest, latest, cursor or limit") from None
     ends = (oldest, latest) if _flag(args, "inclusive") else ()
     found = [message for message in messages if oldest < float(message.ts) < latest or float(message.ts) in ends]
