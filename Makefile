@@ -14,7 +14,7 @@ test: lint browser
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not soak" tests
 
 quick: lint
-	$(BIN)/pytest -q -n 2 tests/unit
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow and not soak" tests
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

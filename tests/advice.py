@@ -3,19 +3,20 @@
 import ast
 import sys
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
 
-from poolbot.core import rules
-from poolbot.core.advice import Fix
-from poolbot.core.causes import diagnose
-from poolbot.core.config import read_config
-from poolbot.core.expr import expression
-from poolbot.core.file_policy import policy_of
-from poolbot.core.history.evidence import SLOT_POLICY, PolicyRecord
+from poolbot.classads.expr import expression
+from poolbot.condor_config import read_config
+from poolbot.eviction.advice import Fix
+from poolbot.history.causes import diagnose
+from poolbot.history.evidence import SLOT_POLICY, PolicyRecord
+from poolbot.policy import rules
+from poolbot.policy.from_files import policy_of
 from tests.generated import ROOT
-from tests.unit.test_causes import TABLE
+from tests.history.test_causes import TABLE
 
 OVER = "MemoryUsage > Memory"
 MEMORY_GUARDS = {"template": "use POLICY : HOLD_IF_MEMORY_EXCEEDED", "plain": f"PREEMPT = {OVER}"}
@@ -46,6 +47,7 @@ def policy(text):
     return policy_of([[("site.conf", text)]], None, "StartJobs")
 
 
+@cache
 def all_advice(guard):
     """Fails if the source has a `Fix(...)` that is not among them."""
     made, construct = set(), Fix.__init__
@@ -66,11 +68,17 @@ def all_advice(guard):
     return list(dict.fromkeys(found))
 
 
+@cache
 def _calls():
+    return list(_find_calls())
+
+
+def _find_calls():
     for folder in (ROOT / "bot", ROOT / "commands"):
         for path in folder.rglob("*.py"):
             module = ".".join(path.relative_to(folder).with_suffix("").parts).removesuffix(".__init__")
-            for node in ast.walk(ast.parse(path.read_text())):
+            text = path.read_text()
+            for node in ast.walk(ast.parse(text if "Fix(" in text else "")):
                 if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "Fix":
                     yield path, module, node
 

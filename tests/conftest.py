@@ -2,6 +2,20 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
+
+pytest_plugins = ["tests.daemons", "tests.fake.site"]
+
+# The same examples in every run, and no deadline, because the machine may be busy with daemons.
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"series", "browser"} & set(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -1,16 +1,18 @@
 """The files, and the parts of pages, that are made from the code. `make docs` writes them."""
 
+import json
 import re
 from pathlib import Path
 
-from poolbot.core.causes import causes
-from poolbot.core.defrag.knobs import KNOBS
-from poolbot.core.rules import rules
+from poolbot.defrag.knobs import KNOBS
 from poolbot.dropins import site_files
+from poolbot.history.causes import causes
+from poolbot.policy.rules import rules
 from poolbot.settings import Section, Settings
 from poolbot_commands.catalog import catalog
 from poolbot_commands.grammar import verbs_of
 from poolbot_commands.verbs.help import describe
+from tests.store.forms import shapes
 
 ROOT = Path(__file__).parent.parent
 
@@ -88,7 +90,20 @@ def files():
     return wanted
 
 
+def record_forms():
+    """Refuses to record a form that has lost a field, or needs a new one, under the same version."""
+    path, present = ROOT / "tests/store/forms.json", shapes()
+    for name, fields in json.loads(path.read_text()).items():
+        now = set(present.get(name, fields))
+        old_classes, old_fields = ({line.partition(mark)[0] for line in fields} for mark in ".:")
+        required = {line for line in now if "?:" not in line and line.partition(".")[0] in old_classes}
+        if broken := (set(fields) - now) | {line for line in required if line.partition(":")[0] not in old_fields}:
+            raise SystemExit(f"The stored form {name} needs an upgrade, for {sorted(broken)}")
+    path.write_text(json.dumps(present, indent=0) + "\n")
+
+
 if __name__ == "__main__":
+    record_forms()
     for path, text in files().items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)

@@ -2,13 +2,13 @@
 
 import itertools
 
-from poolbot.ops.site import Site
-from poolbot.sandbox.bot import Bot
-from poolbot.sandbox.jobs import Event
-from poolbot.sandbox.slack import SlackSimulator
-from poolbot.sandbox.stage import await_all
 from poolbot.settings.loading import load_settings
-from poolbot_commands import grammar
+from poolbot.site import Site
+from poolbot_commands.grammar import Grammar
+from poolbot_sandbox.bot import Bot
+from poolbot_sandbox.jobs import Event
+from poolbot_sandbox.slack import SlackSimulator
+from poolbot_sandbox.stage import await_all
 from tests.support import Person
 
 _serial = itertools.count(1)
@@ -58,7 +58,7 @@ class Lab:
         """Someone at a terminal, sharing the state folder of this test's bot."""
         config = Bot(self.folder, self.pool, **settings).config if settings else self.folder / "poolbot.toml"
         config = config if config.exists() else Bot(self.folder, self.pool).config
-        return Person(self._stack.enter_context(Site(load_settings(config), grammar)))
+        return Person(self._stack.enter_context(Site(load_settings(config), Grammar)))
 
     def bot(self, *, slack=True, start=True, **settings):
         simulator = self._stack.enter_context(SlackSimulator()) if slack else None

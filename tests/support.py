@@ -4,13 +4,14 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from poolbot.core.command_line import split
-from poolbot.core.people import Caller
-from poolbot.core.reply import Reply
-from poolbot.ops.site import Site
-from poolbot.sandbox.jobs import Event
-from poolbot.sandbox.slack import OPERATOR
+from poolbot.access.people import Caller
+from poolbot.condor.client import Calls
+from poolbot.parsing.command_line import split
+from poolbot.reply import Reply
+from poolbot.site import Site
 from poolbot_commands.grammar import run
+from poolbot_sandbox.jobs import Event
+from poolbot_sandbox.slack import OPERATOR
 
 TERMINAL = Caller("os:tester", "tester")
 
@@ -69,5 +70,17 @@ def press(slack, message, label, then, user=OPERATOR):
 
 def start_crashing(bot, step):
     """Starts a service that dies by SIGKILL at that step of its first change."""
-    script = Path(__file__).parent / "pool/crashing_service.py"
+    script = Path(__file__).parent / "service/crashing_service.py"
     bot.start([sys.executable, "-P", str(script), str(step), "--config", str(bot.config), "serve"])
+
+
+def fail_once_staged(patch, error):
+    """From now on a knob's value reaches its daemon, and the reconfig after it fails."""
+    write = Calls.write
+
+    def fail_at_reconfig(calls, daemon, name, *arguments):
+        if name == "command":
+            raise error
+        return write(calls, daemon, name, *arguments)
+
+    patch.setattr(Calls, "write", fail_at_reconfig)

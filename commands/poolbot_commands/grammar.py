@@ -4,19 +4,19 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from typing import Any
 
 import click
 
-from poolbot.core.errors import BadUsage, PoolbotError
-from poolbot.core.people import Caller, Role
-from poolbot.core.reply import Reply, Step
-from poolbot.core.words import clip, did_you_mean, sentence
-from poolbot.ops.access import authorise
-from poolbot.ops.site import Site
+from poolbot.access.people import Caller, Role
+from poolbot.access.roles import authorise
+from poolbot.reply import Reply, Step
+from poolbot.reply.errors import BadUsage, PoolbotError
+from poolbot.reply.words import clip, did_you_mean, sentence
+from poolbot.site import Site
 from poolbot_commands.catalog import catalog
 from poolbot_commands.verb import Call, Verb
 
@@ -58,14 +58,6 @@ def run(site: Site, caller: Caller, words: Sequence[str], progress: Callable[[st
     return reply
 
 
-def role_needed(words: Sequence[str]) -> Role:
-    verb, rest = find_verb(words)
-    if not verb.in_scripts or not words:
-        raise BadUsage(f"{verb.name} cannot be used in a runbook or a digest.")
-    parse(verb, rest, at_terminal=False)
-    return verb.role
-
-
 def find_verb(words: Sequence[str]) -> tuple[Verb, list[str]]:
     """The verb with the longest name that the words begin with, and the words after it."""
     before_text = list(words[: words.index("--")] if "--" in words else words)
@@ -102,3 +94,20 @@ def _refuse_in_slack(verb: Verb, parameter: click.Parameter) -> None:
     if parameter.name in verb.terminal_parameters:
         name = parameter.opts[0] if isinstance(parameter, click.Option) else "A file name"
         raise BadUsage(f"{name} works only in a terminal.", f"Run poolbot {verb.name} on the bot's host.")
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """The verbs of one site, for Slack, runbooks and digests."""
+
+    site: Site
+
+    def run(self, caller: Caller, words: Sequence[str]) -> Reply:
+        return run(self.site, caller, words)
+
+    def role_needed(self, words: Sequence[str]) -> Role:
+        verb, rest = find_verb(words)
+        if not verb.in_scripts or not words:
+            raise BadUsage(f"{verb.name} cannot be used in a runbook or a digest.")
+        parse(verb, rest, at_terminal=False)
+        return verb.role

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import click
 
-from poolbot.core.command_line import straighten
-from poolbot.core.errors import BadUsage, PoolbotError
-from poolbot.core.people import Caller
-from poolbot.core.reply import EXIT_CODES, Reply
-from poolbot.core.words import printable
-from poolbot.ops.site import Site
+from poolbot.access.people import Caller
+from poolbot.parsing.command_line import straighten
+from poolbot.reply import EXIT_CODES, Reply
+from poolbot.reply.errors import BadUsage, PoolbotError
+from poolbot.reply.words import printable
 from poolbot.settings import Settings
 from poolbot.settings.loading import load_settings
+from poolbot.site import Site
 from poolbot_commands import grammar
 from poolbot_commands.terminal import print_json, print_reply
 
@@ -31,7 +31,7 @@ class Invocation:
 def run_in_terminal(arguments: list[str]) -> int:
     invocation = _read_options(arguments)
     try:
-        with Site(_settings(invocation), grammar) as site:
+        with Site(_settings(invocation), grammar.Grammar) as site:
             reply = _converse(site, invocation)
     except PoolbotError as error:
         reply = error.reply()

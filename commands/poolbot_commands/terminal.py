@@ -11,9 +11,9 @@ from rich.console import Console, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text as Plain
 
-from poolbot.core.reply import Block, Bullets, Chart, Code, Facts, Reply, Step, Table, Text, has_content
-from poolbot.core.text_layout import chart_lines
-from poolbot.core.words import one_line, printable
+from poolbot.reply import Block, Bullets, Chart, Code, Facts, Reply, Step, Table, Text, has_content
+from poolbot.reply.text_layout import chart_lines
+from poolbot.reply.words import one_line, printable
 
 _COLOURS = {"plain": "bold", "good": "bold green", "warning": "bold yellow", "bad": "bold red"}
 

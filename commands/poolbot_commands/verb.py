@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from poolbot.core.people import Caller, Role
-from poolbot.core.reply import Reply
-from poolbot.ops.site import Site
+from poolbot.access.people import Caller, Role
+from poolbot.reply import Reply
+from poolbot.site import Site
 
 
 @dataclass(frozen=True)

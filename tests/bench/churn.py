@@ -4,8 +4,8 @@ import time
 from collections import Counter
 from functools import partial
 
-from poolbot.sandbox.jobs import Event
-from poolbot.sandbox.waiting import wait_until
+from poolbot_sandbox.jobs import Event
+from poolbot_sandbox.waiting import wait_until
 from tests.bench.timing import Row, bench_lab
 
 CYCLES = 40  # on each of three nodes, on each release

@@ -8,8 +8,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from poolbot.core.times import DAY, HOUR
-from poolbot.sandbox.jobs import Event
+from poolbot.units import DAY, HOUR
+from poolbot_sandbox.jobs import Event
 
 NODES, SLOTS_PER_NODE, QUEUED, ENDED, PROCS = 2000, 25, 50_000, 200_000, 10
 FIRST_CLUSTER = 100_000

@@ -6,14 +6,14 @@ import statistics
 import time
 from contextlib import contextmanager
 
-from poolbot.core.names import JobId
-from poolbot.core.rules import knobs_of
-from poolbot.core.times import DAY, HOUR
-from poolbot.ops.recording.investigate import investigate
-from poolbot.ops.recording.recorder import diagnose_stored
-from poolbot.sandbox.jobs import Event
-from poolbot.sandbox.stage import await_all
-from poolbot.sandbox.waiting import wait_until
+from poolbot.ads.job_id import JobId
+from poolbot.history.investigate import investigate
+from poolbot.history.recorder import diagnose_stored
+from poolbot.policy.rules import knobs_of
+from poolbot.units import DAY, HOUR
+from poolbot_sandbox.jobs import Event
+from poolbot_sandbox.stage import await_all
+from poolbot_sandbox.waiting import wait_until
 from tests.bench import clones, polling, verbs
 from tests.bench.timing import (
     Row,
@@ -83,7 +83,9 @@ def measure():
 
 
 def _backfilled(site):
-    return any(source.polled for source in site.store.sources.all()) and not site.store.runs.uncounted(0, time.time())
+    return any(source.polled for source in site.history.sources.all()) and not site.history.runs.uncounted(
+        0, time.time()
+    )
 
 
 def _history(pool, bot, site, evictions):
@@ -104,8 +106,11 @@ def _history(pool, bot, site, evictions):
         "`why`, old job whose node has not been asked yet, in Slack", statistics.median(first_looks), tool, 100
     )
     # The service would come to these nodes within twenty polls.
-    investigate(site, [run for each in old + older_than_queue for run in site.store.runs.of_job(JobId.parse(each.job))])
-    diagnose_stored(site)
+    investigate(
+        site.history,
+        [run for each in old + older_than_queue for run in site.history.runs.of_job(JobId.parse(each.job))],
+    )
+    diagnose_stored(site.history)
     times = why(in_slack, old[:40])
     yield faster("`why`, old job, in Slack", statistics.median(times), tool, 100)
     yield within("`why`, old job, in Slack: p95", percentile(times, 95), 0.1)

@@ -6,11 +6,11 @@ import statistics
 import time
 from contextlib import contextmanager
 
-from poolbot.core.history.run import Run, Standing
-from poolbot.core.names import JobId
-from poolbot.core.times import DAY
-from poolbot.ops.recording.recorder import diagnose_stored
-from poolbot.sandbox.waiting import wait_until
+from poolbot.ads.job_id import JobId
+from poolbot.history.recorder import diagnose_stored
+from poolbot.history.run import Run, Standing
+from poolbot.units import DAY
+from poolbot_sandbox.waiting import wait_until
 from tests.bench import clones
 from tests.bench.timing import Row, bench_lab, in_slack, show, unhurried_bot
 from tests.bench.usage import megabytes, sampling_memory
@@ -40,11 +40,11 @@ def _record_week(site, schedd, weeks_ago):
         slot = f"slot1_1@{clones.node_name(index % clones.NODES)}.pool.test"
         runs.append(Run(jobs[0], 1, slot, f"user{index % 200}", ended - 3600, ended, 1, _DRAINED, detailed_codes=True))
         endings += [Standing(job, 4, ended + 60, starts=1 + (job.proc == 0)) for job in jobs]
-    site.store.runs.add_endings(endings)
-    with site.store.transaction():  # so that the service never sets out to ask these nodes
-        site.store.runs.add(runs)
-        site.store.database.query("UPDATE runs SET look_again = NULL WHERE look_again IS NOT NULL")
-    diagnose_stored(site)
+    site.history.runs.add_endings(endings)
+    with site.database.transaction():  # so that the service never sets out to ask these nodes
+        site.history.runs.add(runs)
+        site.database.query("UPDATE runs SET look_again = NULL WHERE look_again IS NOT NULL")
+    diagnose_stored(site.history)
 
 
 def _longer_record(schedd, bot, site):
@@ -70,7 +70,7 @@ def _longer_record(schedd, bot, site):
         yield Row(f"Ten weeks recorded, beside one: {work}", seconds, before[work], "under 1.5 times as long", met)
     everything = [in_slack(bot, f"evictions {7 * WEEKS}d", f"{WEEKS * _PER_WEEK:,} evictions") for _ in range(3)]
     yield Row(f"Ten weeks recorded: `evictions {7 * WEEKS}d`", statistics.median(everything))
-    size = site.store.database.path.stat().st_size / 1e6
+    size = site.database.path.stat().st_size / 1e6
     text = f"{megabytes(bot.process.pid):.0f} MB of memory ({memory:.0f} MB with one), {size:.0f} MB of disk"
     yield Row("Ten weeks recorded: size", text)
 
@@ -101,7 +101,7 @@ def _many_schedds(pool, bot, site, job):
     bot.stop()
     bot.start()  # it polls at once
     wait_until(
-        lambda: sum(bool(each.polled) for each in site.store.sources.all()) == SCHEDDS, "every schedd to be read"
+        lambda: sum(bool(each.polled) for each in site.history.sources.all()) == SCHEDDS, "every schedd to be read"
     )
     healthy = statistics.median(why())
     yield Row(f"`why` with {SCHEDDS} schedds, beside one", healthy, alone, "in proportion", healthy < SCHEDDS * alone)

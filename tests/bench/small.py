@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from poolbot.sandbox.slack import OPERATOR
-from poolbot.sandbox.stage import DEMO_MANAGER, set_stage
-from poolbot.sandbox.waiting import wait_until
+from poolbot_sandbox.slack import OPERATOR
+from poolbot_sandbox.stage import DEMO_MANAGER, set_stage
+from poolbot_sandbox.waiting import wait_until
 from tests.bench import verbs
 from tests.bench.timing import Row, bench_lab, in_slack, median, percentile, timed, unhurried_bot, within
 

@@ -9,9 +9,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from poolbot.sandbox.pool import SandboxPool
-from poolbot.sandbox.release import find_release
-from poolbot.sandbox.slack import ADMIN
+from poolbot_sandbox.pool import SandboxPool
+from poolbot_sandbox.release import find_release
+from poolbot_sandbox.slack import ADMIN
 from tests.lab import Lab
 
 

@@ -6,7 +6,7 @@ import re
 import threading
 from pathlib import Path
 
-from poolbot.sandbox import keeper
+from poolbot_sandbox import keeper
 
 
 def megabytes(pid, field="Pss"):

@@ -1,9 +1,12 @@
 """The real bot and a real pool, used through the chat page."""
 
+import pytest
 from playwright.sync_api import expect
 
-from poolbot.sandbox.demo import start_demo
-from poolbot.sandbox.slack import OPERATOR, VIEWER
+from poolbot_sandbox.demo import start_demo
+from poolbot_sandbox.slack import OPERATOR, VIEWER
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_drain_by_clicking(page):

@@ -5,9 +5,11 @@ from playwright.sync_api import expect
 from slack_bolt import App
 from slack_sdk import WebClient
 
-from poolbot.sandbox.slack import ADMIN, OPS, SlackSimulator
-from tests.unit.test_simulator import MODAL, connected, generous_manifest
-from tests.unit.test_simulator_blocks import actions, chart, paragraph, plain, rich, run, section, table
+from poolbot_sandbox.slack import ADMIN, OPS, SlackSimulator
+from tests.sandbox.test_simulator import MODAL, connected, generous_manifest
+from tests.sandbox.test_simulator_blocks import actions, chart, paragraph, plain, rich, run, section, table
+
+pytestmark = pytest.mark.slow
 
 MARKUP = "<img src=x onerror=alert(1)> <!channel> *a* &lt;"
 REPORT = [

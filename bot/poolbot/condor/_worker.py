@@ -1,21 +1,33 @@
-"""The process that has the bindings loaded. It makes no call itself, and forks a worker for each one.
+"""The process that has the bindings loaded. It forks a worker for each call, which takes and returns plain values.
 
 The bindings hold the GIL, can block for ever and can exit the interpreter. A fork costs about a millisecond, keeps no
 security session that a daemon's restart would make stale, and is killed by the kernel at its deadline.
 """
 
+import json
 import os
 import pickle
+import re
 import signal
 import socket
+import subprocess
 import sys
+from typing import Any
 
-from poolbot.condor import _bindings
+import classad2
+import htcondor2
+
+# RemoteParam refuses to ask for a knob that is spelt differently, has a daemon prefix or has only its built-in
+# default, and downloads every name first. The daemon resolves all of that itself when it is asked directly.
+from htcondor2.htcondor2_impl import _remote_param_get, _remote_param_keys, _remote_param_set
+
+Values = dict[str, Any]
+_EXPRESSION = re.compile(r'"\\/Expr\(((?:[^"\\]|\\.)*?)\)\\/"')
 
 
 def main() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the workers
-    _bindings.log_failures()
+    htcondor2.enable_debug("D_ALWAYS")  # the cause of a failure appears only there
     bot = socket.socket(fileno=sys.stdin.fileno())
     while descriptors := socket.recv_fds(bot, 1, 2)[1]:
         if os.fork() == 0:
@@ -36,12 +48,146 @@ def _serve(connection: int, log: int) -> None:
         name, arguments, deadline = pickle.load(requests)  # noqa: S301 - a private socket to our parent
         signal.setitimer(signal.ITIMER_REAL, deadline)  # with no handler, SIGALRM kills even inside C code
         try:
-            answer = True, getattr(_bindings, name)(*arguments)
+            answer = True, globals()[name](*arguments)
         except Exception as error:  # noqa: BLE001 - the bindings' exceptions cannot be pickled, so all cross as text
             answer = False, f"{type(error).__name__}: {error}"
         pickled = pickle.dumps(answer)
         del answer  # before the bot builds its own copy
         channel.sendall(pickled)
+
+
+def _plain(ad: Any) -> Values:
+    try:
+        # Only in the raw JSON does an expression differ from a string that imitates one.
+        values = json.loads(_EXPRESSION.sub(r'"\\u0000\1"', ad.formatJson()), strict=False)
+    except UnicodeDecodeError, ValueError:
+        values = _salvage(ad)
+    # Interned, so that many ads share one copy of each name, here and after the pickle.
+    return {sys.intern(name.lower()): value for name, value in values.items()}
+
+
+def _all_plain(found: list[Any]) -> list[Values]:
+    """Frees each ad once it is converted, so that a long answer is not held twice."""
+    plain = [_plain(found.pop()) for _ in range(len(found))]
+    return plain[::-1]
+
+
+def _salvage(ad: Any) -> Values:
+    """One byte that is not UTF-8, which any user can put in a job, spoils the JSON of the whole ad."""
+    values: Values = {}
+    for name in ad.keys():  # noqa: SIM118 - a ClassAd, not a dict
+        try:
+            values |= json.loads(
+                _EXPRESSION.sub(r'"\\u0000\1"', classad2.ClassAd({name: ad.lookup(name)}).formatJson())
+            )
+        except UnicodeDecodeError, ValueError:
+            escaped = repr(ad.lookup(name))
+            values[name] = escaped[1:-1] if re.fullmatch(r'"(?:[^"\\]|\\.)*"', escaped) else "\0" + escaped
+    return values
+
+
+def _location(address: str) -> Any:
+    # send_command accepts only a few ad types, and not a startd's or defrag's. The address alone decides who hears it.
+    return classad2.ClassAd(
+        {
+            "MyType": "DaemonMaster",
+            "MyAddress": address,
+            "CondorVersion": htcondor2.version(),
+            "Name": "",
+            "Machine": "",
+        }
+    )
+
+
+def ads(address: str, kind: str, constraint: str, attributes: list[str]) -> list[Values]:
+    """Asks the collector or, given its address, a startd. directQuery can return another machine's slot."""
+    if not address:
+        _share_time_among_collectors()
+    found = htcondor2.Collector(address or None).query(htcondor2.AdType[kind], constraint, attributes)
+    return _all_plain(found)
+
+
+def _share_time_among_collectors() -> None:
+    """The bindings would wait a minute for a silent one, and this worker would be killed before they asked the next."""
+    hosts = re.findall(r"[^\s,]+", htcondor2.param.get("COLLECTOR_HOST", ""))
+    if len(hosts) > 1:
+        share = signal.getitimer(signal.ITIMER_REAL)[0] / len(hosts)
+        multiplier = int(htcondor2.param.get("TIMEOUT_MULTIPLIER", 1)) or 1
+        htcondor2.param["QUERY_TIMEOUT"] = str(max(1, int(share / multiplier)))
+
+
+def jobs(address: str, constraint: str, attributes: list[str], limit: int) -> list[Values]:
+    return _all_plain(htcondor2.Schedd(_location(address)).query(constraint, attributes, limit=limit))
+
+
+def history(address: str, source: str, constraint: str, attributes: list[str], limit: int, until: str) -> list[Values]:
+    location = _location(address)
+    read = {
+        "jobs": lambda: htcondor2.Schedd(location).history,
+        "runs": lambda: htcondor2.Schedd(location).jobEpochHistory,
+        "startd": lambda: htcondor2.Startd(location).history,
+    }[source]()
+    return _all_plain(read(constraint, attributes, limit, classad2.ExprTree(until) if until else None))
+
+
+def knobs(address: str, names: list[str], pattern: str) -> dict[str, str]:
+    location = _location(address)
+    if pattern:
+        listed = {key.rpartition(".")[2].upper() for key in _remote_param_keys(location._handle).split(",")}
+        names = [*names, *(name for name in listed if re.fullmatch(pattern, name) and name not in names)]
+    values = {name: _remote_param_get(location._handle, name) for name in names}
+    return {name: value for name, value in values.items() if value != "Not defined"}
+
+
+def priorities(address: str) -> dict[str, float]:
+    # From the tenth user on, the bindings misfile "Name12" as "Name1" of user 2. The suffixes still pair up.
+    users = [_plain(ad) for ad in htcondor2.Negotiator(_location(address)).getPriorities()]
+    return {ad[key]: ad.get(f"priority{key[4:]}", 0) for ad in users for key in ad if re.fullmatch(r"name\d*", key)}
+
+
+def identity(address: str, level: str) -> str:
+    return str(htcondor2.ping(address, level).get("MyRemoteUserName", ""))
+
+
+def set_knob(address: str, name: str, value: str) -> None:
+    location = _location(address)
+    # Runtime entries are keyed by exact spelling. Lower case shares its entry with condor_config_val -rset.
+    _remote_param_set(location._handle, name.lower(), value)
+
+
+def run_config_val(address: str, program: str, arguments: list[str]) -> tuple[int, str]:
+    """The bindings cannot write persistent config. The program runs here, to share a worker's deadline and environment."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # while it is ignored, every exit status reads as 0
+    deadline = signal.getitimer(signal.ITIMER_REAL)[0]
+    done = subprocess.run(
+        [program, "-address", address, *arguments],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+        preexec_fn=lambda: signal.setitimer(signal.ITIMER_REAL, deadline),  # so that it does not outlive this worker
+    )
+    return done.returncode, done.stderr
+
+
+def command(address: str, number: int, target: str | None) -> None:
+    htcondor2.send_command(_location(address), number, target)
+
+
+def drain(address: str, check: str, start: str, reason: str) -> None:
+    # A check that does not parse is dropped, and the drain then goes ahead unguarded. So this raises first.
+    classad2.ExprTree(check)
+    graceful, stay_closed = htcondor2.DrainType.Graceful, htcondor2.CompletionType.Nothing
+    htcondor2.Startd(_location(address)).drainJobs(graceful, stay_closed, check, start, reason)
+
+
+def cancel_drain(address: str, request_id: str) -> None:
+    htcondor2.Startd(_location(address)).cancelDrainJobs(request_id)
+
+
+def kill_job(address: str, slot: str) -> None:
+    htcondor2.Startd(_location(address)).vacateSlot(slot, htcondor2.VacateType.Fast)
 
 
 if __name__ == "__main__":

@@ -9,18 +9,18 @@ from contextlib import contextmanager
 
 import structlog
 
-from poolbot.core.errors import Refused
-from poolbot.ops.runbooks.hooks import await_hooks
-from poolbot.ops.site import SERVICE_LOCK, Site
-from poolbot.service.chores import chores
+from poolbot.reply.errors import Refused
+from poolbot.service.tasks import tasks
+from poolbot.site import Site
+from poolbot.store.database import SERVICE_LOCK
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
 def running_service(site: Site) -> Iterator[threading.Event]:
-    """Runs the chores until the block ends. Yields an event that SIGTERM or Ctrl-C sets."""
-    with site.store.locks.hold(SERVICE_LOCK) as alone:
+    """Runs the tasks until the block ends. Yields an event that SIGTERM or Ctrl-C sets."""
+    with site.database.locks.hold(SERVICE_LOCK) as alone:
         if not alone:
             raise Refused(
                 f"Another poolbot service is running on {site.settings.state_dir}.",
@@ -32,8 +32,7 @@ def running_service(site: Site) -> Iterator[threading.Event]:
             signal.signal(number, lambda *_: stop.set())
         sys.setswitchinterval(0.001)  # so that busy commands cannot keep an acknowledgement waiting
         threads = [
-            threading.Thread(target=chore.repeat, args=(site, stop), name=chore.name, daemon=True)
-            for chore in chores(site)
+            threading.Thread(target=task.repeat, args=[stop], name=task.name, daemon=True) for task in tasks(site)
         ]
         for thread in threads:
             thread.start()
@@ -44,7 +43,7 @@ def running_service(site: Site) -> Iterator[threading.Event]:
             stop.set()
             for thread in threads:
                 thread.join(2)  # whatever is cut short is resumed at the next start
-            await_hooks(site)
+            site.hooks.await_all()
             log.info("stopped")
 
 

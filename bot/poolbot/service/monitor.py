@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from poolbot.core.errors import BadUsage, StorageError
-from poolbot.ops.site import Site
+from poolbot.reply.errors import BadUsage, StorageError
+from poolbot.site import Site
 from poolbot.underway import stuck
 
 
@@ -25,8 +25,8 @@ class _Metrics(logging.Handler):
         )
         for name, meaning, value in (
             ("poolbot_connected", "1 while Slack's socket is up, or not used", ready.is_set),
-            ("poolbot_unsent_messages", "Messages waiting for Slack", lambda: len(site.store.outbox.unsent())),
-            ("poolbot_closed_nodes", "Nodes that poolbot keeps closed", lambda: len(site.store.closures.all())),
+            ("poolbot_unsent_messages", "Messages waiting for Slack", lambda: len(site.outbox.unsent())),
+            ("poolbot_closed_nodes", "Nodes that poolbot keeps closed", lambda: len(site.nodes.closed.all())),
         ):
             Gauge(name, meaning, registry=registry).set_function(value)
 
@@ -43,7 +43,7 @@ def _health(site: Site, ready: threading.Event) -> tuple[int, str]:
     if work := stuck():  # first, because it may be holding the database
         return 503, f"Stuck: {', '.join(work)}.\n"
     try:
-        site.store.database.try_writing()
+        site.database.try_writing()
     except StorageError:
         return 503, "The database cannot be written.\n"
     return (200, "ok\n") if ready.is_set() else (503, "Slack is not connected.\n")

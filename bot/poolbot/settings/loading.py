@@ -1,24 +1,19 @@
 """Reading the settings: a TOML file, overridden by POOLBOT_* variables."""
 
 import os
-import tomllib
-from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 from pydantic_settings import SettingsError
 
-from poolbot.core.errors import BadUsage
-from poolbot.core.words import clip, did_you_mean
-from poolbot.settings import Location, Section, Settings
+from poolbot.parsing.setting_types import Location, Section
+from poolbot.parsing.toml import describe_problem, read_toml
+from poolbot.reply.errors import BadUsage
+from poolbot.settings import Settings
 
 SYSTEM_FILE = Path("/etc/poolbot/poolbot.toml")
-LARGEST_FILE = 1_000_000
-_DEEPEST = 20
-_TOO_LARGE = "a number that is too large"
 
 
 def load_settings(path: Path | None = None) -> Settings:
@@ -37,44 +32,6 @@ def load_settings(path: Path | None = None) -> Settings:
         raise BadUsage(
             f"A POOLBOT_* variable is not valid: {error}.", 'In a variable, write a list as JSON: ["U01"].'
         ) from None
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise BadUsage(f"{path} is over {LARGEST_FILE:,} bytes.", "Check that this is the right file.")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise BadUsage(f"Cannot read {path}: {error.strerror}.", "Check the path and its permissions.") from None
-    except UnicodeDecodeError:
-        raise BadUsage(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
-    try:
-        values = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        curly = any(quote in text for quote in "\u201c\u201d\u2018\u2019")
-        advice = "It has curly quotes: replace them with straight ones." if curly else "Correct that line."
-        raise BadUsage(f"{path} is not valid TOML: {error}.", advice) from None
-    except ValueError:  # Python refuses to read thousands of digits
-        raise BadUsage(f"{path} has {_TOO_LARGE}.", "Correct it.") from None
-    for key, problem in _unusable(values):
-        raise BadUsage(f"{path}: {clip('.'.join(key), 60)} has {problem}.", "Correct it.")
-    return values
-
-
-def _unusable(value: object, key: tuple[str, ...] = (), depth: int = 0) -> Iterator[tuple[tuple[str, ...], str]]:
-    """What tomllib lets through, and the system or SQLite would choke on later."""
-    if depth > _DEEPEST:
-        yield key, "values that are nested too deeply"
-    elif isinstance(value, dict):
-        for name, item in value.items():
-            yield from _unusable(item, (*key, name), depth + 1)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _unusable(item, key, depth + 1)
-    elif isinstance(value, int) and value.bit_length() > 63:
-        yield key, _TOO_LARGE
-    elif isinstance(value, str) and "\0" in value:
-        yield key, "a NUL character"
 
 
 def _system_file() -> Path | None:
@@ -122,15 +79,3 @@ def _known_keys() -> list[str]:
         if isinstance(field.default, Section):
             keys += [f"{name}.{key}" for key in type(field.default).model_fields]
     return keys
-
-
-def describe_problem(problem: ErrorDetails, known_keys: list[str]) -> str:
-    """Names the key, and never repeats the value, which may be a token."""
-    key = ".".join(str(part) for part in problem["loc"] if isinstance(part, str))
-    if problem["type"] == "extra_forbidden":
-        misplaced = [known for known in known_keys if known.rpartition(".")[2] == key.rpartition(".")[2]]
-        hint = f" Did you mean {misplaced[0]}?" if misplaced else did_you_mean(key, known_keys)
-        return f"There is no setting {key}.{hint}"
-    if problem["type"] == "string_pattern_mismatch" and (key.startswith("access.") or key.endswith(".channel")):
-        return f"{key} takes Slack ids such as U012AB3CD or C012AB3CD, not names."
-    return f"{key}: {clip(problem['msg'].removeprefix('Value error, ').rstrip('.'), 400)}."

@@ -12,35 +12,36 @@ from slack_bolt.adapter.socket_mode.aiohttp import SocketModeHandler
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from poolbot.core.errors import Denied, PoolbotError, PoolError
-from poolbot.core.words import span
-from poolbot.ops.site import Site
-from poolbot.settings import SlackSettings
-from poolbot.slack.courier import Courier
-from poolbot.slack.desk import Desk
-from poolbot.slack.listeners import Listeners
+from poolbot.operations.commands import Commands
+from poolbot.operations.outbox import Outbox
+from poolbot.reply.errors import Denied, PoolbotError, PoolError
+from poolbot.reply.words import span
+from poolbot.settings import Settings, SlackSettings
+from poolbot.slack.requests import Listeners, Requests
+from poolbot.slack.sender import Sender
 from poolbot.slack.tokens import slack_errors, token, try_bot_token, web_client
 
 GIVE_UP_AFTER = 300
 
 
-def serve_slack(site: Site, stop: threading.Event, connected: threading.Event) -> None:
+def serve_slack(
+    settings: Settings, commands: Commands, outbox: Outbox, stop: threading.Event, connected: threading.Event
+) -> None:
     """Returns when `stop` is set. Raises if Slack refuses a token or stays out of reach."""
-    settings = site.settings.slack
-    client = web_client(settings)
+    client = web_client(settings.slack)
     identity = try_bot_token(client)
-    courier = Courier(site, client)
-    desk = Desk(site, client, courier)
+    sender = Sender(outbox, client, settings.slack.command)
+    requests = Requests(settings, commands, outbox, client, sender)
     # Listeners run inline. On Bolt's five threads a burst would miss Slack's three seconds.
     app = App(client=client, process_before_response=True, request_verification_enabled=False)
-    Listeners(site.settings, desk, {key: identity[key] for key in ("team_id", "user_id")}).register(app)
-    delivery = threading.Thread(target=courier.run, args=[stop], name="courier", daemon=True)
+    Listeners(settings, requests, {key: identity[key] for key in ("team_id", "user_id")}).register(app)
+    delivery = threading.Thread(target=sender.run, args=[stop], name="sender", daemon=True)
     delivery.start()
     try:
-        asyncio.run(_stay_connected(settings, app, stop, connected))
+        asyncio.run(_stay_connected(settings.slack, app, stop, connected))
     finally:
         stop.set()
-        desk.close()
+        requests.close()
         delivery.join(5)
 
 

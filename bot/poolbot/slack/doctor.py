@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
-from poolbot.core.errors import PoolbotError
-from poolbot.core.reply import Block, Bullets, Chart, Code, Facts, Reply, Step, Table, Text
-from poolbot.core.trial import Trial
-from poolbot.core.words import listing
+from poolbot.doctor.checks import Check
 from poolbot.dropins import slack_manifest
+from poolbot.reply import Block, Bullets, Chart, Code, Facts, Reply, Step, Table, Text
+from poolbot.reply.errors import PoolbotError
+from poolbot.reply.words import listing
 from poolbot.settings import Settings
 from poolbot.slack.refusals import BLOCK_ERRORS, error_code
 from poolbot.slack.render import Layout, render
@@ -26,37 +26,37 @@ _SAMPLES: tuple[Block, ...] = (
 )
 
 
-def examine_slack(settings: Settings, *, post: bool, connected: bool) -> Iterator[Trial]:
+def examine_slack(settings: Settings, *, post: bool, connected: bool) -> Iterator[Check]:
     try:
         client = web_client(settings.slack)
         yield _scopes(client)
         if not connected:  # Slack allows few of these, and the service needs them to reconnect
             with slack_errors("app"):
                 client.apps_connections_open(app_token=token(settings.slack, "app"))
-        yield Trial("ok", "Slack", "The app token can open a socket.")
+        yield Check("ok", "Slack", "The app token can open a socket.")
         with slack_errors("bot"):
             yield from _channels(settings, client, post=post)
     except NotConfigured as error:
-        yield Trial("error" if post else "note", "Slack", f"{error} The terminal verbs work without it.")
+        yield Check("error" if post else "note", "Slack", f"{error} The terminal verbs work without it.")
         return
     except PoolbotError as error:
-        yield Trial.of("Slack", error)
+        yield Check.of("Slack", error)
     if not settings.access.admins and not settings.access.operators:
-        yield Trial("note", "Slack", "Nobody may change anything from Slack. Add member ids to access.admins.")
+        yield Check("note", "Slack", "Nobody may change anything from Slack. Add member ids to access.admins.")
 
 
-def _scopes(client: WebClient) -> Trial:
+def _scopes(client: WebClient) -> Check:
     identity = try_bot_token(client)
     granted = {name.lower(): value for name, value in identity.headers.items()}.get("x-oauth-scopes", "")
     needed = json.loads(slack_manifest())["oauth_config"]["scopes"]["bot"]
     if missing := [scope for scope in needed if scope not in granted.replace(",", " ").split()]:
-        return Trial("error", "Slack", f"The bot token lacks {listing(missing)}. Add that, and reinstall the app.")
-    return Trial("ok", "Slack", f"The bot is {identity['user']} in {identity['team']}, with every scope.")
+        return Check("error", "Slack", f"The bot token lacks {listing(missing)}. Add that, and reinstall the app.")
+    return Check("ok", "Slack", f"The bot is {identity['user']} in {identity['team']}, with every scope.")
 
 
-def _channels(settings: Settings, client: WebClient, *, post: bool) -> Iterator[Trial]:
+def _channels(settings: Settings, client: WebClient, *, post: bool) -> Iterator[Check]:
     if not settings.slack.channel:
-        yield Trial("error" if post else "note", "channel", "slack.channel is not set, so no alert is posted.")
+        yield Check("error" if post else "note", "channel", "slack.channel is not set, so no alert is posted.")
     named = [settings.slack.channel, settings.alerts.channel, *settings.access.change_channels]
     for channel in filter(None, dict.fromkeys([*named, *(digest.channel for digest in settings.digests.values())])):
         try:
@@ -65,24 +65,24 @@ def _channels(settings: Settings, client: WebClient, *, post: bool) -> Iterator[
             if error_code(error) not in ("not_in_channel", "channel_not_found", "missing_scope"):
                 raise
             message = f"The bot cannot read it ({error_code(error)}). Check the id, and /invite the bot there."
-            yield Trial("error", f"channel {channel}", message)
+            yield Check("error", f"channel {channel}", message)
             continue
-        yield Trial("ok", f"channel {channel}", "The bot is a member.")
+        yield Check("ok", f"channel {channel}", "The bot is a member.")
         if post and channel == settings.slack.channel:
             yield from _post_samples(client, channel, Layout(settings.slack.command))
 
 
-def _post_samples(client: WebClient, channel: str, layout: Layout) -> Iterator[Trial]:
+def _post_samples(client: WebClient, channel: str, layout: Layout) -> Iterator[Check]:
     steps = [Step("", ("help",), "A button", "primary"), Step("", ("check", "--paste"), "A form", form=True)]
     parent = client.chat_postMessage(channel=channel, **render(Reply("poolbot is posting a test."), layout))["ts"]
     for block in _SAMPLES:
         try:
             client.chat_postMessage(channel=channel, thread_ts=parent, **render(Reply("A sample.", [block]), layout))
-            yield Trial("ok", f"{block.type} sample", "Slack took it.")
+            yield Check("ok", f"{block.type} sample", "Slack took it.")
         except SlackApiError as error:
             if error_code(error) not in BLOCK_ERRORS:
                 raise
-            yield Trial("note", f"{block.type} sample", "Slack refused it. Answers that use it come as plain text.")
+            yield Check("note", f"{block.type} sample", "Slack refused it. Answers that use it come as plain text.")
     edited = Reply("This is poolbot's test. Its thread has one of each shape of message.", steps=steps, tone="good")
     client.chat_update(channel=channel, ts=parent, parse="none", **render(edited, layout))
-    yield Trial("ok", "edit with buttons", "Slack took it.")
+    yield Check("ok", "edit with buttons", "Slack took it.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from poolbot.core.reply import Reply
+from poolbot.reply import Reply
 from poolbot.slack.render import Json, Layout, render
 
 _SECTIONS = {"Pool": ["nodes"], "Operations": ["ops"], "Runbooks": ["runbook", "list"]}

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from slack_sdk import WebClient
 
-from poolbot.core.command_line import straighten
-from poolbot.core.people import Caller
-from poolbot.core.reply import Field, Form, Reply
-from poolbot.core.words import clip
+from poolbot.access.people import Caller
+from poolbot.parsing.command_line import straighten
+from poolbot.reply import Field, Form, Reply
+from poolbot.reply.words import clip
 from poolbot.slack.render import Json, Layout, render
 
 _REMEMBERED = 500

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
-from poolbot.core.command_line import join
-from poolbot.core.reply import Block, Bullets, Chart, Code, Facts, Reply, Step, Table, Text, has_content
-from poolbot.core.text_layout import chart_lines, table_lines
-from poolbot.core.words import clip, one_line, printable
+from poolbot.parsing.command_line import join
+from poolbot.reply import Block, Bullets, Chart, Code, Facts, Reply, Step, Table, Text, has_content
+from poolbot.reply.text_layout import chart_lines, table_lines
+from poolbot.reply.words import clip, one_line, printable
 
 Json = dict[str, Any]
 # Slack refuses a message somewhere above 11,000 characters, and does not document where.

@@ -10,8 +10,8 @@ from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web import SlackResponse
 
-from poolbot.core.errors import BadUsage, Denied, PoolError
-from poolbot.core.reply import Step
+from poolbot.reply import Step
+from poolbot.reply.errors import BadUsage, Denied, PoolError
 from poolbot.settings import SlackSettings
 from poolbot.slack.refusals import NETWORK_ERRORS, SLACKS_TROUBLE, error_code
 

@@ -1,1 +1,1 @@
-"""The SQLite database. All SQL lives here."""
+"""The SQLite database, its migrations and its locks. Each feature has its own tables in it."""

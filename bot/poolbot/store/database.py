@@ -10,9 +10,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from poolbot.core.errors import StorageError
+from poolbot.reply.errors import StorageError
 from poolbot.store.locks import Locks
 
+SERVICE_LOCK = "service"
 _HEADER = 100  # bytes. SQLite takes a shorter file for a new database
 _CHECK_FOLDER = "Check the free space and the permissions of that folder, or set state_dir to another."
 _RESTORE = "Restore a backup. Or delete the file to start with no record, and then read `nodes` and `defrag`."
@@ -23,12 +24,13 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.locks = Locks(path.with_name("locks"))
         self._lock = threading.RLock()
         with self._guarded():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             _require_owner(path.parent)
             # SQLite does not wait its turn when two processes switch a new file to WAL at once.
-            with Locks(path.with_name("locks")).hold("opening the database", wait=30) as ours:
+            with self.locks.hold("opening the database", wait=30) as ours:
                 if not ours:
                     raise TimeoutError("another process is still opening it")
                 if not path.exists():
@@ -71,6 +73,11 @@ class Database:
             f"The database {self.path} has been emptied or cut short. It said which nodes are kept closed, and why.",
             _RESTORE,
         )
+
+    @property
+    def served(self) -> bool:
+        """Whether a poolbot service is running on this database."""
+        return self.locks.held(SERVICE_LOCK)
 
     def close(self) -> None:
         with self._lock:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from poolbot.core.errors import StorageError
+from poolbot.reply.errors import StorageError
 
 _FLOCK = "hhqqi4x"  # struct flock: type, whence, start, length, pid
 

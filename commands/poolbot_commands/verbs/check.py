@@ -6,14 +6,13 @@ from typing import get_args
 
 import click
 
-from poolbot.core.advice import HostRole
-from poolbot.core.errors import BadUsage
-from poolbot.core.file_policy import policy_of
-from poolbot.core.people import Role
-from poolbot.core.reply import Field, Form, Reply, Step
-from poolbot.ops.checking.files import read_host
-from poolbot.ops.checking.live import read_pool
-from poolbot.ops.checking.report import tell_findings
+from poolbot.access.people import Role
+from poolbot.eviction.advice import HostRole
+from poolbot.policy.files import read_host
+from poolbot.policy.from_files import policy_of
+from poolbot.policy.view import tell_findings
+from poolbot.reply import Field, Form, Reply, Step
+from poolbot.reply.errors import BadUsage
 from poolbot_commands.verb import Call, verb
 
 _PASTE = Form(
@@ -57,7 +56,7 @@ def check(call: Call, files: tuple[str, ...], role: HostRole | None, paste: bool
         raise BadUsage(
             "--role says whose config some files are, and there are none.", "Give the config, or leave it out."
         )
-    reply = tell_findings(read_pool(call.site), settings.check.silence)
+    reply = tell_findings(call.site.read_policy(), settings.check.silence)
     return replace(
         reply, steps=[*reply.steps, Step("", ("check", "--paste"), "Check pasted text", slack_only=True, form=True)]
     )

@@ -1,22 +1,22 @@
 """Show or change what condor_defrag does"""
 
-import re
-
 import click
 
-from poolbot.core.defrag import settable
-from poolbot.core.defrag.knobs import KNOBS, find_knob, safe_value
-from poolbot.core.errors import BadUsage, PoolError
-from poolbot.core.knobs import SETTABLE_LIST
-from poolbot.core.people import Role
-from poolbot.core.reply import Bullets, Field, Form, Reply, Step
-from poolbot.core.times import parse_duration
-from poolbot.core.words import agree, clip, count, span
-from poolbot.ops.defrag.change import propose_defrag
-from poolbot.ops.defrag.daemon import Defrag, all_daemons, find_daemon
-from poolbot.ops.defrag.requests import Asking
-from poolbot.ops.defrag.status import tell_status
-from poolbot.ops.recording.recorder import catch_up
+from poolbot.access.people import Role
+from poolbot.condor_config.knobs import SETTABLE_LIST
+from poolbot.defrag import settable
+from poolbot.defrag.change import propose_defrag
+from poolbot.defrag.daemon import Defrag, all_daemons, find_daemon
+from poolbot.defrag.knobs import KNOBS, find_knob, safe_value
+from poolbot.defrag.requests import Asking
+from poolbot.defrag.status import tell_status
+from poolbot.history.history import History
+from poolbot.history.recorder import catch_up
+from poolbot.parsing.pairs import NotAPair, read_pairs
+from poolbot.parsing.times import parse_duration
+from poolbot.reply import Bullets, Field, Form, Reply, Step
+from poolbot.reply.errors import BadUsage, PoolError
+from poolbot.reply.words import agree, clip, count, span
 from poolbot_commands.verb import Call, verb
 
 _daemon = click.option("--daemon", metavar="NAME", help="Which one, if the pool has several.")
@@ -30,22 +30,22 @@ _for = click.option(
 @_daemon
 def defrag(call: Call, daemon: str | None) -> Reply:
     """Says what defrag is doing or why it is idle, with its knobs, the demand for it and the work it has cost."""
-    site = call.site
-    daemons = all_daemons(site)
+    defrags, history = call.site.defrags, call.site.history
+    daemons = all_daemons(defrags)
     if daemons:
-        catch_up(site)
+        catch_up(history)
     if daemon or len(daemons) < 2:
-        return tell_status(find_daemon(site, daemon), ("--daemon", daemon) if daemon else ())
-    replies = {each.name: _status_or_error(each) for each in daemons}
+        return tell_status(find_daemon(defrags, daemon), history, ("--daemon", daemon) if daemon else ())
+    replies = {each.name: _status_or_error(each, history) for each in daemons}
     lines = Bullets([f"{name}: {reply.answer}" for name, reply in replies.items()])
     steps = [Step(f"For {name}:", ("defrag", "--daemon", name), name) for name in replies]
     data = {"knobs": {}, "daemons": {name: reply.data for name, reply in replies.items()}}
     return Reply(f"The pool has {len(daemons)} defrag daemons.", [lines], steps, data)
 
 
-def _status_or_error(daemon: Defrag) -> Reply:
+def _status_or_error(daemon: Defrag, history: History) -> Reply:
     try:
-        return tell_status(daemon, ())
+        return tell_status(daemon, history, ())
     except PoolError as error:
         return error.reply()
 
@@ -71,29 +71,21 @@ def defrag_set(call: Call, settings: tuple[str, ...], period: str | None, evict:
 
 
 def _pairs(words: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Also takes "rate = 5", as a config file has it."""
-    pairs, rest = [], list(words)
-    while rest:
-        word = rest.pop(0)
-        if rest and "=" not in word and rest[0].startswith("="):
-            word += rest.pop(0)
-        if rest and word.endswith("=") and word.count("=") == 1 and not re.match(r"\w+=[^=?!]", rest[0]):
-            word += rest.pop(0)
-        name, equals, value = word.partition("=")
-        if not equals or not re.fullmatch(r"\s*[\w.]+\s*", name):
-            raise BadUsage(
-                f'"{clip(word, 60)}" is not KNOB=VALUE.',
-                'Write it like rate=5 --for 6h, and quote a value with spaces: rank="Cpus * 2".',
-            )
-        pairs.append((name, value.rstrip(",") if value[:-1].isdigit() else value))
-    return pairs
+    try:
+        pairs = read_pairs(words)
+    except NotAPair as error:
+        raise BadUsage(
+            f'"{clip(error.word, 60)}" is not KNOB=VALUE.',
+            'Write it like rate=5 --for 6h, and quote a value with spaces: rank="Cpus * 2".',
+        ) from None
+    return [(name, value.rstrip(",") if value[:-1].isdigit() else value) for name, value in pairs]  # rate=5, whole=2
 
 
 @verb(Role.OPERATOR)
 @_daemon
 def defrag_edit(call: Call, daemon: str | None) -> Reply:
     """In Slack, opens a form with the settable knobs."""
-    chosen = find_daemon(call.site, daemon)
+    chosen = find_daemon(call.site.defrags, daemon)
     knobs = chosen.read()
     fields = [
         Field(f"{knob.short}=", f"{knob.short}: {knob.meaning}", knobs[name])
@@ -145,7 +137,7 @@ def defrag_reset(call: Call, knobs: tuple[str, ...], evict: bool, daemon: str | 
 @_daemon
 def defrag_settable(call: Call, daemon: str | None) -> Reply:
     """Shows which knobs the daemon lets an administrator set, and what is wrong with that list."""
-    knobs = find_daemon(call.site, daemon).read(settable.ANY_SPELLING)
+    knobs = find_daemon(call.site.defrags, daemon).read(settable.ANY_SPELLING)
     entries, usable = (
         [entry.upper() for entry in knobs.items(SETTABLE_LIST)],
         [name for name in KNOBS if knobs.settable(name)],
@@ -184,7 +176,7 @@ def _asking(call: Call, daemon: str | None, period: str | None = None) -> Asking
     seconds = None if period is None else parse_duration(period)
     if seconds:
         call.site.require_service("--for")
-    return Asking.of(find_daemon(call.site, daemon), call.caller, seconds)
+    return Asking.of(find_daemon(call.site.defrags, daemon), call.caller, seconds)
 
 
 def _lasting(asking: Asking) -> str:

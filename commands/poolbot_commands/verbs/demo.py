@@ -2,8 +2,8 @@
 
 import click
 
-from poolbot.core.people import Role
-from poolbot.core.reply import Reply
+from poolbot.access.people import Role
+from poolbot.reply import Reply
 from poolbot_commands.verb import Call, verb
 
 
@@ -15,6 +15,6 @@ from poolbot_commands.verb import Call, verb
 @click.option("--incident", is_flag=True, help="Also let defrag start destroying jobs, so that an alert arrives.")
 def demo(call: Call, check: bool, incident: bool, port: int) -> Reply:
     """Starts real HTCondor daemons and a Slack simulator on loopback, with the bot between them, until Ctrl-C."""
-    from poolbot.sandbox.demo import run_demo  # here, so that the service never loads the sandbox
+    from poolbot_sandbox.demo import run_demo  # here, so that the service never loads the sandbox
 
     return run_demo(call.progress, check=check, incident=incident, port=port)

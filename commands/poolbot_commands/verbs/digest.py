@@ -2,10 +2,10 @@
 
 import click
 
-from poolbot.core.people import Role
-from poolbot.core.reply import Reply
-from poolbot.ops.oncall.digests import write_digest
-from poolbot.ops.recording.recorder import catch_up
+from poolbot.access.people import Role
+from poolbot.history.recorder import catch_up
+from poolbot.oncall.digests import write_digest
+from poolbot.reply import Reply
 from poolbot_commands.verb import Call, verb
 
 
@@ -14,5 +14,5 @@ from poolbot_commands.verb import Call, verb
 def digest(call: Call, name: str) -> Reply:
     """Shows daily (what needs attention), handover (all that is not in its normal state), or one of the site's own."""
     if name.lower() == "daily":
-        catch_up(call.site)
-    return write_digest(call.site, call.caller, name.lower())[0]
+        catch_up(call.site.history)
+    return write_digest(call.site.digests, call.caller, name.lower())[0]

@@ -2,13 +2,12 @@
 
 import click
 
-from poolbot.core.errors import BadUsage
-from poolbot.core.people import Role
-from poolbot.core.reply import Reply
-from poolbot.core.trial import Trial, tell_trials
-from poolbot.ops.doctor.daemons import examine_site
-from poolbot.ops.oncall.digests import schedules
-from poolbot.ops.runbooks.library import load_runbooks
+from poolbot.access.people import Role
+from poolbot.doctor.checks import Check, tell_checks
+from poolbot.doctor.daemons import examine_database, examine_pool
+from poolbot.oncall.digests import schedules
+from poolbot.reply import Reply
+from poolbot.reply.errors import BadUsage
 from poolbot.slack.doctor import examine_slack
 from poolbot_commands.verb import Call, verb
 
@@ -18,11 +17,15 @@ from poolbot_commands.verb import Call, verb
 @click.option("--post", is_flag=True, help="In a terminal: also post one of each shape of message to slack.channel.")
 def doctor(call: Call, nodes: tuple[str, ...], post: bool) -> Reply:
     """Tries the settings, the database, Slack and each daemon, and changes nothing. Without NODES, up to 200 nodes."""
+    site = call.site
     try:
-        load_runbooks(call.site)
-        schedules(call.site)
-        settings = Trial("ok", "settings", "Valid, and so are the runbooks and digests.")
+        site.library.all()
+        schedules(site.settings.digests, site.settings.slack.channel, site.commands)
+        settings = Check("ok", "settings", "Valid, and so are the runbooks and digests.")
     except BadUsage as error:
-        settings = Trial.of("settings", error)
+        settings = Check.of("settings", error)
+    checks = examine_database(lambda: site.database)
+    if checks[0].level == "ok":
+        checks += examine_pool(site.nodes.reader(), site.settings.pool, ",".join(nodes))
     slack = examine_slack(call.site.settings, post=post, connected=call.caller.in_slack)
-    return tell_trials([settings, *examine_site(call.site, ",".join(nodes)), *slack])
+    return tell_checks([settings, *checks, *slack])

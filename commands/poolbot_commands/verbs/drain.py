@@ -4,14 +4,15 @@ from typing import get_args
 
 import click
 
-from poolbot.core.closure import Method
-from poolbot.core.errors import BadUsage
-from poolbot.core.people import Role
-from poolbot.core.reply import Reply
-from poolbot.core.times import parse_deadline
-from poolbot.core.words import one_line
-from poolbot.ops.access import authorise
-from poolbot.ops.closing.drain import DrainRequest, propose_drain
+from poolbot.access.people import Role
+from poolbot.access.roles import authorise
+from poolbot.drain.model import DrainRequest
+from poolbot.drain.plan import propose_drain
+from poolbot.nodes.closed import Method
+from poolbot.parsing.times import parse_deadline
+from poolbot.reply import Reply
+from poolbot.reply.errors import BadUsage
+from poolbot.reply.words import one_line
 from poolbot_commands.verb import Call, verb
 
 LONGEST_REASON = 200
@@ -66,8 +67,8 @@ def drain(
         )
     if over_budget:
         authorise(call.caller, Role.ADMIN, site.settings.access)
-    deadline = parse_deadline(by, site.now(), site.settings.time_zone) if by is not None else None
+    deadline = parse_deadline(by, site.clock.now(), site.settings.time_zone) if by is not None else None
     if deadline:
         site.require_service("--by")
     request = DrainRequest(nodes, text, "evict" if evict else method, now, deadline, over_budget, by or "")
-    return propose_drain(site, call.caller, request, [word for word in call.words if word.lower() != "--wait"])
+    return propose_drain(site.drains, call.caller, request, [word for word in call.words if word.lower() != "--wait"])

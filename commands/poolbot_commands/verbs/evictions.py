@@ -5,18 +5,18 @@ from pathlib import Path
 
 import click
 
-from poolbot.core.causes import blamed_on, causes, is_eviction
-from poolbot.core.errors import BadUsage
-from poolbot.core.history.negotiator_log import LoggedPreemption
-from poolbot.core.names import expand, meant_by, node_of, spellings
-from poolbot.core.people import Role
-from poolbot.core.reply import Reply
-from poolbot.core.times import parse_duration
-from poolbot.core.words import clip, did_you_mean, listing, span
-from poolbot.ops.explaining.logfile import tell_log
-from poolbot.ops.explaining.totals import tell_evictions
-from poolbot.ops.recording.recorder import record_evictions
-from poolbot.store.runs import Selection
+from poolbot.access.people import Role
+from poolbot.ads.names import expand, meant_by, node_of, spellings
+from poolbot.history.causes import blamed_on, causes, is_eviction
+from poolbot.history.log_view import tell_log
+from poolbot.history.negotiator_log import LoggedPreemption
+from poolbot.history.recorder import record_evictions
+from poolbot.history.runs_table import Selection
+from poolbot.history.view import tell_evictions
+from poolbot.parsing.times import parse_duration
+from poolbot.reply import Reply
+from poolbot.reply.errors import BadUsage
+from poolbot.reply.words import clip, did_you_mean, listing, span
 from poolbot_commands.verb import Call, verb
 
 
@@ -58,19 +58,19 @@ def evictions(
         raise BadUsage(
             f"poolbot keeps {span(site.settings.keep)} of history.", "Ask for less, or raise the keep setting."
         )
-    if not site.served:
+    if not site.database.served:
         call.progress("No service is recording, so the schedds are read now.")
-        record_evictions(site)
-    now, names = site.now(), site.store.runs.names
+        record_evictions(site.history)
+    now, names = site.clock.now(), site.history.runs.names
     start = now - seconds
     users = [name for name in names("user", start) if _is_user(name, user)] if user else None
     on = [name for name in names("node", start) if nodes & spellings(name)] if nodes else None
     scope = "".join(
         f" {word} {clip(value, 60)}" for word, value in (("of", user), ("on", node), ("by", cause)) if value
     )
-    reply = tell_evictions(site, Selection(start, now, users, on, chosen), scope, explain=explain)
+    reply = tell_evictions(site.history, Selection(start, now, users, on, chosen), scope, explain=explain)
     polled = min(
-        (source.polled for source in site.store.sources.all() if source.polled and not source.error), default=0
+        (source.polled for source in site.history.sources.all() if source.polled and not source.error), default=0
     )
     return replace(reply, footnote=f"Recorded up to {span(now - polled)} ago" if polled else "")
 

@@ -2,10 +2,10 @@
 
 import click
 
-from poolbot.core.people import Role
-from poolbot.core.reply import Bullets, Code, Reply, Step, Text
-from poolbot.core.rules import rules
-from poolbot.ops.checking.report import find_rule
+from poolbot.access.people import Role
+from poolbot.policy.rules import rules
+from poolbot.policy.view import find_rule
+from poolbot.reply import Bullets, Code, Reply, Step, Text
 from poolbot_commands.verb import Call, verb
 
 

@@ -4,8 +4,8 @@ import inspect
 
 import click
 
-from poolbot.core.people import Role
-from poolbot.core.reply import Block, Facts, Reply, Step, Text
+from poolbot.access.people import Role
+from poolbot.reply import Block, Facts, Reply, Step, Text
 from poolbot_commands.catalog import TERMINAL_ONLY, catalog
 from poolbot_commands.grammar import verbs_of
 from poolbot_commands.verb import Call, Verb, verb

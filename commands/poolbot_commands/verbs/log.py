@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 import click
 
-from poolbot.core.names import expand, meant_by, short, spellings
-from poolbot.core.people import Role
-from poolbot.core.reply import Reply, Step, Table
-from poolbot.core.words import clip, span
+from poolbot.access.people import Role
+from poolbot.ads.names import expand, meant_by, short, spellings
+from poolbot.reply import Reply, Step, Table
+from poolbot.reply.words import clip, span
 from poolbot_commands.verb import Call, verb
 
 
@@ -21,21 +21,21 @@ def log(call: Call, nodes: str | None, limit: int) -> Reply:
     site, targets = call.site, None
     if nodes:
         wanted = {meant for name in expand(nodes) for meant in meant_by(name)}
-        targets = [target for target in site.store.audit.targets() if wanted & spellings(target)]
-    entries = site.store.audit.latest(limit, targets)
+        targets = [target for target in site.audit.targets() if wanted & spellings(target)]
+    entries = site.audit.latest(limit, targets)
     data = {"entries": [asdict(entry) for entry in entries]}
     about = f" for {clip(nodes, 60)}" if nodes else ""
     if not entries:
         return Reply(f"The audit trail has nothing{about}.", data=data)
     rows = [
         (
-            site.clock(entry.at),
+            site.clock.show(entry.at),
             entry.actor,
             entry.operation,
             f"{short(entry.target)} {entry.action}: {entry.text}".strip(),
         )
         for entry in entries
     ]
-    answer = f"The last entry{about} is from {span(site.now() - entries[0].at)} ago, by {entries[0].actor}."
+    answer = f"The last entry{about} is from {span(site.clock.now() - entries[0].at)} ago, by {entries[0].actor}."
     steps = [Step("For one operation in detail:", ("ops", entry.operation)) for entry in entries if entry.operation][:1]
     return Reply(answer, [Table(("When", "Who", "Operation", "What"), rows)], steps, data)

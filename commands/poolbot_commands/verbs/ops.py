@@ -4,14 +4,13 @@ import shlex
 
 import click
 
-from poolbot.core.people import Role
-from poolbot.core.reply import Code, Reply, Step, Table
-from poolbot.core.words import agree, count, span
-from poolbot.ops import engine
-from poolbot.ops.closing.wait import wait_until_empty
-from poolbot.ops.operation_view import open_operations, plan_of, view
-from poolbot.ops.runbooks import runs
+from poolbot.access.people import Role
+from poolbot.oncall.open_operations import open_operations
+from poolbot.reply import Code, Reply, Step, Table
+from poolbot.reply.words import agree, count, span
 from poolbot_commands.verb import Call, verb
+lazy from poolbot.drain.wait import wait_until_empty
+lazy from poolbot.runbooks import runs
 
 _RECENT = 5
 
@@ -24,11 +23,11 @@ def ops(call: Call, operation_id: str | None, commands: bool) -> Reply:
     site = call.site
     if operation_id is None:
         return _open_operations(call)
-    operation = engine.find(site, operation_id)
-    change = plan_of(site, operation)
+    operation = site.operations.find(operation_id)
+    change = site.operations.change_of(operation)
     if not commands:
-        return view(site, operation, change)
-    lines = list(map(shlex.join, change.condor_commands(site)))
+        return site.operations.show(operation, change)
+    lines = list(map(shlex.join, change.condor_commands()))
     caution = Step("They are safe only for the jobs in this plan, and poolbot neither checks nor audits them.")
     answer = f"These commands do the same as operation {operation.id}: {operation.summary}"
     return Reply(answer, [Code("\n".join(lines))], [caution], {"operation": operation.id, "commands": lines})
@@ -36,12 +35,13 @@ def ops(call: Call, operation_id: str | None, commands: bool) -> Reply:
 
 def _open_operations(call: Call) -> Reply:
     site = call.site
-    open_ones = open_operations(site)
+    open_ones = open_operations(site.operations.table, site.runs, site.nodes.closed.all(), site.clock.now())
     ids = {operation.id for operation, _ in open_ones}
-    ended = site.store.operations.in_state("done", "failed", "unknown", limit=_RECENT)
+    ended = site.operations.table.in_state("done", "failed", "unknown", limit=_RECENT)
     listed = [*open_ones, *((each, each.state) for each in ended if each.id not in ids and not each.requester.within)]
     rows = [
-        (each.id, state, each.requester.name, span(site.now() - each.created), each.summary) for each, state in listed
+        (each.id, state, each.requester.name, span(site.clock.now() - each.created), each.summary)
+        for each, state in listed
     ]
     answer = f"{count(len(ids), 'operation')} {agree(len(ids), 'is', 'are')} open." if ids else "No operation is open."
     steps = [Step("For one in detail:", ("ops", each.id), f"Show {each.id}") for each, _ in listed[:1]]
@@ -56,24 +56,24 @@ def _open_operations(call: Call) -> Reply:
 @click.argument("operation_id", metavar="ID")
 def ops_confirm(call: Call, operation_id: str) -> Reply:
     """Applies a plan, after checking that it would do no harm that it did not show. Also finishes one that was interrupted."""
-    return _driven(call, operation_id, engine.confirm(call.site, call.caller, operation_id))
+    return _driven(call, operation_id, call.site.operations.confirm(call.caller, operation_id))
 
 
 @verb(Role.OPERATOR, in_scripts=False)
 @click.argument("operation_id", metavar="ID")
 def ops_cancel(call: Call, operation_id: str) -> Reply:
     """Withdraws a plan, or stops a runbook for good."""
-    operation = engine.find(call.site, operation_id)
-    if call.site.store.runbook_runs.get(operation.id):
-        return runs.steer(call.site, call.caller, operation, "cancelled")
-    return engine.cancel(call.site, call.caller, operation_id)
+    operation = call.site.operations.find(operation_id)
+    if call.site.runs.get(operation.id):
+        return runs.steer(call.site.runbooks, call.caller, operation, "cancelled")
+    return call.site.operations.cancel(call.caller, operation_id)
 
 
 @verb(Role.OPERATOR, in_scripts=False)
 @click.argument("operation_id", metavar="ID")
 def ops_pause(call: Call, operation_id: str) -> Reply:
     """Holds a runbook before its next step."""
-    return runs.steer(call.site, call.caller, engine.find(call.site, operation_id), "paused")
+    return runs.steer(call.site.runbooks, call.caller, call.site.operations.find(operation_id), "paused")
 
 
 @verb(Role.OPERATOR, in_scripts=False)
@@ -82,15 +82,17 @@ def ops_pause(call: Call, operation_id: str) -> Reply:
 def ops_resume(call: Call, operation_id: str, turn: int | None) -> Reply:
     """Lets a runbook go on, after a pause or a question."""
     return _driven(
-        call, operation_id, runs.steer(call.site, call.caller, engine.find(call.site, operation_id), "running", turn)
+        call,
+        operation_id,
+        runs.steer(call.site.runbooks, call.caller, call.site.operations.find(operation_id), "running", turn),
     )
 
 
 def _driven(call: Call, operation_id: str, reply: Reply) -> Reply:
     """In Slack, the service takes a runbook forward."""
-    operation = engine.find(call.site, operation_id)
-    if call.caller.at_terminal and call.site.store.runbook_runs.get(operation.id):
-        return runs.drive(call.site, operation, call.progress)
+    operation = call.site.operations.find(operation_id)
+    if call.caller.at_terminal and call.site.runs.get(operation.id):
+        return runs.drive(call.site.runbooks, operation, call.progress)
     return reply
 
 
@@ -98,4 +100,4 @@ def _driven(call: Call, operation_id: str, reply: Reply) -> Reply:
 @click.argument("operation_id", metavar="ID")
 def ops_wait(call: Call, operation_id: str) -> Reply:
     """Shows a drain's progress until its nodes are empty."""
-    return wait_until_empty(call.site, engine.find(call.site, operation_id), call.progress)
+    return wait_until_empty(call.site.drains, call.site.operations.find(operation_id), call.progress)

@@ -2,13 +2,13 @@
 
 import click
 
-from poolbot.core.errors import BadUsage
-from poolbot.core.people import Role
-from poolbot.core.reply import Block, Bullets, Facts, Field, Form, Reply, Step
-from poolbot.core.words import clip, count
-from poolbot.ops.runbooks.library import find_runbook, load_runbooks
-from poolbot.ops.runbooks.model import Runbook
-from poolbot.ops.runbooks.plan import propose_run, values_for
+from poolbot.access.people import Role
+from poolbot.parsing.pairs import NotAPair, read_pairs
+from poolbot.reply import Block, Bullets, Facts, Field, Form, Reply, Step
+from poolbot.reply.errors import BadUsage
+from poolbot.reply.words import clip, count
+from poolbot.runbooks.model import Runbook
+from poolbot.runbooks.plan import propose_run, values_for
 from poolbot_commands.verb import Call, verb
 
 _KINDS = {
@@ -23,7 +23,7 @@ _KINDS = {
 @verb(Role.VIEWER, in_scripts=False)
 def runbook_list(call: Call) -> Reply:
     """Lists the shipped runbooks and the site's own."""
-    runbooks = load_runbooks(call.site)
+    runbooks = call.site.library.all()
     steps = [_start(name, runbook, slack_only=True) for name, runbook in runbooks.items()]
     steps.append(Step("For one's steps:", ("runbook", "show", "NAME")))
     descriptions = {name: runbook.description for name, runbook in runbooks.items()}
@@ -35,7 +35,7 @@ def runbook_list(call: Call) -> Reply:
 @click.argument("name")
 def runbook_show(call: Call, name: str) -> Reply:
     """Shows a runbook's parameters and steps."""
-    runbook, name = find_runbook(call.site, name), name.lower()
+    runbook, name = call.site.library.find(name), name.lower()
     parameters = [
         (key, _KINDS[each.type] + (f" (default {each.default})" if each.default else ""))
         for key, each in runbook.parameters.items()
@@ -66,25 +66,32 @@ def _start(name: str, runbook: Runbook, *, slack_only: bool = False) -> Step:
 @click.option("--form", is_flag=True, hidden=True)
 def runbook_run(call: Call, name: str, settings: tuple[str, ...], form: bool) -> Reply:
     """Plans a run. Once it is confirmed, each step is done as you. In a terminal it goes on until it ends or needs a person."""
-    runbook, name = find_runbook(call.site, name), name.lower()
+    runbook, name = call.site.library.find(name), name.lower()
     if form:
         fields = [
             Field(f"{key}=", f"{key}: {_KINDS[each.type]}", each.default or "")
             for key, each in runbook.parameters.items()
         ]
         return Reply(f"{runbook.description}.", form=Form(name, "Plan", ("runbook", "run", name), fields))
+    values = values_for(runbook, _given(name, runbook, settings))
+    return propose_run(call.site.runbooks, call.caller, name, runbook, values, call.words)
+
+
+def _given(name: str, runbook: Runbook, words: tuple[str, ...]) -> dict[str, str]:
+    def spelt(key: str) -> str:
+        return key.lower().replace("-", "_")
+
+    texts = {key for key, parameter in runbook.parameters.items() if parameter.type == "text"}
+    try:
+        pairs = read_pairs(words, runs_on=lambda key: spelt(key) in texts)  # reason=kernel update
+    except NotAPair as error:
+        step = Step("See its parameters:", ("runbook", "show", name))
+        raise BadUsage(f'"{clip(error.word, 60)}" is not KEY=VALUE.', step) from None
     given: dict[str, str] = {}
-    key = ""
-    for word in settings:
-        if "=" in word:
-            key, _, value = word.partition("=")
-            if (key := key.lower().replace("-", "_")) in given:
-                raise BadUsage(f"{clip(key, 40)} is given twice.", "Give it once. Several nodes are written wn1,wn2.")
-            given[key] = value
-        elif key in runbook.parameters and runbook.parameters[key].type == "text":
-            given[key] += f" {word}"  # reason=kernel update
-        else:
+    for key, value in pairs:
+        if spelt(key) in given:
             raise BadUsage(
-                f'"{clip(word, 60)}" is not KEY=VALUE.', Step("See its parameters:", ("runbook", "show", name))
+                f"{clip(spelt(key), 40)} is given twice.", "Give it once. Several nodes are written wn1,wn2."
             )
-    return propose_run(call.site, call.caller, name, runbook, values_for(runbook, given), call.words)
+        given[spelt(key)] = value
+    return given

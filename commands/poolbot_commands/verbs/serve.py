@@ -4,10 +4,9 @@ import threading
 
 import click
 
-from poolbot.core.people import Role
-from poolbot.core.reply import Reply
-from poolbot.ops.oncall.digests import schedules
-from poolbot.ops.runbooks.library import load_runbooks
+from poolbot.access.people import Role
+from poolbot.oncall.digests import schedules
+from poolbot.reply import Reply
 from poolbot.service.lifetime import running_service
 from poolbot.service.monitor import monitoring
 from poolbot.slack.connection import serve_slack
@@ -21,18 +20,19 @@ from poolbot_commands.verb import Call, verb
 @click.option("--no-slack", is_flag=True, help="Do only the work between commands, for use from terminals.")
 def serve(call: Call, no_slack: bool) -> Reply:
     """Answers Slack, records evictions, follows changes through and sends digests, until it gets SIGTERM."""
+    site = call.site
     if not no_slack:
-        token(call.site.settings.slack, "bot")  # these fail before anything has started
-        token(call.site.settings.slack, "app")
+        token(site.settings.slack, "bot")  # these fail before anything has started
+        token(site.settings.slack, "app")
     for name in catalog():
         verbs_of(name)  # so that nobody's first command waits for an import
-    load_runbooks(call.site)
-    schedules(call.site)
+    site.library.all()  # these refuse a mistake now, and not at night
+    schedules(site.settings.digests, site.settings.slack.channel, site.commands)
     ready = threading.Event()
-    with running_service(call.site) as stop, monitoring(call.site, ready):
+    with running_service(site) as stop, monitoring(site, ready):
         if no_slack:
             ready.set()
             stop.wait()
         else:
-            serve_slack(call.site, stop, ready)
+            serve_slack(site.settings, site.commands, site.outbox, stop, ready)
     return Reply("poolbot has stopped.")

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 
-from poolbot.core.errors import BadUsage, Refused
-from poolbot.core.people import Role
-from poolbot.core.reply import Code, Reply, Step, Table
-from poolbot.core.words import count, listing
+from poolbot.access.people import Role
 from poolbot.dropins import DEFAULT_IDENTITY, site_files, token_command
+from poolbot.reply import Code, Reply, Step, Table
+from poolbot.reply.errors import BadUsage, Refused
+from poolbot.reply.words import count, listing
 from poolbot_commands.verb import Call, verb
 
 _PURPOSES = {

@@ -2,9 +2,9 @@
 
 import click
 
-from poolbot.core.people import Role
-from poolbot.core.reply import Reply
-from poolbot.ops.closing.undrain import propose_undrain
+from poolbot.access.people import Role
+from poolbot.drain.undrain import propose_undrain
+from poolbot.reply import Reply
 from poolbot_commands.verb import Call, verb
 
 
@@ -12,4 +12,4 @@ from poolbot_commands.verb import Call, verb
 @click.argument("nodes", nargs=-1, required=True)
 def undrain(call: Call, nodes: tuple[str, ...]) -> Reply:
     """Lets jobs start on NODES again. Of several nodes, it skips those that someone else closed."""
-    return propose_undrain(call.site, call.caller, ",".join(node.strip(",") for node in nodes), call.words)
+    return propose_undrain(call.site.drains, call.caller, ",".join(node.strip(",") for node in nodes), call.words)

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import click
 
-from poolbot.core.names import JobId
-from poolbot.core.people import Role
-from poolbot.core.reply import Reply
-from poolbot.ops.explaining.cluster import tell_cluster
-from poolbot.ops.explaining.lookup import find_job
-from poolbot.ops.explaining.story import tell_job
+from poolbot.access.people import Role
+from poolbot.ads.job_id import JobId
+from poolbot.jobs.cluster_view import tell_cluster
+from poolbot.jobs.lookup import find_job
+from poolbot.jobs.view import tell_job
+from poolbot.reply import Reply
 from poolbot_commands.verb import Call, verb
 
 
@@ -25,8 +25,8 @@ def why(call: Call, job: str, schedd: str | None, run: int | None) -> Reply:
     A cluster id such as 123 gives a summary.
     """
     wanted = JobId.parse(job)
-    found = find_job(call.site, wanted, schedd)
+    found = find_job(call.site.history, wanted, schedd)
     jobs = {*found.standings, *(stored.run.job for stored in found.runs)}
     if len(jobs) > 1:
-        return tell_cluster(call.site, wanted, found)
-    return tell_job(call.site, replace(wanted, proc=jobs.pop().proc), found, run)
+        return tell_cluster(call.site.history, wanted, found)
+    return tell_job(call.site.history, replace(wanted, proc=jobs.pop().proc), found, run)

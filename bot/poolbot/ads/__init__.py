@@ -1,0 +1,1 @@
+"""What HTCondor's ads describe, as plain values: nodes, jobs and their names."""

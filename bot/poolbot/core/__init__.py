@@ -1,1 +1,0 @@
-"""Pure logic: ads and plain values in, verdicts and replies out."""

@@ -1,9 +1,0 @@
-"""Reads HTCondor configuration text without running a command, opening a file or seeing the environment.
-
-HTCondor's own reader does all three, and exits or hangs on bad input, so the text is never handed to it.
-"""
-
-from poolbot.core.config.model import LARGEST_FILE, Assignment, Note, Place, Value
-from poolbot.core.config.reader import Config, read_config
-
-__all__ = ["LARGEST_FILE", "Assignment", "Config", "Note", "Place", "Value", "read_config"]

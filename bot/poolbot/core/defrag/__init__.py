@@ -1,1 +1,0 @@
-"""What condor_defrag accepts, and what it does with it."""

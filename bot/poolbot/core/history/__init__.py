@@ -1,1 +1,0 @@
-"""Interrupted runs, the evidence about them, and what it shows."""

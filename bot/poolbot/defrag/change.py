@@ -1,0 +1,207 @@
+"""Changing condor_defrag's runtime configuration."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from poolbot.access.people import Caller, Role
+from poolbot.condor_config.knobs import Knobs
+from poolbot.defrag import plan_view
+from poolbot.defrag.cancel import cancel_drains
+from poolbot.defrag.cycle import Tuning
+from poolbot.defrag.daemon import Defrag, find_daemon
+from poolbot.defrag.defrags import Defrags
+from poolbot.defrag.escalation import Escalation
+from poolbot.defrag.knobs import KNOBS
+from poolbot.defrag.plan import Plan
+from poolbot.defrag.preview import Previewer
+from poolbot.defrag.requests import Asking, still_ours
+from poolbot.defrag.stored import DEFRAG_PLAN
+from poolbot.defrag.wanted import Wanted
+from poolbot.eviction.prediction import HeavyLoss, heavy_loss
+from poolbot.operations.change import Change, Command, Report, Unforeseen
+from poolbot.operations.model import Operation, Result
+from poolbot.reply import Reply, Step
+from poolbot.reply.errors import Refused
+from poolbot.reply.words import clip, listing
+
+
+def propose_defrag(
+    asking: Asking, wanted: Wanted, summary: str, command: Sequence[str], *, evict: bool = False, cancel: bool = False
+) -> Reply:
+    same = wanted.overrides == asking.present.overrides == asking.defrag.wanted.overrides
+    if same and not cancel and asking.defrag.persisted_as_wanted(asking.live):
+        off = Tuning(asking.live).off
+        return Reply(
+            "There is nothing for poolbot to change." + (f" Defrag drains nothing, because {off}." if off else ""),
+            steps=[Step("See what poolbot overrides:", ("defrag",))],
+            data={"operation": None},
+        )
+    plan = plan_change(asking.defrag, asking.live, asking.present, wanted, summary, cancel=cancel)
+    if plan.harm and not evict:
+        return plan_view.show_refusal(plan, command)
+    defrags = asking.defrag.defrags
+    return defrags.operations.propose(asking.caller, DefragChange(defrags, plan), command)
+
+
+def plan_change(defrag: Defrag, live: Knobs, present: Wanted, wanted: Wanted, summary: str, *, cancel: bool) -> Plan:
+    """Harm is judged now and after each expiry: a faster rate under a pause does nothing until the pause ends."""
+    now = defrag.defrags.clock.now()
+    ends = sorted({each.until for each in (*present.overrides, *wanted.overrides) if each.until and each.until > now})
+    stages = [
+        (present.at(moment).applied_to(live, present), wanted.at(moment).applied_to(live, present))
+        for moment in (now, *ends)
+    ]
+    stages[0] = live, stages[0][1]
+    previewer = Previewer(defrag, *(knobs for stage in stages for knobs in stage))
+    harm, harmful = _first_harm(previewer, stages)
+    until = next((each.until for each in wanted.overrides if each not in present.overrides), None)
+    later = wanted.at(until).applied_to(live, present) if until else None
+    touched = {each.knob for each in {*present.overrides} ^ {*wanted.overrides}}
+    lasting = wanted.lasting(live)
+    return Plan(
+        title=summary,
+        present=present,
+        wanted=wanted,
+        rows=[(knob, live[knob], stages[0][1][knob], later[knob] if later else "") for knob in sorted(touched)],
+        old_pace=Tuning(live).pace,
+        preview=previewer.preview(stages[0][1]),
+        until=until,
+        afterwards=previewer.preview(later) if later else None,
+        harm=harm,
+        at_worst=previewer.preview(harmful) if harmful else None,
+        cancel=cancel,
+        seen={knob: live[knob] for knob in KNOBS},
+        forgotten=[knob for knob in defrag.wanted.values if knob not in present.values],
+        lasting=lasting,
+        obstacle=defrag.persistent.obstacle(live, defrag.process(live)),
+        no_longer_lasting=[knob for knob, held in defrag.persistent.record.values.items() if lasting.get(knob) != held],
+    )
+
+
+def _first_harm(previewer: Previewer, stages: Sequence[tuple[Knobs, Knobs]]) -> tuple[Escalation | None, Knobs | None]:
+    for old, new in stages:
+        if harm := previewer.more_harm(old, new):
+            return harm, new
+    return None, None
+
+
+@dataclass(frozen=True)
+class DefragChange(Change):
+    kind = "defrag"
+
+    defrags: Defrags
+    plan: Plan
+
+    def stored(self) -> str:
+        return DEFRAG_PLAN.dump(self.plan)
+
+    @property
+    def summary(self) -> str:
+        return self.plan.title
+
+    @property
+    def targets(self) -> list[str]:
+        return [self.plan.wanted.daemon]
+
+    @property
+    def role(self) -> Role:
+        return Role.ADMIN if self.plan.about_the_list else Role.OPERATOR
+
+    @property
+    def evicts(self) -> bool:
+        return bool(self.plan.harm)
+
+    def unforeseen(self, shown: Change | None, caller: Caller) -> Unforeseen | None:
+        if not self.plan.at_worst:
+            return None
+        seen = shown.plan.at_worst if isinstance(shown, DefragChange) else None
+        foreseen = seen and set(seen.exposed).issuperset(self.plan.at_worst.exposed)
+        return None if foreseen else Unforeseen("defrag evicts")
+
+    @property
+    def heavy_loss(self) -> HeavyLoss | None:
+        worst = self.plan.at_worst
+        return heavy_loss(worst.doomed_jobs, self.defrags.one_operators_limit) if worst else None
+
+    def show(self, operation: Operation, results: Mapping[str, Result]) -> Reply:
+        if results:
+            return plan_view.show_outcome(self.plan, results[self.plan.wanted.daemon])
+        return plan_view.show_plan(
+            self.plan, operation.command, self.defrags.clock, served=self.defrags.database.served
+        )
+
+    def apply(self, operation: Operation, pending: Sequence[str], report: Report) -> None:
+        for name in pending:
+            defrag = find_daemon(self.defrags, name)
+            defrag.settle()
+            live = defrag.read()
+            present = still_ours(defrag, live)
+            began_before_a_crash = any(each.operation == operation.id for each in present.overrides)
+            already_so = self.plan.rows and present.overrides == self.plan.wanted.overrides
+            if not began_before_a_crash and not already_so:
+                self._change(defrag, live, present, operation)
+            obstacle = defrag.persist(live)
+            ends = (each.until for each in defrag.wanted.overrides if each.operation == operation.id)
+            text = plan_view.success(self.plan, next(ends, None), self.defrags.clock) + (
+                cancel_drains(defrag) if self.plan.cancel else ""
+            )
+            at_a_restart = plan_view.at_a_restart(self.plan, obstacle, served=self.defrags.database.served)
+            report(Result(name, "done", " ".join([text, *at_a_restart])))
+
+    def _change(self, defrag: Defrag, live: Knobs, present: Wanted, operation: Operation) -> None:
+        delay = defrag.defrags.clock.now() - operation.created  # a timed change lasts as long as was asked, from now
+        wanted = self.plan.wanted.keeping(
+            [
+                replace(each, operation=operation.id, since=each.since + delay, until=each.until and each.until + delay)
+                if each in self.plan.added
+                else each
+                for each in self.plan.wanted.overrides
+            ]
+        )
+        self._require_as_shown(defrag, live, present, wanted)
+        present = Wanted(defrag.name, present.overrides, defrag.process(live))
+        defrag.keep(present)
+        # The files' value cannot be read under an override, so only afterwards does it show whether it was edited.
+        surprises: dict[str, str] = {}
+
+        def commit(after: Knobs) -> None:
+            surprises.update({knob: after[knob] for knob, _, new, _ in self.plan.rows if after[knob] != new})
+            if surprises:
+                edited = listing(f"{knob} = {clip(value, 100)}" for knob, value in surprises.items())
+                raise Refused(f"The config files now have {edited}, which the plan did not show. The override stays.")
+            defrag.keep(Wanted(defrag.name, wanted.overrides, defrag.process(after)))
+
+        try:
+            defrag.change(wanted.differences(present), live, commit)
+        finally:
+            if surprises:
+                defrag.keep(defrag.wanted.over(surprises))
+
+    def _require_as_shown(self, defrag: Defrag, live: Knobs, present: Wanted, wanted: Wanted) -> None:
+        # What a harmful change costs depends on every knob, not only on those that it sets.
+        seen = (self.plan.seen if self.plan.harm else {}) | {knob: old for knob, old, *_ in self.plan.rows}
+        moved = [knob for knob, old in seen.items() if live[knob] != old]
+        if moved or present.overrides != self.plan.present.overrides:
+            what = listing(moved) or "Another override"
+            raise Refused(f"{what} changed after this plan was made, so nothing was sent.")
+        fresh = plan_change(defrag, live, present, wanted, self.plan.title, cancel=self.plan.cancel).at_worst
+        if fresh and not (self.plan.at_worst and set(self.plan.at_worst.exposed).issuperset(fresh.exposed)):
+            raise Refused("It would now expose jobs that the plan did not show, so nothing was sent.")
+
+    def condor_commands(self) -> list[Command]:
+        address = find_daemon(self.defrags, self.plan.wanted.daemon).daemon.address
+        settings = [
+            ["-runset", knob] if value is None else ["-rset", f"{knob} = {value}"]
+            for knob, value in self.plan.wanted.differences(self.plan.present).items()
+        ]
+        config_val, lasting = (
+            ["condor_config_val", "-address", address],
+            {} if self.plan.obstacle else self.plan.lasting,
+        )
+        return [
+            *([*config_val, "-unset", knob] for knob in self.plan.no_longer_lasting),
+            *([*config_val, *setting] for setting in settings),
+            ["condor_reconfig", "-addr", address],
+            *([*config_val, "-set", f"{knob} = {value}"] for knob, value in lasting.items()),
+            *(["condor_drain", "-cancel", node] for node in self.plan.preview.draining if self.plan.cancel),
+        ]

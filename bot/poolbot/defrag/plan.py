@@ -1,0 +1,41 @@
+"""A planned change to defrag's overrides."""
+
+from dataclasses import dataclass, field
+
+from poolbot.defrag.escalation import Escalation
+from poolbot.defrag.persistent import Obstacle
+from poolbot.defrag.preview import Preview
+from poolbot.defrag.settable import DEFRAGS_LIST
+from poolbot.defrag.wanted import Override, Wanted
+
+
+@dataclass(frozen=True)
+class Plan:
+    title: str
+    present: Wanted
+    wanted: Wanted
+    rows: list[tuple[str, str, str, str]]  # knob, now, new, after expiry
+    old_pace: str
+    preview: Preview
+    until: float | None = None
+    afterwards: Preview | None = None
+    harm: Escalation | None = None
+    at_worst: Preview | None = None
+    cancel: bool = False
+    seen: dict[str, str] = field(default_factory=dict)  # every knob, when this was planned
+    forgotten: list[str] = field(default_factory=list)  # overridden on record, but no longer in the daemon
+    lasting: dict[str, str] = field(default_factory=dict)  # for the daemon's persistent config
+    obstacle: Obstacle | None = None  # why that cannot be written
+    no_longer_lasting: list[str] = field(default_factory=list)  # to be taken out of it
+
+    @property
+    def added(self) -> list[Override]:
+        return [each for each in self.wanted.overrides if each not in self.present.overrides]
+
+    @property
+    def about_the_list(self) -> bool:
+        return any(row[0] == DEFRAGS_LIST for row in self.rows)
+
+    @property
+    def pauses(self) -> bool:
+        return any(each.pause for each in self.added)

@@ -1,0 +1,100 @@
+"""What defrag is doing, and why."""
+
+from dataclasses import asdict
+
+from poolbot.clock import Clock
+from poolbot.condor_config.knobs import Knobs
+from poolbot.defrag import view
+from poolbot.defrag.daemon import Defrag
+from poolbot.defrag.demand import multicore_demand
+from poolbot.defrag.knobs import KNOBS
+from poolbot.defrag.preview import Preview, Previewer
+from poolbot.defrag.wanted import Wanted
+from poolbot.history.history import History
+from poolbot.history.runs_table import Selection, Total
+from poolbot.history.schedds import recorded_gaps
+from poolbot.reply import Block, Facts, Reply, Step, Table, Tone
+from poolbot.reply.words import clip, core_hours, count
+from poolbot.units import DAY
+
+
+def tell_status(defrag: Defrag, history: History, chosen: tuple[str, ...]) -> Reply:
+    """`chosen` are the words that pick this daemon, for the next steps."""
+    defrags, knobs, wanted = defrag.defrags, defrag.read(), defrag.wanted
+    previewer = Previewer(defrag, knobs)
+    preview, demand = previewer.preview(knobs), multicore_demand(defrags.pool, previewer.slots, defrags.clock.now())
+    now = defrags.clock.now()
+    lost = history.runs.total(Selection(now - DAY, now, causes=["defrag"]))
+    gaps = " (the record has gaps)" if recorded_gaps(history, now - DAY, now) else ""
+    facts = [
+        ("Pace", preview.pace),
+        ("Draining", view.seen(preview.draining, preview)),
+        ("Whole", view.seen(preview.whole, preview)),
+        ("Next", view.next_drains(preview) if preview.picks else ""),
+        ("Multicore", f"{demand}, as far as the collector knows" if preview.partial else str(demand)),
+        ("Last 24 h", f"{_losses(lost) if lost.evictions else 'no eviction on record'}{gaps}"),
+    ]
+    blocks: list[Block] = [Facts([fact for fact in facts if fact[1]]), _knob_table(knobs, wanted, defrags.clock)]
+    harmful = bool(preview.exposed or (lost.evictions and preview.unprotected))
+    blocks += [preview.fix.block()] if harmful and preview.fix else []
+    steps = [Step("To change a knob:", ("defrag", "edit", *chosen), "Edit", form=True, slack_only=True)]
+    if wanted.pause and knobs[wanted.pause.knob] == wanted.pause.value:
+        steps.append(Step("To let it drain again:", ("defrag", "resume", *chosen), "Resume"))
+    elif harmful:
+        steps.append(
+            Step("To stop it until the nodes are fixed:", ("defrag", "pause", "--cancel-drains", *chosen), "Pause")
+        )
+    else:
+        steps.append(Step("To change a knob:", ("defrag", "set", "KNOB=VALUE", *chosen)))
+    data = {
+        "daemon": defrag.name,
+        "knobs": {name: {"value": knobs[name], "settable": knobs.settable(name)} for name in KNOBS},
+        "overrides": [
+            {"knob": each.knob, "value": each.value, "by": each.owner.name, "until": each.until}
+            for each in wanted.overrides
+        ],
+        "idle": preview.idle or None,
+        "unknown": preview.partial.because if preview.partial else None,
+        "draining": preview.draining,
+        "whole": preview.whole,
+        "next": preview.picks,
+        "multicore": asdict(demand),
+        "evictions": lost.evictions,
+    }
+    answer = _answer(preview, lost, wanted, defrags.clock, harmful=harmful)
+    answer += f" {preview.partial}" if preview.partial else ""
+    tone: Tone = "warning" if harmful or preview.partial else "plain"
+    return Reply(answer, blocks, steps, data, tone, footnote=f"{defrag.name} answered just now")
+
+
+def _answer(preview: Preview, lost: Total, wanted: Wanted, clock: Clock, *, harmful: bool) -> str:
+    if wanted.pause and preview.off:
+        going = f" It is still draining {view.nodes(preview.draining)}." if preview.draining else ""
+        return f"Defrag is {view.describe_override(wanted.pause, clock)}.{going}"
+    if harmful and (lost.evictions or preview.doomed):
+        removes = lost.removed or any(job.verdict == "removed" for job in preview.doomed_jobs)
+        how = f"in the last day, {_losses(lost)}" if lost.evictions else view.next_evictions(preview)
+        return f"Defrag is {'destroying' if removes else 'evicting'} jobs, because {preview.because}: {how}."
+    if preview.idle:
+        return f"Defrag is {'waiting' if preview.draining else 'idle'}, because {preview.idle}."
+    return f"Defrag is active: it {view.consequence(preview)}."
+
+
+def _losses(lost: Total) -> str:
+    jobs = f"{count(lost.evictions, 'job')} evicted, {lost.removed:,} removed for good"
+    return f"{jobs}, {core_hours(lost.core_seconds)} core-hours lost"
+
+
+def _knob_table(knobs: Knobs, wanted: Wanted, clock: Clock) -> Table:
+    overrides = {each.knob: each for each in sorted(wanted.overrides, key=lambda each: each.pause)}
+
+    def note(name: str) -> str:
+        if override := overrides.get(name):
+            lost = "" if knobs[name] == override.value else f", to {override.value}, but lost"
+            return view.describe_override(override, clock) + lost
+        return "yes" if knobs.settable(name) else "no"
+
+    return Table(
+        ("Knob", "Value", "Settable"),
+        [(knob.short, clip(knobs[name], 200), note(name)) for name, knob in KNOBS.items()],
+    )

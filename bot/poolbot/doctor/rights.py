@@ -1,0 +1,57 @@
+"""Why a daemon does not answer poolbot, or denies it."""
+
+import os
+
+from poolbot.ads.names import short
+from poolbot.ads.node import Daemon
+from poolbot.condor.pool import Pool
+from poolbot.condor.settings import PoolSettings
+from poolbot.doctor.checks import Check
+from poolbot.doctor.tokens import examine_tokens
+from poolbot.dropins import DEFAULT_IDENTITY, config_lines, token_command
+from poolbot.reply.errors import DaemonDead, DaemonDenied, DaemonHung, PoolError
+from poolbot.reply.words import span
+
+
+class Rights:
+    def __init__(self, pool: Pool, settings: PoolSettings, now: float) -> None:
+        self._pool, self._settings, self.now = pool, settings, now
+        self.token_expiry, self._token_fault = examine_tokens(settings.token_directory, now)
+
+    def collector_trouble(self, error: PoolError) -> Check:
+        settings = self._settings
+        if settings.condor_config and not os.access(settings.condor_config, os.R_OK):
+            return Check(
+                "error", "settings", f"pool.condor_config names {settings.condor_config}, which cannot be read."
+            )
+        return self.trouble("collector", settings.collector or "", error)
+
+    def trouble(self, part: str, host: str, error: PoolError) -> Check:
+        advice = self._token_fault or "Check the token, and its ALLOW_READ."
+        meanings = {
+            DaemonDenied: f"Denied: it is running, but will not let poolbot read. {advice}",
+            DaemonDead: "Dead: it is not running, or cannot be reached. Check its host.",
+            DaemonHung: f"Hung: it did not answer within {span(self._settings.timeout)}. Check its host.",
+        }
+        return Check("error", part, meanings.get(type(error)) or Check.of(part, error).message, host)
+
+    def lacking(self, daemon: Daemon, dropin: str) -> Check | None:
+        """Three causes look alike to a client: no token, a token without the scope, and an identity that is not listed."""
+        try:
+            self._pool.identity(daemon, "ADMINISTRATOR")
+            return None
+        except DaemonDenied as denied:
+            identity = denied.identity
+        if identity.endswith("@unmapped") or "@" not in identity:
+            fault = self._token_fault or "The token must be signed with a key that this host has."
+            if self._settings.token_directory is None:
+                fault = "Put one into a folder, with mode 0600, and name that in pool.token_directory."
+            cause = f"it accepts no token of poolbot's. {fault}"
+            lines = token_command(DEFAULT_IDENTITY)
+        elif identity in self._pool.knobs(daemon, ["ALLOW_ADMINISTRATOR"]).items("ALLOW_ADMINISTRATOR"):
+            cause = f"it lists {identity}, so the token lacks that scope, or a DENY setting overrides the list."
+            lines = token_command(identity)
+        else:
+            cause = f"{identity} is not in its ALLOW_ADMINISTRATOR."
+            lines = config_lines(dropin, identity, starting=f"{daemon.kind.upper()}.ALLOW")
+        return Check("error", daemon.kind, f"Denied ADMINISTRATOR: {cause}", short(daemon.name), lines)

@@ -1,0 +1,1 @@
+"""Closing nodes and opening them again."""

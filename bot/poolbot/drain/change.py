@@ -1,0 +1,159 @@
+"""A drain as an operation: what its plan amounts to, and applying that to each node."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from poolbot.access.people import Caller, Role
+from poolbot.ads.drain_reason import EVICTING, signed_reason
+from poolbot.ads.node import Node
+from poolbot.drain import by_hand, view
+from poolbot.drain.budget import require_budget
+from poolbot.drain.close import Closer
+from poolbot.drain.drains import Drains
+from poolbot.drain.evict import Eviction, evict
+from poolbot.drain.model import DrainPlan, NodePlan
+from poolbot.drain.stored import DRAIN_PLAN
+from poolbot.eviction.prediction import HeavyLoss, heavy_loss
+from poolbot.nodes.closed import ClosedNode
+from poolbot.nodes.closed_with import closed_by_us_with
+from poolbot.nodes.reader import Reading
+from poolbot.nodes.transition import NewDeadline, Told, advance
+from poolbot.operations.change import Change, Command, Report, Unforeseen, reporting_failure
+from poolbot.operations.model import Operation, Result
+from poolbot.parallel import ask_each
+from poolbot.reply import Reply
+from poolbot.reply.errors import OutcomeUnknown, PoolError
+
+
+@dataclass(frozen=True)
+class Drain(Change):
+    kind = "drain"
+
+    drains: Drains
+    plan: DrainPlan
+
+    def stored(self) -> str:
+        return DRAIN_PLAN.dump(self.plan)
+
+    @property
+    def summary(self) -> str:
+        how = " with eviction" if self.evicts else ""
+        return f"drain {view.labels(self.plan.nodes)}{how}: {self.plan.request.reason}"
+
+    @property
+    def targets(self) -> list[str]:
+        return self.plan.targets
+
+    @property
+    def role(self) -> Role:
+        return Role.ADMIN if self.plan.request.over_budget else Role.OPERATOR
+
+    @property
+    def evicts(self) -> bool:
+        return bool(self.plan.evicting)
+
+    @property
+    def heavy_loss(self) -> HeavyLoss | None:
+        jobs = [job for plan in self.plan.acting for job in plan.jobs]
+        return heavy_loss(jobs, self.drains.settings.second_operator_above)
+
+    def unforeseen(self, shown: Change | None, caller: Caller) -> Unforeseen | None:
+        plans = shown.plan.nodes if isinstance(shown, Drain) else ()
+        undoable = {plan.node for plan in plans if plan.method in ("cordon", "marked")}
+        if any(plan.method == "peaceful" and plan.node in undoable for plan in self.plan.acting):
+            return Unforeseen("peaceful stop")
+        verdicts = {job.global_id: job.verdict for plan in plans for job in plan.jobs}
+        evicted = [job for plan in self.plan.evicting for job in plan.jobs]
+        unseen = [job.job for job in evicted if verdicts.get(job.global_id) != job.verdict]
+        return Unforeseen("evicts others", unseen) if unseen else None
+
+    def show(self, operation: Operation, results: Mapping[str, Result]) -> Reply:
+        if results:
+            return view.show_outcome(self.plan, operation, results, self.drains.nodes.closed.all())
+        zone, served = self.drains.nodes.clock.zone, self.drains.database.served
+        return view.show_plan(self.plan, operation.created, self.drains.settings.switch, zone, served=served)
+
+    def condor_commands(self) -> list[Command]:
+        switch, reason = self.drains.settings.switch, self.plan.request.reason
+        return [command for plan in self.plan.acting for command in by_hand.to_close(plan, reason, switch)]
+
+    def apply(self, operation: Operation, pending: Sequence[str], report: Report) -> None:
+        reader, table = self.drains.nodes.reader(), self.drains.nodes.closed
+        if not self.plan.request.over_budget:
+            require_budget(self.drains.settings, reader.listed, pending, self._being_drained(besides=operation))
+        closer, plans = Closer(self.drains.nodes, reader), {plan.node: plan for plan in self.plan.nodes}
+        readings = reader.read_all(pending)  # one query per schedd, instead of one per node
+
+        def close(name: str) -> None:
+            with reporting_failure(self.drains.database, name, take_back, report):
+                report(self._apply_to(closer, operation, plans[name], readings[name]))
+
+        def take_back(name: str) -> None:
+            intent, earlier = table.get(name), reader.listed.closed.get(name)
+            if intent and intent.operation == operation.id:
+                table.delete(name)
+                if earlier and earlier.operation != operation.id:
+                    table.save(earlier)
+
+        ask_each(close, pending)
+
+    def _being_drained(self, besides: Operation) -> set[str]:
+        operations = self.drains.operations
+        others = [each for each in operations.table.in_state("applying") if each.id != besides.id]
+        return {node for other in others if other.kind == self.kind for node in operations.change_of(other).targets}
+
+    def _apply_to(self, closer: Closer, operation: Operation, plan: NodePlan, reading: Reading | PoolError) -> Result:
+        table = self.drains.nodes.closed
+        earlier = table.get(plan.node)
+        begun = earlier if earlier and earlier.operation == operation.id else None
+        if isinstance(reading, PoolError):
+            raise OutcomeUnknown(f"It was interrupted, and the outcome is unknown. {reading}") if begun else reading
+        if earlier and not begun and plan.method != "evict" and self._stays_closed(earlier, reading.node):
+            return self._leave_closed(earlier)
+        closed = begun or self._new_record(operation, plan, reading.node, earlier)
+        if plan.method == "evict" and plan.acts:
+            if earlier and not earlier.reopening:  # it stays its owner's, or a bulk undrain could reopen a broken node
+                closed = advance(earlier, NewDeadline(self.plan.request.deadline, operation.id))
+            reason = signed_reason(EVICTING, self.plan.request.reason, operation.requester.name, operation.id)
+            eviction = Eviction(reason, {job.global_id: job for job in plan.jobs}, plan.kills, operation.created)
+            done = evict(closer, self.drains.observations, closed, eviction)
+            text = view.evicting(plan.jobs)
+        else:
+            done = closer.close_as_confirmed(closed, plan, resumed=bool(begun))
+            text = view.closed_how(done.closed)
+        if done.closed.state == "drained":  # the result says so, and needs no notice after it
+            table.save(done.closed, Told("empty"))
+        return Result(plan.node, "done", f"{text} {done.warning}".strip(), warning=bool(done.warning))
+
+    def _stays_closed(self, earlier: ClosedNode, node: Node) -> bool:
+        ours = set() if earlier.reopening else closed_by_us_with(node, self.drains.settings.switch, earlier)
+        restarting = node.shutting_down and "peaceful" not in ours
+        return bool(ours) and not node.drained_by_defrag and not restarting
+
+    def _leave_closed(self, earlier: ClosedNode) -> Result:
+        deadline, nodes = self.plan.request.deadline, self.drains.nodes
+        if deadline is None:
+            return Result(earlier.node, "skipped", f"Already closed by {earlier.owner.name}.")
+        nodes.closed.save(earlier, NewDeadline(deadline))
+        return Result(earlier.node, "done", f"Already closed. The deadline is now {nodes.clock.show(deadline)}.")
+
+    def _new_record(self, operation: Operation, plan: NodePlan, node: Node, earlier: ClosedNode | None) -> ClosedNode:
+        """It keeps what an earlier record had set, as when defrag's drain of our cordoned node is taken over."""
+        kept = earlier if earlier and not earlier.reopening else None
+        was_anothers = kept is not None and (kept.taken_over or kept.owner.id != operation.requester.id)
+        return ClosedNode(
+            node=plan.node,
+            label=plan.label,
+            machine=plan.machine,
+            address=node.startd.address,
+            cores=plan.cores,
+            reason=self.plan.request.reason,
+            owner=operation.requester,
+            operation=operation.id,
+            since=self.drains.nodes.clock.now(),
+            closed_with=earlier.closed_with if earlier else (),
+            subsystem=earlier.subsystem if earlier else "STARTD",
+            deadline=self.plan.request.deadline,
+            persistent=bool(earlier and earlier.persistent),
+            taken_over=bool(plan.others) or was_anothers,
+        )

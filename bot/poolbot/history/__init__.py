@@ -1,0 +1,1 @@
+"""The record of interrupted runs, the evidence about them, and what it shows."""

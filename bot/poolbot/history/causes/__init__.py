@@ -1,0 +1,69 @@
+"""One file per cause of an interrupted run. A file's name is the cause's, and its docstring is its line in the manual.
+
+Each has `ORDER`, `BLAME` and `detect(case)`. Of the causes that fit, a proven one wins, and then the lowest order.
+"""
+
+import pkgutil
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Literal
+
+from poolbot.ads import codes
+from poolbot.history.diagnosis import Diagnosis
+from poolbot.history.evidence import Case
+from poolbot.history.run import Run
+
+# A person's command, a limit that the job broke, the pool itself, another job, or nothing that can be named.
+Blame = Literal["person", "limit", "pool", "rival", "unclear"]
+
+
+@dataclass(frozen=True)
+class Cause:
+    name: str
+    text: str
+    blame: Blame
+    detect: Callable[[Case], Diagnosis | None]
+
+
+@cache
+def causes() -> dict[str, Cause]:
+    modules = {
+        found.name.replace("_", "-"): import_module(f"{__name__}.{found.name}")
+        for found in pkgutil.iter_modules(__path__)
+    }
+    ordered = sorted(modules.items(), key=lambda item: item[1].ORDER)
+    return {name: Cause(name, module.__doc__ or "", module.BLAME, module.detect) for name, module in ordered}
+
+
+def blamed_on(*blames: Blame) -> list[str]:
+    return [cause.name for cause in causes().values() if cause.blame in blames]
+
+
+@cache
+def rules_version() -> int:
+    """Changes with the source that diagnoses rest on, so that a new release looks at every stored run again. Never 0."""
+    packages = [Path(__file__).parents[2] / name for name in ("history", "eviction", "ads", "classads")]
+    sources = sorted(path for package in packages for path in package.rglob("*.py"))
+    return 1 + zlib.crc32(b"".join(path.read_bytes() for path in sources))
+
+
+def diagnose(case: Case) -> Diagnosis:
+    found = [replace(diagnosis, cause=cause.name) for cause in causes().values() if (diagnosis := cause.detect(case))]
+    # "other" is proven only in that a code was recorded, so any named cause goes before it.
+    return min(found, key=lambda each: each.certainty != "proven" or each.cause == "other")
+
+
+def is_interruption(run: Run) -> bool:
+    """False for a planned restart after a checkpoint, and for a job that its slot turned away before it began."""
+    bounced = run.code in codes.REFUSED_BY_SLOT or (
+        not run.executed and run.duration < 60 and run.code >= codes.VACATED_BY_JOB
+    )
+    return run.code != codes.CHECKPOINT and not bounced
+
+
+def is_eviction(cause: str) -> bool:
+    return causes()[cause].blame != "person"

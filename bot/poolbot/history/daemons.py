@@ -1,0 +1,88 @@
+"""Noting drains while they last, and each daemon's policy when it changes."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+
+from poolbot.ads.drain_reason import defrag_reason
+from poolbot.ads.names import node_of
+from poolbot.ads.node import Daemon, Node, config_stamp
+from poolbot.classads.expr import Ad
+from poolbot.condor_config.knobs import Knobs
+from poolbot.history.evidence import DrainRecord
+from poolbot.history.history import History
+from poolbot.history.observations import Observations
+from poolbot.nodes.collector import CollectorView
+from poolbot.parallel import ask_each
+
+NEGOTIATOR = "negotiator"
+_POLICIES_PER_POLL = 200
+_DEFRAG_LIST_LENGTH = 10
+_AD_LIFETIME = 900  # for how long the collector lists a daemon that has gone
+
+
+def note_drains(observations: Observations, nodes: Iterable[Node]) -> None:
+    observations.add_drains(
+        DrainRecord(node.name, node.drain.integer("LastDrainStartTime"), node.drain_reason, seen=True)
+        for node in nodes
+        if node.drain
+    )
+
+
+def note_defrag(history: History, listed: CollectorView) -> None:
+    ads = listed.defrags
+    now = int(history.clock.now() - listed.age)
+    for ad in ads:
+        attempts = [
+            Ad({}).updated(entry) for entry in ad.values.get("recentdrainslist") or [] if isinstance(entry, dict)
+        ]
+        reason = defrag_reason(ad.text("Name"))
+        drains = [DrainRecord(node_of(each.text("who")), each.integer("when"), reason, seen=False) for each in attempts]
+        history.observations.add_drains(drains)
+        full = len(drains) >= _DEFRAG_LIST_LENGTH
+        complete_from = min(drain.started for drain in drains) + 1 if full else ad.integer("DaemonStartTime")
+        history.observations.watch_defrag(ad.text("Name"), complete_from, ad.integer("MyCurrentTime"))
+    # That there is no defrag daemon now says nothing of last week.
+    history.observations.watch_defrag("", 0 if ads else now - _AD_LIFETIME, now + 1)
+
+
+def note_negotiator(history: History) -> Daemon | None:
+    ads = history.pool.ads("Negotiator", ("Name", "MyAddress", "DaemonStartTime", "DaemonLastReconfigTime"))
+    if not ads:
+        return None
+    negotiator = Daemon.of("negotiator", ads[0])
+    _note_policies(history, {NEGOTIATOR: (negotiator, config_stamp(ads[0]))}, history.policy_knobs("NEGOTIATOR"))
+    return negotiator
+
+
+def note_startds(history: History, nodes: Iterable[Node], most: int | None = _POLICIES_PER_POLL) -> dict[str, str]:
+    """Each node's knobs as JSON, if they are known. Beyond `most` nodes, those that must be asked wait for a later poll."""
+    daemons = {node.name: (node.startd, config_stamp(node.slots[0])) for node in nodes}
+    return _note_policies(history, daemons, history.policy_knobs("STARTD"), most)
+
+
+def _note_policies(
+    history: History, daemons: Mapping[str, tuple[Daemon, int]], names: Sequence[str], most: int | None = None
+) -> dict[str, str]:
+    """Only a daemon that has read its config again is asked, so an unchanged pool costs nothing."""
+    observations, now = history.observations, history.clock.now()
+    whole = cache(lambda knobs: json.loads(knobs).keys() >= set(names))  # an older release may have read fewer
+
+    def current() -> dict[str, str]:
+        stored = observations.current_policies(daemons)
+        return {key: knobs for key, (stamp, knobs) in stored.items() if stamp >= daemons[key][1] and whole(knobs)}
+
+    known = current()
+    changed = [
+        key for key in daemons if key not in known and daemons[key][1] and history.policy_retries.get(key, 0) < now
+    ]
+    if not changed:
+        return known
+    answers = ask_each(lambda key: history.pool.knobs(daemons[key][0], names), changed[:most])
+    with history.database.transaction():
+        for key, knobs in answers.items():
+            if isinstance(knobs, Knobs):
+                observations.add_policy(key, daemons[key][1], {name: knobs[name] for name in names})
+            else:  # a node behind a firewall is not asked again at every poll
+                history.policy_retries[key] = now + 30 * history.collector.poll_interval
+    return current()

@@ -1,0 +1,94 @@
+"""A cause, with the claims that support it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from poolbot.ads.names import short
+from poolbot.classads.expr import canonical
+from poolbot.eviction.advice import Fix, why_unprotected
+from poolbot.eviction.retirement import RETIREMENT
+from poolbot.history import limits
+from poolbot.history.evidence import Case
+from poolbot.history.run import Run
+from poolbot.reply.words import clip
+
+# Proven: a record says so. Inferred: the claim says from what. Unknown: it says what is missing.
+Certainty = Literal["proven", "inferred", "unknown"]
+
+
+@dataclass(frozen=True)
+class Claim:
+    certainty: Certainty
+    text: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    certainty: Certainty
+    agent: str  # completes "evicted by ..."
+    claims: Sequence[Claim]
+    by: str | None = None
+    how: str = ""
+    because: str = ""
+    fixes: Sequence[Fix] = ()
+    remedy: str = ""  # what to do, where that is no config to add
+    breach: limits.Breach | None = None  # the limit that the job broke
+    may_be_the_job: bool = False  # whether it broke one is unknown
+    cause: str = ""  # filled in from the rule's file name
+
+
+def recorded(run: Run) -> Claim:
+    return Claim(
+        "proven", f"The schedd recorded code {run.code}" + (f': "{clip(run.reason, 300)}".' if run.reason else ".")
+    )
+
+
+def with_breach(diagnosis: Diagnosis, breach: limits.Breach | None) -> Diagnosis:
+    """The limit did its job, so the remedy is the owner's, and no config is offered."""
+    return (
+        replace(diagnosis, because=str(breach), remedy=breach.remedy, breach=breach, fixes=[]) if breach else diagnosis
+    )
+
+
+def with_figures(diagnosis: Diagnosis, run: Run) -> Diagnosis:
+    """For a rule that could not be evaluated: adds that the job had outgrown its request, if it had."""
+    if diagnosis.breach or not (breach := limits.over_request(run)):
+        return diagnosis
+    claim = Claim("inferred", f"It had used more {breach.resource} than it was given, so that is the likely rule.")
+    return with_breach(replace(diagnosis, claims=[*diagnosis.claims, claim]), breach)
+
+
+def with_periodic_limit(case: Case, diagnosis: Diagnosis) -> Diagnosis:
+    if canonical(case.stop_rule):
+        return with_breach(diagnosis, limits.in_queue(case))
+    return with_figures(diagnosis, case.run)
+
+
+def with_retirement(case: Case, diagnosis: Diagnosis, drain_reason: str = "") -> Diagnosis:
+    """For the causes that wait for retirement time: adds why it did not protect the job."""
+    if breach := limits.on_node(case, "PREEMPT"):
+        claim = Claim("inferred", "The node's own PREEMPT was true, so it would have been evicted anyway.")
+        return with_breach(replace(diagnosis, claims=[*diagnosis.claims, claim]), breach)
+    if RETIREMENT not in case.slot:
+        unknown = Claim("unknown", "The node's retirement time could not be read.")
+        return replace(diagnosis, claims=[*diagnosis.claims, unknown])
+    policy = case.startd if case.startd_policy else None
+    found = why_unprotected(case.slot, case.job, case.run.duration, drain_reason, [policy])
+    source = clip(case.slot.source(RETIREMENT), 300)
+    if case.in_force(case.startd_policy):
+        claim = Claim("inferred", f"Retirement did not protect it: {found.because} ({RETIREMENT} = {source}).")
+        diagnosis = replace(diagnosis, because=found.because)
+    else:
+        claim = Claim(
+            "unknown",
+            f"The node has been reconfigured since, so its policy then is unknown. Now {RETIREMENT} = {source}.",
+        )
+    nodes = f"{short(case.run.node)} and the nodes with the same policy"
+    fixes = [*diagnosis.fixes, *([replace(found.fix, hosts=nodes)] if found.fix else [])]
+    return replace(diagnosis, claims=[*diagnosis.claims, claim], fixes=fixes)
+
+
+def stop_recorded(case: Case, otherwise: Claim) -> Claim:
+    """For the causes that hold or remove a job: the reason that the schedd gave, if a record has it."""
+    return Claim("proven", f'The schedd recorded "{clip(case.stop_reason, 300)}".') if case.stop_reason else otherwise

@@ -1,0 +1,35 @@
+"""What has been recorded, and what recording works with."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from poolbot.history.coverage import Source
+from poolbot.history.observations import Observations
+from poolbot.history.runs_table import Runs
+from poolbot.nodes.collector import Collector
+from poolbot.store.database import Database
+from poolbot.store.documents import Documents
+from poolbot.store.forms import StoredForm
+
+SOURCE = StoredForm("source", Source)
+
+
+class History:
+    def __init__(
+        self,
+        database: Database,
+        collector: Collector,
+        keep: float,
+        policy_knobs: Callable[[Literal["STARTD", "NEGOTIATOR"]], Sequence[str]],
+    ) -> None:
+        """`policy_knobs` names what to record of a daemon's config."""
+        self.database, self.keep, self.policy_knobs = database, keep, policy_knobs
+        self.collector, self.pool, self.clock = collector, collector.pool, collector.clock
+        self.runs, self.observations = Runs(database), Observations(database)
+        self.sources = Documents(database, "sources", SOURCE)
+        self.policy_retries: dict[str, float] = {}  # when to ask again the daemons that would not tell theirs
+
+    def prune(self) -> None:
+        before = self.clock.now() - self.keep
+        self.runs.prune(before)
+        self.observations.prune(before)

@@ -1,0 +1,77 @@
+"""One round of recording, and turning stored evidence into diagnoses."""
+
+import contextlib
+
+from poolbot.eviction.fate import REMOVED
+from poolbot.history import daemons
+from poolbot.history.causes import diagnose, is_eviction, rules_version
+from poolbot.history.evidence import Case
+from poolbot.history.history import History
+from poolbot.history.investigate import investigate
+from poolbot.history.run import Actor
+from poolbot.history.runs_table import StoredRun
+from poolbot.history.schedds import record_schedds
+from poolbot.nodes.states import Nodes
+from poolbot.reply.errors import PoolError
+
+NODES_PER_ROUND = 100  # a backfill's nodes are asked a few at a time
+_BATCH = 200
+
+
+def record_evictions(history: History) -> None:
+    try:
+        record_schedds(history)
+        investigate(history, history.runs.to_look_at(history.clock.now(), NODES_PER_ROUND))
+    finally:
+        diagnose_stored(history)
+
+
+def catch_up(history: History) -> None:
+    """For a verb that can do without: it says which stretches were not recorded."""
+    if not history.database.served:
+        with contextlib.suppress(PoolError):
+            record_evictions(history)
+
+
+def watch_pool(history: History, nodes: Nodes) -> None:
+    listed = history.collector.view().read_all()
+    daemons.note_drains(history.observations, nodes.of_pool(listed).nodes.values())
+    daemons.note_defrag(history, listed)
+    daemons.note_negotiator(history)
+    daemons.note_startds(history, listed.nodes.values())
+
+
+def case_of(history: History, stored: StoredRun) -> Case:
+    run, observations = stored.run, history.observations
+    latest = stored.evidence.last_drain_start
+    drain_began = latest if 0 < latest <= run.ended else run.started  # at the earliest
+    return Case(
+        run,
+        stored.evidence,
+        observations.policy_at(run.node, run.ended),
+        observations.policy_at(daemons.NEGOTIATOR, run.ended),
+        observations.last_drain(run.node, run.ended),
+        observations.defrag_unwatched(drain_began, run.ended),
+        next((ending for ending in history.runs.endings(run.job) if ending.job == run.job), None),
+    )
+
+
+def removed_for_good(case: Case) -> bool:
+    """A rule removed the job, and it never ran again after this run."""
+    ending = case.ending
+    if not ending or ending.status != REMOVED:
+        return False
+    return Actor.of(ending.reason).kind != "person" and ending.last_start <= case.run.started
+
+
+def diagnose_stored(history: History) -> None:
+    """Keeps the cause beside each run, so that totals are one query. New evidence or new rules bring a run back here."""
+    version = rules_version()
+    while history.runs.undiagnosed(version, 1):
+        with history.database.transaction():  # or evidence that arrived meanwhile would be marked as seen
+            rows = []
+            for stored in history.runs.undiagnosed(version, _BATCH):
+                case = case_of(history, stored)
+                cause = diagnose(case).cause
+                rows.append((version, cause, is_eviction(cause), removed_for_good(case), stored.id))
+            history.runs.put_diagnoses(rows)

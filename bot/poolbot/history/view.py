@@ -1,0 +1,113 @@
+"""Evictions over a period, in words."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from datetime import datetime
+
+from poolbot.ads.names import short
+from poolbot.clock import Clock
+from poolbot.grouping import grouped
+from poolbot.history.coverage import Gap
+from poolbot.history.episode import Episode
+from poolbot.history.history import History
+from poolbot.history.runs_table import Selection, Total
+from poolbot.history.schedds import recorded_gaps
+from poolbot.reply import Block, Bullets, Chart, Facts, Reply, Step, Table, Text
+from poolbot.reply.words import core_hours, count, listing, span
+from poolbot.units import DAY
+
+_BUCKETS = 12
+_TOP = 5
+_TIME_FORMS = ((_BUCKETS * DAY, "%d %b"), (DAY + 1, "%a %H:%M"), (900, "%H:%M"), (0, "%H:%M:%S"))  # by the period
+
+
+def tell_evictions(history: History, selection: Selection, scope: str = "", *, explain: bool = False) -> Reply:
+    """`scope` words the selection's filters, such as " on wn1"."""
+    runs = history.runs
+    by_cause = runs.totals(selection, "cause")
+    total = sum(by_cause.values(), Total())
+    gaps = recorded_gaps(history, selection.start, selection.end)
+    by_user, by_node = runs.totals(selection, "user", _TOP), runs.totals(selection, "node", _TOP)
+    data = {
+        "total": total.evictions,
+        "core_hours_lost": total.core_seconds / 3600,
+        "removed_for_good": total.removed,
+        "by_cause": {cause: each.evictions for cause, each in by_cause.items()},
+        "top_users": {user: each.evictions for user, each in by_user.items()},
+        "top_nodes": {node: each.evictions for node, each in by_node.items()},
+        "gaps": [asdict(gap) for gap in gaps],
+    }
+    period = f"in the last {span(selection.end - selection.start)}"
+    missing = Bullets(describe_gaps(gaps, history.clock), "Not recorded")
+    if not total.evictions:
+        answer = (
+            f"No eviction{scope} is on record {period}, but the record has gaps."
+            if gaps
+            else f"There was no eviction{scope} {period}."
+        )
+        return Reply(answer, [missing], data=data, tone="warning" if gaps else "good")
+    removed = f", and {count(total.removed, 'job')} removed for good" if total.removed else ""
+    answer = (
+        f"{'At least ' if gaps else ''}{count(total.evictions, 'eviction')}{scope} {period}: {core_hours(total.core_seconds)} "
+        f"core-hours lost{removed}. The costliest cause is {next(iter(by_cause))}."
+    )
+    leaders = Facts(
+        [
+            ("Users hit hardest", _leaders(by_user)),
+            ("Nodes", _leaders({short(node): each for node, each in by_node.items()})),
+        ]
+    )
+    detail = (
+        _explanation(history, replace(selection, causes=list(by_cause)[:1]))
+        if explain
+        else [leaders, chart(history, selection)]
+    )
+    blocks: list[Block] = [cause_table(by_cause), *detail, missing]
+    return Reply(answer, blocks, why_steps(history, selection, 3), data)
+
+
+def _explanation(history: History, selection: Selection) -> list[Block]:
+    episode = Episode.of(history, history.runs.costliest(selection, 1)[0])
+    return [Text(f"Job {episode.run.job} was {episode}.", "For example"), *episode.advice()]
+
+
+def cause_table(by_cause: dict[str, Total]) -> Table:
+    rows = [
+        (cause, f"{each.evictions:,}", core_hours(each.core_seconds), f"{each.removed:,}")
+        for cause, each in by_cause.items()
+    ]
+    return Table(("Cause", "Evictions", "Core-hours lost", "Removed for good"), rows)
+
+
+def chart(history: History, selection: Selection) -> Chart:
+    length = selection.end - selection.start
+    form = next(form for least, form in _TIME_FORMS if length >= least)
+    starts = [
+        datetime.fromtimestamp(selection.start + length * index / _BUCKETS, history.clock.zone)
+        for index in range(_BUCKETS)
+    ]
+    bars = [
+        (start.strftime(form), number)
+        for start, number in zip(starts, history.runs.over_time(selection, _BUCKETS), strict=True)
+    ]
+    return Chart(bars, f"Evictions per {span(length / _BUCKETS)}")
+
+
+def why_steps(history: History, selection: Selection, most: int) -> list[Step]:
+    jobs = dict.fromkeys(stored.run.job for stored in history.runs.costliest(selection, most))
+    return [Step(f"Why {job} was evicted:", ("why", str(job), "--schedd", job.schedd), f"Why {job}") for job in jobs]
+
+
+def describe_gaps(gaps: Sequence[Gap], clock: Clock) -> list[str]:
+    """One line per kind of gap, however many schedds share it."""
+    lines = []
+    for why, same in grouped(gaps, lambda gap: gap.why).items():
+        between = f"{clock.show(min(gap.start for gap in same))} to {clock.show(max(gap.end for gap in same))}"
+        schedds = dict.fromkeys(gap.schedd for gap in same)
+        several = f"{len(same)} stretches within " if len(same) > len(schedds) else ""
+        lines.append(f"{listing(schedds)}, {several}{between}: {why}.")
+    return lines
+
+
+def _leaders(totals: dict[str, Total]) -> str:
+    return ", ".join(f"{name} ({each.evictions:,})" for name, each in totals.items())

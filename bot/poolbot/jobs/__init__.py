@@ -1,0 +1,1 @@
+"""Answering `why` for a job."""

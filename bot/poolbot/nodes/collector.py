@@ -1,0 +1,230 @@
+"""The pool's nodes as the collector lists them, and finding the ones that a person means."""
+
+import contextlib
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Self
+
+from poolbot.ads.names import brief, expand, host_of, natural, node_of, short
+from poolbot.ads.node import Daemon, Node, started_at
+from poolbot.classads.expr import Ad, attributes
+from poolbot.clock import Clock
+from poolbot.condor.pool import Pool
+from poolbot.grouping import grouped
+from poolbot.nodes.closed_table import ClosedNodes
+from poolbot.nodes.directory import Directory
+from poolbot.nodes.known import KnownNodes
+from poolbot.nodes.listings import Listing, Listings, Table
+from poolbot.nodes.partial_view import PartialView, collector_start, seconds_to_refill
+from poolbot.reply import Step
+from poolbot.reply.errors import BadUsage, NotFound, PoolError, StorageError
+from poolbot.reply.words import did_you_mean, listing
+from poolbot.store.database import Database
+
+NODE_ATTRIBUTES = attributes(
+    "Name Machine MyAddress DaemonStartTime DaemonLastReconfigTime PartitionableSlot TotalCpus Cpus State Activity",
+    "SlotID NumDynamicSlots ChildActivity Draining DrainReason DrainingRequestId LastDrainStartTime",
+)
+_DAEMON_ATTRIBUTES = attributes("Name Machine MyAddress DaemonStartTime MyCurrentTime")
+
+
+class Collector:
+    def __init__(self, pool: Pool, clock: Clock, database: Database, switch: str, poll_interval: float) -> None:
+        self.pool, self.clock, self.switch, self.poll_interval = pool, clock, switch, poll_interval
+        self.listings = Listings(pool, clock)
+        self.closed, self.known = ClosedNodes(database), KnownNodes(database)
+
+    def view(self, max_age: float = 0, *, also: Iterable[str] = ()) -> CollectorView:
+        """Each new view costs a query of the whole pool, unless `max_age` allows one from that many seconds ago.
+
+        `also` are further attributes of slots.
+        """
+        return CollectorView(self, max_age, also)
+
+    def last_polled(self) -> CollectorView:
+        """In the service this costs no query."""
+        return self.view(2 * self.poll_interval)
+
+
+class CollectorView:
+    """Each part is read when first needed. It may be minutes old: safety decisions ask the startds."""
+
+    def __init__(self, collector: Collector, max_age: float, also: Iterable[str]) -> None:
+        self._collector, self._since = collector, collector.clock.monotonic() - max_age
+        self.closed = collector.closed.by_name()
+        subsystems = {"STARTD", "COLLECTOR"} | {closed.subsystem for closed in self.closed.values()}
+        self._attributes: dict[Table, tuple[str, ...]] = {
+            "Startd": (*NODE_ATTRIBUTES, collector.switch, *also),
+            "Master": (*_DAEMON_ATTRIBUTES, *(f"{subsystem}_StartTime" for subsystem in subsystems)),
+            "Defrag": (*_DAEMON_ATTRIBUTES, "RecentDrainsList"),
+            "Collector": _DAEMON_ATTRIBUTES,
+        }
+        self._listings: dict[Table, Listing] = {}
+
+    def read(self, *tables: Table) -> Self:
+        """Several parts in one query."""
+        wanted = {table: self._attributes[table] for table in tables if table not in self._listings}
+        for table, found in self._collector.listings.read(wanted, self._since).items():
+            self._listings.setdefault(table, found)  # another thread's may be in use already
+        return self
+
+    def read_all(self) -> Self:
+        return self.read(*self._attributes)
+
+    def _listing(self, table: Table) -> Listing:
+        return self._listings.get(table) or self.read(table)._listings[table]
+
+    @property
+    def age(self) -> float:
+        """Of the oldest part that has been read."""
+        return max(
+            (self._collector.clock.monotonic() - listing.asked_at for listing in self._listings.values()), default=0
+        )
+
+    @property
+    def nodes(self) -> dict[str, Node]:
+        return self._listing("Startd").nodes
+
+    @property
+    def slots(self) -> list[Ad]:
+        """All but the dynamic ones."""
+        return self._listing("Startd").ads
+
+    @cached_property
+    def partitionable_slots(self) -> list[Ad]:
+        return [slot for slot in self.slots if slot.flag("PartitionableSlot")]
+
+    @cached_property
+    def masters(self) -> dict[str, Ad]:
+        return {ad.text("Name").lower(): ad for ad in self._listing("Master").ads}
+
+    @property
+    def defrags(self) -> list[Ad]:
+        return self._listing("Defrag").ads
+
+    @cached_property
+    def schedds(self) -> dict[str, Daemon]:
+        return {schedd.name.lower(): schedd for schedd in self._collector.pool.daemons("Schedd")}
+
+    @cached_property
+    def without_startd(self) -> dict[str, Ad]:
+        """Masters that have a startd, of which the collector has no slot."""
+        present = {node.machine for node in self.nodes.values()}
+        return {
+            name: master
+            for name, master in self.masters.items()
+            if started_at(master) is not None and master.text("Machine").lower() not in present
+        }
+
+    @cached_property
+    def partial(self) -> PartialView | None:
+        """Why there may be nodes that this does not list. While there may, their absence shows nothing.
+
+        It needs every part, so `read_all` first saves a query.
+        """
+        now, masters = self._collector.clock.now(), self.read_all().masters.values()
+        missing = self._missing(now)
+        started = collector_start(masters, self._listing("Collector").ads, now)
+        if left := seconds_to_refill(started, [*masters, *self.defrags, *self.slots], now):
+            return PartialView("restart", missing, left)
+        if not self.nodes:
+            return PartialView("no slots", missing)
+        return PartialView("missing nodes", missing) if missing else None
+
+    def _missing(self, now: float) -> tuple[str, ...]:
+        """Nodes that were listed lately, or whose master is. One that we closed, or that is turned off, runs no job."""
+        known = self._collector.known
+        with contextlib.suppress(StorageError):  # a full disk must not keep anyone from reading the pool
+            known.note({name: node.machine for name, node in self.nodes.items()}, now)
+        hosts = {name: master.text("Machine").lower() for name, master in self.without_startd.items()}
+        off = {host for name, host in hosts.items() if self.turned_off(name)}
+        gone = {node.name: node.machine for node in known.recall(now) if node.name not in self.nodes}
+        told_of = {*gone.values(), *(closed.machine for closed in self.closed.values())}
+        gone |= {name: host for name, host in hosts.items() if host not in told_of}
+        return tuple(sorted((name for name in gone if name not in self.closed and gone[name] not in off), key=natural))
+
+    def turned_off(self, name: str) -> bool:
+        """Whether it has no startd because its master is not running one."""
+        return name in self.without_startd and started_at(self.without_startd[name]) == 0
+
+    def master_of(self, node: str, machine: str) -> Ad | None:
+        """None also where several masters share a host and none bears the node's name: a wrong guess kills jobs."""
+        on_host = self._masters_by_host.get(machine, [])
+        return on_host[0] if len(on_host) == 1 else self.masters.get(node)
+
+    @cached_property
+    def _masters_by_host(self) -> dict[str, list[Ad]]:
+        return grouped(self.masters.values(), lambda master: master.text("Machine").lower())
+
+    def startd(self, name: str) -> Daemon | None:
+        if name in self.nodes:
+            return self.nodes[name].startd
+        return Daemon("startd", name, self.closed[name].address) if name in self.closed else None
+
+    def machine(self, name: str) -> str:
+        return self.nodes[name].machine if name in self.nodes else host_of(name)
+
+    def label(self, name: str) -> str:
+        """The short name, unless two nodes share it."""
+        namesakes = self._listing("Startd").directory.short_names[short(name)] + self._unlisted.short_names[short(name)]
+        return short(name) if namesakes <= 1 else name
+
+    def resolve(self, text: str) -> list[str]:
+        # Stopped nodes may cost another query, so they are looked among only for a name that is not found otherwise.
+        found = {name: self.matches(name) or self._stopped.find(name) for name in expand(text)}
+        if unknown := [name for name, nodes in found.items() if not nodes]:
+            raise self._unknown(unknown)
+        for name, nodes in found.items():
+            if len(hosts := sorted(set(map(host_of, nodes)))) > 1:
+                raise BadUsage(f"{name} could mean {listing(hosts, joint='or')}.", "Give the full host name.")
+        return sorted(set().union(*found.values()), key=natural)
+
+    def matches(self, name: str) -> set[str]:
+        """The nodes that have this name, are on this host, or have a slot of this name."""
+        name = name.lower()
+        return self._named(name) or self._with_slot(name)
+
+    def _named(self, name: str) -> set[str]:
+        return self._listing("Startd").directory.find(name) | self._unlisted.find(name)
+
+    def _with_slot(self, name: str) -> set[str]:
+        if "@" not in name:
+            return set()
+        slot, startd = name.partition("@")[0], node_of(name).rstrip(".")
+        parent = re.sub(r"_\d+$", "", slot)  # dynamic slots are not listed
+        wanted = {f"{slot}@{startd}", f"{parent}@{startd}"}
+
+        def has_it(node: str) -> bool:
+            if node not in self.nodes:  # only our own record tells of it, so its slots are not known
+                return startd in (node, short(node))
+            names = [each.text("Name").lower() for each in self.nodes[node].slots]
+            return not wanted.isdisjoint([*names, *map(short, names)])
+
+        return set(filter(has_it, self._named(startd)))
+
+    @cached_property
+    def _unlisted(self) -> Directory:
+        """The nodes that only our own record tells of."""
+        return Directory({name: host_of(name) for name in self.closed if name not in self.nodes})
+
+    @cached_property
+    def _stopped(self) -> Directory:
+        return Directory({name: host_of(name) for name in self.without_startd})
+
+    def _unknown(self, names: list[str]) -> NotFound | PoolError:
+        if not self.nodes and not self.without_startd:
+            return no_nodes()
+        if partial := self.partial:
+            known = Directory({name: host_of(name) for name in partial.missing})
+            if not partial.bounded or all(map(known.find, names)):
+                return PoolError(f"The state of {brief(names)} is unknown, because {partial.because}.", partial.way_out)
+        hint = did_you_mean(names[0], map(short, self.nodes)) if len(names) == 1 else ""
+        return NotFound(f"The pool has no node {brief(names)}.{hint}", Step("See its nodes:", ("nodes",)))
+
+
+def no_nodes() -> PoolError:
+    return PoolError(
+        "The collector lists no nodes, so their state is unknown.",
+        "If it has just restarted, nodes report to it again within five minutes.",
+    )

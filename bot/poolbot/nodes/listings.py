@@ -1,0 +1,78 @@
+"""The collector's large tables, shared by all who read them.
+
+For each query of slots, masters or defrag daemons the collector forks, and for slots it then tests every ad, however few
+match. So a narrow query saves it nothing. What does is to ask for all of them at once, and seldom.
+"""
+
+import threading
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from poolbot.ads.node import Node, group_slots
+from poolbot.classads.expr import Ad, one_of
+from poolbot.clock import Clock
+from poolbot.condor.pool import Pool
+from poolbot.nodes.directory import Directory
+
+Table = Literal["Startd", "Master", "Defrag", "Collector"]
+_MY_TYPES: Mapping[Table, str] = {
+    "Startd": "Machine",
+    "Master": "DaemonMaster",
+    "Defrag": "Defrag",
+    "Collector": "Collector",
+}
+_NOT_DYNAMIC = "DynamicSlot =!= true"  # their parents count them
+
+
+@dataclass(frozen=True)
+class Listing:
+    ads: list[Ad]
+    attributes: frozenset[str]
+    asked_at: float  # by the monotonic clock
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        return group_slots(self.ads)
+
+    @cached_property
+    def directory(self) -> Directory:
+        return Directory({name: node.machine for name, node in self.nodes.items()})
+
+
+class Listings:
+    def __init__(self, pool: Pool, clock: Clock) -> None:
+        self._pool, self._clock = pool, clock
+        self._latest: dict[Table, Listing] = {}
+        self._asking = threading.Lock()
+
+    def read(self, wanted: Mapping[Table, Collection[str]], since: float) -> dict[Table, Listing]:
+        """Listings with these attributes, asked for no earlier than `since`."""
+        found = self._usable(wanted, since)
+        if len(found) < len(wanted):
+            with self._asking:  # whoever waits here may find that the query before its own will do
+                found = self._usable(wanted, since)
+                if lacking := [table for table in wanted if table not in found]:
+                    attributes = frozenset().union(*(wanted[table] for table in lacking))
+                    found |= _ask(self._pool, lacking, attributes, self._clock.monotonic())
+                    self._latest |= found
+        return found
+
+    def _usable(self, wanted: Mapping[Table, Collection[str]], since: float) -> dict[Table, Listing]:
+        return {
+            table: had
+            for table, attributes in wanted.items()
+            if (had := self._latest.get(table)) and had.asked_at >= since and had.attributes.issuperset(attributes)
+        }
+
+
+def _ask(pool: Pool, tables: list[Table], attributes: frozenset[str], asked_at: float) -> dict[Table, Listing]:
+    if len(tables) == 1:
+        return {tables[0]: Listing(pool.ads(tables[0], sorted(attributes), _NOT_DYNAMIC), attributes, asked_at)}
+    constraint = f"{_NOT_DYNAMIC} && {one_of('MyType', (_MY_TYPES[table] for table in tables))}"
+    ads = pool.ads("Any", ["MyType", *sorted(attributes)], constraint)
+    return {
+        table: Listing([ad for ad in ads if ad.text("MyType") == _MY_TYPES[table]], attributes, asked_at)
+        for table in tables
+    }

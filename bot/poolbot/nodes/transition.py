@@ -1,0 +1,145 @@
+"""All that can happen to a closed node, and what each event makes of it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, assert_never
+
+from poolbot.ads.node import Node
+from poolbot.nodes.closed import ClosedNode, ClosedWith, Method, NodeState, Notice
+
+_CLOSES_WITH: dict[Method, ClosedWith] = {
+    "cordon": "cordon",
+    "empty": "drain",
+    "marked": "drain",
+    "evict": "drain",
+    "peaceful": "peaceful",
+}
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Its startd has answered."""
+
+    node: Node
+    at: float
+    closed: bool = True  # by us
+
+
+@dataclass(frozen=True)
+class Silent:
+    """Its startd has not answered, and this is what its master shows."""
+
+    state: NodeState
+    at: float
+
+
+@dataclass(frozen=True)
+class Closing:
+    """It is about to be closed by this method, in place of any other."""
+
+    method: Method
+    cordoned: bool  # a cordon stays under any method
+
+
+@dataclass(frozen=True)
+class Cordoning:
+    persistent: bool
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """Its startd is to exit after its last job."""
+
+    subsystem: str
+    kept_off: bool
+
+
+@dataclass(frozen=True)
+class EvictingInStop:
+    """Its jobs are killed while its startd stops peacefully."""
+
+
+@dataclass(frozen=True)
+class NewDeadline:
+    deadline: float | None
+    operation: str = ""  # the eviction that now has the node, if that is what set it
+
+
+@dataclass(frozen=True)
+class Told:
+    notice: Notice
+
+
+@dataclass(frozen=True)
+class ClosedAgain:
+    """After it was found open."""
+
+
+@dataclass(frozen=True)
+class Undrained:
+    stands: bool = True  # or it came to nothing
+
+
+@dataclass(frozen=True)
+class Reboot:
+    expected: bool
+
+
+@dataclass(frozen=True)
+class NewReason:
+    reason: str
+
+
+Event = (
+    Seen
+    | Silent
+    | Closing
+    | Cordoning
+    | Stopping
+    | EvictingInStop
+    | NewDeadline
+    | Told
+    | ClosedAgain
+    | Undrained
+    | Reboot
+    | NewReason
+)
+
+
+def advance(closed: ClosedNode, event: Event) -> ClosedNode:  # noqa: C901 - one flat case for each event
+    match event:
+        case Seen(node, at, is_closed):
+            seen = replace(closed, address=node.startd.address, jobs_left=node.jobs_left, checked=at)
+            if not is_closed:
+                return replace(seen, state="open")
+            return replace(seen, state="draining" if node.jobs_left else "drained", last_seen_closed=at)
+        case Silent(state, at):
+            return replace(closed, state=state, jobs_left=0 if state == "drained" else closed.jobs_left, checked=at)
+        case Closing(method, cordoned):
+            kept: tuple[ClosedWith, ...] = ("cordon",) if cordoned or closed.persistent else ()
+            return replace(closed, method=method, closed_with=_adding(kept, _CLOSES_WITH[method]))
+        case Cordoning(persistent):
+            closed_with = _adding(closed.closed_with, "cordon")
+            return replace(closed, closed_with=closed_with, persistent=closed.persistent or persistent)
+        case Stopping(subsystem, kept_off):
+            return replace(closed, subsystem=subsystem, kept_off=kept_off)
+        case EvictingInStop():
+            return replace(closed, method="evict", closed_with=_adding(closed.closed_with, "peaceful"))
+        case NewDeadline(deadline, operation):
+            return replace(closed, deadline=deadline, operation=operation or closed.operation, told=())
+        case Told(notice):
+            return replace(closed, told=_adding(closed.told, notice))
+        case ClosedAgain():
+            outdated = ("reopened", "empty") if closed.jobs_left else ("reopened",)
+            return replace(closed, told=tuple(notice for notice in closed.told if notice not in outdated))
+        case Undrained(stands):
+            return replace(closed, reopening=stands)
+        case Reboot(expected):
+            return replace(closed, rebooting=expected)
+        case NewReason(reason):
+            return replace(closed, reason=reason)
+        case _:
+            assert_never(event)
+
+
+def _adding(items: tuple[Any, ...], item: object) -> tuple[Any, ...]:
+    return items if item in items else (*items, item)

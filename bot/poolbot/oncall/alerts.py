@@ -1,0 +1,184 @@
+"""Alerts. Each kind has one message while it lasts, kept up to date and then marked resolved. None changes the pool."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import ceil
+
+from poolbot.ads.names import brief, short
+from poolbot.history.causes import blamed_on
+from poolbot.history.history import History
+from poolbot.history.runs_table import Selection, Total
+from poolbot.history.schedds import recorded_gaps
+from poolbot.history.view import cause_table, describe_gaps, why_steps
+from poolbot.nodes.closed_table import ClosedNodes
+from poolbot.oncall.model import DigestMark, Incident
+from poolbot.oncall.settings import AlertSettings
+from poolbot.oncall.tables import incidents_in, marks_in
+from poolbot.operations.audit import Audit
+from poolbot.operations.outbox import Outbox
+from poolbot.reply import Bullets, Reply, Step, Tone
+from poolbot.reply.words import agree, core_hours, count, span
+from poolbot.units import DAY, HOUR
+
+_TIMES_USUAL = 5
+_LATE = "Late evictions"  # its mark is kept with those of the digests, whose names are in lower case
+
+
+class Alerts:
+    def __init__(
+        self, settings: AlertSettings, history: History, closed: ClosedNodes, audit: Audit, outbox: Outbox
+    ) -> None:
+        self.settings, self.history, self.closed, self.audit, self.outbox = settings, history, closed, audit, outbox
+        self.database, self.clock = history.database, history.clock
+        self.incidents, self.marks = incidents_in(history.database), marks_in(history.database)
+
+
+@dataclass(frozen=True)
+class Alert:
+    reply: Reply
+    destroying: bool = False  # jobs have been removed for good
+
+
+def _inflicted(start: float, end: float) -> Selection:
+    """A job that breaks a limit is stopped on purpose."""
+    return Selection(start, end, causes=blamed_on("pool", "rival", "unclear"))
+
+
+def _alarming(alerts: Alerts, in_a_window: Total, since: float, share: float = 1) -> bool:
+    limits = alerts.settings
+    if in_a_window.removed >= limits.removed * share:
+        return True
+    if in_a_window.evictions < limits.storm * share:
+        return False
+    usual = alerts.history.runs.total(_inflicted(since - 7 * DAY, since)).evictions * limits.window / (7 * DAY)
+    return in_a_window.evictions >= _TIMES_USUAL * usual * share
+
+
+def _evictions(alerts: Alerts, recent: float, since: float) -> Alert | None:
+    # An open alert lasts until it is down to half, or a rate near the limit would open one after another.
+    share = 0.5 if since < recent else 1
+    if not _alarming(alerts, alerts.history.runs.total(_inflicted(recent, alerts.clock.now())), since, share):
+        return None
+    return _damage(alerts, _inflicted(since, alerts.clock.now()))
+
+
+def _late_evictions(alerts: Alerts) -> None:
+    """While the service or a schedd is down, evictions leave the window before they are recorded."""
+    now, window = alerts.clock.now(), alerts.settings.window
+    with alerts.database.transaction():
+        newest = alerts.history.runs.last_id()
+        # What happened before the service first ran is history, and no news.
+        mark = alerts.marks.get(_LATE) or alerts.marks.put(_LATE, DigestMark(0, since=now, last_run=newest))
+        start, incident = max(mark.since, now - 7 * DAY), alerts.incidents.get("evictions")
+        if newest == mark.last_run or alerts.history.runs.uncounted(start, now):
+            return
+        alerts.marks.put(_LATE, replace(mark, last_run=newest))
+        end = (incident.started if incident else now) - window  # an open alert counts the rest
+        late = replace(_inflicted(start, end), stored_after=mark.last_run)
+        if not (total := alerts.history.runs.total(late)).evictions:
+            return
+        first, last = alerts.history.runs.extent(late)
+        windows = int((last - first) // window) + 1
+        busiest = max(alerts.history.runs.over_time(replace(late, start=first, end=first + windows * window), windows))
+        if _alarming(alerts, replace(total, evictions=busiest), first):
+            alert = _damage(alerts, late).reply
+            answer = f"Recorded late, from {alerts.clock.show(first)} to {alerts.clock.show(last)}. {alert.answer}"
+            key = f"incident:late:{now:.0f}:{newest}"
+            alerts.outbox.post(key, replace(alert, answer=answer, tone="bad"), channel=alerts.settings.channel)
+
+
+def _damage(alerts: Alerts, selection: Selection) -> Alert:
+    runs = alerts.history.runs
+    total, by_cause = runs.total(selection), runs.totals(selection, "cause")
+    worst = max(by_cause, key=lambda cause: (by_cause[cause].removed, by_cause[cause].evictions))
+    what = f"Jobs are being destroyed: {total.removed:,} removed for good" if total.removed else "Eviction storm"
+    answer = f"{what}, {count(total.evictions, 'eviction')}, {core_hours(total.core_seconds)} core-hours lost."
+    answer += f" The main cause is {worst}."
+    # Whose drain it was can take minutes to show, so every drain gets the remedy for defrag's.
+    remedy = Step("", ("runbook", "run", "mass-eviction"), "Plan mass-eviction runbook", "primary")
+    if worst not in ("defrag", "drain", "unknown"):
+        period = f"{ceil((alerts.clock.now() - runs.extent(selection)[0] + 1) / HOUR)}h"
+        remedy = Step("", ("evictions", period, "--cause", worst, "--explain"), "Show the fix", "primary")
+    steps = [*why_steps(alerts.history, replace(selection, causes=[worst]), 1), remedy]
+    return Alert(Reply(answer, [cause_table(by_cause)], steps), destroying=total.removed > 0)
+
+
+def _lost_overrides(alerts: Alerts, recent: float, since: float) -> Alert | None:
+    entries = alerts.audit.of_actions(("override lost", "override restored"), since)
+    if not entries or entries[0].at < recent:
+        return None
+    step = Step("See what it is doing:", ("defrag",), "Show defrag", "primary")
+    earlier = Bullets([f"Earlier: {entry.text}" for entry in entries[1:4]])
+    return Alert(Reply(entries[0].text, [earlier], [step]))
+
+
+def _reopened_nodes(alerts: Alerts, recent: float, since: float) -> Alert | None:
+    entries = alerts.audit.of_actions(("reopened", "closed again"), since)
+    still = [
+        each.label
+        for each in alerts.closed.all()
+        if "reopened" in each.told and each.state == "open" and not each.reopening
+    ]
+    if not still and (not entries or entries[0].at < recent):
+        return None
+    names = {short(entry.target) for entry in entries} | set(still)
+    now = (
+        f"{brief(still)} could not be closed again"
+        if still
+        else f"poolbot closed {agree(len(names), 'it', 'them')} again"
+    )
+    answer = f"{brief(names)} reopened while drained; {now}."
+    step = Step("See their state:", ("nodes",), "Show nodes", "primary")
+    return Alert(Reply(answer, [Bullets([entry.text for entry in entries[:3]])], [step]))
+
+
+# Each is given the start of the window and of the incident, and answers with the alert while it lasts.
+_WATCHES: dict[str, Callable[[Alerts, float, float], Alert | None]] = {
+    "evictions": _evictions,
+    "override": _lost_overrides,
+    "reopened": _reopened_nodes,
+}
+
+
+def _resolution(alerts: Alerts, incident: Incident, footnote: str) -> dict[str, Reply]:
+    now, window = alerts.clock.now(), alerts.settings.window
+    unread = (
+        describe_gaps(recorded_gaps(alerts.history, now - window, now), alerts.clock)
+        if incident.kind == "evictions"
+        else []
+    )
+    verdict = "It may be over, but not everything could be read" if unread else "Resolved"
+    tone: Tone = "warning" if unread else "good"
+    blocks = [Bullets(unread[:4], "Could not be read")] if unread else []
+    return {
+        incident.message_key: Reply(f"{verdict}. It was: {incident.answer}", blocks, tone=tone, footnote=footnote),
+        f"{incident.message_key}:end": Reply(
+            f"{verdict}: the last {span(window)} showed no cause for alarm.", tone=tone
+        ),
+    }
+
+
+def raise_alerts(alerts: Alerts) -> None:
+    now, settings = alerts.clock.now(), alerts.settings
+    _late_evictions(alerts)
+    for kind, watch in _WATCHES.items():
+        known = alerts.incidents.get(kind)
+        incident = known or Incident(kind, now)
+        alert = watch(alerts, now - settings.window, min(now, incident.started) - settings.window)
+        if not alert and not known:
+            continue
+        opened = f"Alert opened {alerts.clock.show(incident.started)}"
+        with alerts.database.transaction():
+            if alert:
+                alerts.incidents.put(kind, replace(incident, answer=alert.reply.answer, destroying=alert.destroying))
+                messages = {incident.message_key: replace(alert.reply, tone="bad", footnote=opened)}
+                if known and alert.destroying and not known.destroying:
+                    messages[f"{incident.message_key}:worse"] = Reply(
+                        alert.reply.answer, tone="bad"
+                    )  # an edit wakes nobody
+            else:
+                alerts.incidents.delete(kind)
+                messages = _resolution(alerts, incident, opened)
+            for key, reply in messages.items():
+                parent = "" if key == incident.message_key else incident.message_key
+                alerts.outbox.post(key, reply, channel=settings.channel, parent=parent)

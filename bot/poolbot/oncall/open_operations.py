@@ -1,0 +1,26 @@
+"""The operations that are not over."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from poolbot.nodes.closed import ClosedNode
+from poolbot.operations.model import Operation, State
+from poolbot.operations.tables import OperationsTable
+from poolbot.runbooks.run import RunState
+from poolbot.runbooks.runs_table import RunsTable
+
+Doing = Literal["keeping nodes closed", "asking"] | State | RunState
+
+
+def open_operations(
+    table: OperationsTable, runs: RunsTable, closed: Iterable[ClosedNode], now: float
+) -> list[tuple[Operation, Doing]]:
+    """Newest first. A runbook stands for its steps."""
+    doing: dict[str, Doing] = {node.operation: "keeping nodes closed" for node in closed}
+    for operation in table.in_state("planned", "applying"):
+        if operation.state != "planned" or operation.expires > now:
+            doing[operation.id] = operation.state
+    for run in runs.open():
+        doing[run.id] = "asking" if run.having("asking") else run.state
+    operations = [each for each in map(table.get, doing) if each and each.requester.within not in doing]
+    return [(operation, doing[operation.id]) for operation in sorted(operations, key=lambda each: -each.created)]

@@ -1,0 +1,27 @@
+"""What the daily digest and the handover are made from."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from poolbot.clock import Clock
+from poolbot.defrag.defrags import Defrags
+from poolbot.history.history import History
+from poolbot.nodes.states import Nodes
+from poolbot.operations.engine import Operations
+from poolbot.policy.model import Policy
+from poolbot.runbooks.runs_table import RunsTable
+
+
+@dataclass(frozen=True)
+class DigestSources:
+    nodes: Nodes
+    history: History
+    defrags: Defrags
+    operations: Operations
+    runs: RunsTable
+    read_policy: Callable[[], Policy]
+    silenced: Mapping[str, str]  # the rules of `check` that the site leaves out
+
+    @property
+    def clock(self) -> Clock:
+        return self.nodes.clock

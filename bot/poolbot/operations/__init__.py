@@ -1,0 +1,1 @@
+"""Every change to the pool: its plan, confirmation, audit trail and message."""

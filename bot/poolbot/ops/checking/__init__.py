@@ -1,1 +1,0 @@
-"""Reading a policy for the rules, and reporting what they find."""

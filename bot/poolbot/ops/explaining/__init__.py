@@ -1,1 +1,0 @@
-"""Answering `why` and `evictions` from what was recorded."""

@@ -1,0 +1,1 @@
+"""What people type: command lines, times and KEY=VALUE pairs."""

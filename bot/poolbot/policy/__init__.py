@@ -1,0 +1,1 @@
+"""Checking a pool's policy, whether it is read from daemons or from files."""

@@ -1,0 +1,5 @@
+"""Lengths of time, in seconds."""
+
+HOUR = 3600
+DAY = 24 * HOUR
+YEAR = 365 * DAY
