@@ -37,7 +37,7 @@ lazy from poolbot.runbooks.change import RUNBOOK_PLAN, StartRun
 lazy from poolbot.runbooks.hooks import Hooks
 lazy from poolbot.runbooks.library import Library
 lazy from poolbot.runbooks.runbooks import Runbooks
-lazy from poolbot.runbooks.runs_table import RunsTable
+lazy from poolbot.runbooks.table import RunbookRuns
 lazy from poolbot.store.database import Database
 
 
@@ -118,8 +118,8 @@ class Site:
         return Library(self.settings.runbook_dir, self.commands)
 
     @_part
-    def runs(self) -> RunsTable:
-        return RunsTable(self.database)
+    def runs(self) -> RunbookRuns:
+        return RunbookRuns(self.database)
 
     @_part
     def hooks(self) -> Hooks:

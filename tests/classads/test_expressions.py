@@ -7,7 +7,7 @@ import pytest
 
 from poolbot.ads.node import RunningJob
 from poolbot.classads import expr
-from poolbot.classads.expr import Ad, evaluate, expression, holds, literal
+from poolbot.classads.expr import Ad, evaluate, expression, holds, literal, needed_by
 from poolbot.classads.terms import never_true, terms
 from poolbot.condor_config.knobs import Knobs
 from poolbot.eviction import retirement
@@ -168,3 +168,9 @@ def test_what_lies_behind_an_expression(text, names):
         Devices=[expr.expression("Gpu1")], Other=1, **{key: expr.expression(each) for key, each in written.items()}
     )
     assert slot.behind(expr.needs(text)) == names
+
+
+@pytest.mark.parametrize("text", ["Limit < Asked", 'MY["Memory"] < TARGET["Asked"]', 'eval("Memory") < Asked'])
+def test_an_expression_means_the_same_on_the_ads_that_it_needs(text):
+    slot, job = Ad.of(Memory=5, Limit=expression("Memory"), Other=1), Ad.of(Asked=expression("TARGET.Memory + 2"))
+    assert evaluate(text, *needed_by(text, slot, job)) is True

@@ -1,12 +1,14 @@
 """Drains and undrains from plan to outcome, judged by what the fake pool's jobs went through."""
 
 import traceback
+from typing import get_args
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from poolbot.classads.expr import expression
+from poolbot.drain.obstacles import Kind, Obstacle, describe
 from poolbot.settings import Settings
 from poolbot.site import Site
 from poolbot.units import DAY, HOUR
@@ -77,6 +79,31 @@ def test_a_reboot(fake_site, dropin, reopens):
     fake.ann.do("undrain wn1")
     node.reboot()
     assert node.takes_jobs()
+
+
+@pytest.mark.parametrize("fault", ["hang", "deny"])
+def test_a_peaceful_stop_that_is_resumed_without_its_master_stays_on_record(fake_site, fault):
+    def crash():
+        raise KeyboardInterrupt
+
+    fake = fake_site()
+    node = fake.pool.add_node("wn1")
+    job, plan = node.start_job(), fake.ann.ask("drain wn1 new disk")
+    node.master.before("keep_off", crash)
+    with pytest.raises(KeyboardInterrupt):
+        fake.ann.confirm(plan)
+    getattr(node.master, fault)()
+    assert fake.ann.confirm(plan).failure == "outcome-unknown"
+    node.master.recover()
+    fake.poll()
+    job.finish()
+    fake.poll()
+    assert not node.takes_jobs()
+
+
+def test_every_obstacle_has_its_words():
+    for kind in (each for literal in get_args(Kind) for each in get_args(literal)):
+        assert describe(Obstacle(kind))
 
 
 def test_removing_a_job_for_good_takes_two_operators(fake_site):

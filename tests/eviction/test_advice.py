@@ -7,7 +7,7 @@ from poolbot.classads.terms import at_the_time
 from poolbot.condor_config import read_config
 from poolbot.dropins import DROPINS, dropin
 from poolbot.policy import ads, rules
-from poolbot.policy.view import tell_findings
+from poolbot.policy.view import show_findings
 from poolbot.reply import Code
 from poolbot.units import DAY, HOUR
 from tests.advice import MEMORY_GUARDS, OVER, Advice, all_advice, policy
@@ -89,7 +89,7 @@ def test_a_job_that_had_longer_keeps_it():
 
 
 def test_a_fix_says_which_line_it_must_follow():
-    reply = tell_findings(policy("START = True\nuse POLICY : HOLD_IF_MEMORY_EXCEEDED\nRANK = 0"), {})
+    reply = show_findings(policy("START = True\nuse POLICY : HOLD_IF_MEMORY_EXCEEDED\nRANK = 0"), {})
     (block,) = [each for each in reply.blocks if isinstance(each, Code)]
     assert "read after site.conf:2" in block.title
     assert "last in config.d" in retirement_fix("START = True").block().title

@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 
-from poolbot.history.log_view import tell_log
+from poolbot.history.log_view import show_log
 from poolbot.history.negotiator_log import preemptions_in
 from poolbot.reply.errors import BadUsage
 
@@ -69,7 +69,7 @@ def test_a_large_log_is_streamed(tmp_path):
         file.seek(1 << 30)  # a sparse gigabyte with no line break in it
         file.write(b"\n" + OLD.encode())
     tracemalloc.start()
-    reply = tell_log(path, lambda _: True)
+    reply = show_log(path, lambda _: True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (reply.data["total"], reply.data["by_cause"]) == (2, {"user-priority": 2})
@@ -83,4 +83,4 @@ def test_what_is_not_a_log_is_refused(tmp_path, content):
     if content:
         (tmp_path / "log").write_bytes(content)
     with pytest.raises(BadUsage, match="not a text log" if content else "Cannot read"):
-        tell_log(tmp_path / "log", lambda _: True)
+        show_log(tmp_path / "log", lambda _: True)

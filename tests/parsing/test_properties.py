@@ -10,7 +10,7 @@ from poolbot.ads.job_id import JobId
 from poolbot.ads.names import expand, fold
 from poolbot.classads.expr import evaluate, literal
 from poolbot.parsing.command_line import split
-from poolbot.parsing.pairs import read_pairs
+from poolbot.parsing.pairs import NotAPair, read_pairs
 from poolbot.parsing.times import parse_duration
 from poolbot.reply.errors import BadUsage
 from poolbot.units import DAY, HOUR
@@ -32,12 +32,17 @@ def test_pairs_read_the_same_however_they_are_spaced(pairs):
         (["reason=kernel", "update", "n=1"], [("reason", "kernel update"), ("n", "1")]),
         (["reason=", "n=1"], [("reason", ""), ("n", "1")]),
         (["reason", "=", "new", "fan"], [("reason", "new fan")]),
-        (["reason=new", "fan", "n", "=", "1"], [("reason", "new fan"), ("n", "1")]),
+        (["n=", "reason=!urgent"], [("n", ""), ("reason", "!urgent")]),
         (["rank=", "Cpus==1"], [("rank", "Cpus==1")]),
     ],
 )
 def test_where_a_value_ends(words, pairs):
     assert read_pairs(words, runs_on=lambda key: key == "reason") == pairs
+
+
+def test_words_of_a_text_do_not_pass_for_a_pair():
+    with pytest.raises(NotAPair):
+        read_pairs(["reason=never", "evict", "=", "yes"], runs_on=lambda key: key == "reason")
 
 
 @given(st.lists(st.from_regex(r"[a-z0-9=*() ]{1,10}", fullmatch=True), max_size=6))

@@ -7,7 +7,7 @@ import pytest
 from poolbot.classads.expr import Ad
 from poolbot.policy import rules
 from poolbot.policy.from_files import policy_of
-from poolbot.policy.view import tell_findings
+from poolbot.policy.view import show_findings
 from poolbot_sandbox.stage import GRID_SITE_DEFRAG
 
 LIVE_ONLY = {"runtime-override", "several-defrags", "version-has-known-fault"}
@@ -224,12 +224,12 @@ def test_preempt_false_and_free_slots_get_their_candidates():
 
 
 def test_other_roles_are_unknown_and_a_rule_can_be_silenced():
-    reply = tell_findings(policy(PATIENT, role="submit"), {})
+    reply = show_findings(policy(PATIENT, role="submit"), {})
     assert [(each["rule"], each["line"]) for each in reply.data["findings"]] == [("knob-on-wrong-role", 1)]
     assert "execute nodes is unknown" in " ".join(reply.data["unknown"])
-    silenced = tell_findings(policy("MaxJobRetirementTime = 60"), {"Retirement-Within-Vacate-Time": "test nodes"})
+    silenced = show_findings(policy("MaxJobRetirementTime = 60"), {"Retirement-Within-Vacate-Time": "test nodes"})
     assert (silenced.failure, silenced.data["silenced"]) == (None, {"retirement-within-vacate-time": "test nodes"})
-    assert tell_findings(policy("MaxJobRetirementTime = 60"), {}).failure == "findings"
+    assert show_findings(policy("MaxJobRetirementTime = 60"), {}).failure == "findings"
 
 
 HOLD, WHOLE = "SYSTEM_PERIODIC_HOLD = ", "DEFRAG_WHOLE_MACHINE_EXPR = "

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from poolbot.reply.errors import BadUsage
 from poolbot.reply.words import clip
+lazy from poolbot.classads.expr import Ad
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,8 @@ class JobId:
     @property
     def constraint(self) -> str:
         return f"ClusterId == {self.cluster}" + ("" if self.proc is None else f" && ProcId == {self.proc}")
+
+
+def id_of(ad: Ad) -> str:
+    """Such as 123.4."""
+    return f"{ad.integer('ClusterId')}.{ad.integer('ProcId')}"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from poolbot.ads.drain_reason import MARK, is_defrag_reason
+from poolbot.ads.drain_reason import MARK, is_defrag_reason, operation_of
 from poolbot.ads.names import node_of
 from poolbot.classads.expr import Ad, literal, one_of, references
 from poolbot.grouping import grouped
@@ -109,6 +109,15 @@ class Node:
     @property
     def drain_reason(self) -> str:
         return self.drain.text("DrainReason") if self.drain else ""
+
+    @property
+    def drained_by_hand(self) -> bool:
+        """By a person or a script, through poolbot or not."""
+        return self.drain is not None and not self.drained_by_defrag
+
+    @property
+    def drained_by_others(self) -> bool:
+        return self.drained_by_hand and not operation_of(self.drain_reason)
 
     @property
     def drained_by_defrag(self) -> bool:

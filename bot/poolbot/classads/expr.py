@@ -191,8 +191,12 @@ def needed_by(text: str, my: Ad, target: Ad) -> tuple[Ad, Ad]:
     while (more := my.behind(names) | target.behind(names)) != names:
         names = more
     read = [text, *(ad.source(name) for ad in (my, target) for name in names)]
-    builds_names = any("eval" in each.lower() for each in read)
-    return (my, target) if builds_names else (my.only(names), target.only(names))
+    return (my, target) if any(map(builds_names, read)) else (my.only(names), target.only(names))
+
+
+def builds_names(text: str) -> bool:
+    """Whether it may read attributes that `references` does not find."""
+    return bool(re.search(r"(?i)\beval\s*\(|\b(my|target)\s*\[", text))
 
 
 def holds(text: str, my: Ad | None = None, target: Ad | None = None) -> bool:

@@ -18,7 +18,7 @@ from poolbot.reply.words import clip, core_hours, count
 from poolbot.units import DAY
 
 
-def tell_status(defrag: Defrag, history: History, chosen: tuple[str, ...]) -> Reply:
+def show_status(defrag: Defrag, history: History, chosen: tuple[str, ...]) -> Reply:
     """`chosen` are the words that pick this daemon, for the next steps."""
     defrags, knobs, wanted = defrag.defrags, defrag.read(), defrag.wanted
     previewer = Previewer(defrag, knobs)

@@ -1,6 +1,7 @@
 """Plans as they are stored. Version 1 had sentences where later ones have values."""
 
 from poolbot.defrag.plan import Plan
+from poolbot.eviction.prediction import with_by_rule
 from poolbot.store.forms import Json, StoredForm
 
 # As version 1 worded them, whatever they read like now. One that has a number in it is about requirements.
@@ -24,8 +25,11 @@ _HARMS = {
 
 
 def _with_values(stored: Json) -> Json:
-    previews = {name: stored[name] for name in ("preview", "afterwards", "at_worst") if stored[name]}
-    upgraded = {name: preview | {"off": preview["pace"] == "no drains"} for name, preview in previews.items()}
+    def upgrade(preview: Json) -> Json:
+        jobs = [(node, with_by_rule(job)) for node, job in preview["jobs"]]
+        return preview | {"off": preview["pace"] == "no drains", "jobs": jobs}
+
+    upgraded = {name: upgrade(stored[name]) for name in ("preview", "afterwards", "at_worst") if stored[name]}
     return stored | upgraded | {"harm": _HARMS.get(stored["harm"], "requirements") if stored["harm"] else None}
 
 

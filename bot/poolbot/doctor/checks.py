@@ -27,7 +27,7 @@ class Check:
         return cls("error", part, " ".join([str(error), *(step.text for step in error.steps)]))
 
 
-def tell_checks(checks: Iterable[Check]) -> Reply:
+def show_checks(checks: Iterable[Check]) -> Reply:
     found = sorted(checks, key=lambda each: _WORST_FIRST.index(each.level))
     hosts: dict[Check, list[str]] = defaultdict(list)
     for each in found:

@@ -2,6 +2,7 @@
 
 import threading
 
+from poolbot.ads.job_id import id_of
 from poolbot.ads.names import node_of
 from poolbot.ads.node import Daemon, Node
 from poolbot.classads.expr import Ad, evaluate, names_in
@@ -34,7 +35,7 @@ class Arrivals:
                 continue
             if isinstance(jobs, PoolError):
                 raise jobs
-            found += [f"{job.integer('ClusterId')}.{job.integer('ProcId')}" for job in jobs if _could_start(job, node)]
+            found += [id_of(job) for job in jobs if _could_start(job, node)]
             if len(jobs) >= _MOST and not found:
                 raise PoolError(f"Over {_MOST:,} jobs of {schedd} have a retirement time of their own.")
         return found

@@ -15,7 +15,7 @@ from poolbot.drain.model import DrainPlan, NodePlan
 from poolbot.drain.stored import DRAIN_PLAN
 from poolbot.eviction.prediction import HeavyLoss, heavy_loss
 from poolbot.nodes.closed import ClosedNode
-from poolbot.nodes.closed_with import closed_by_us_with
+from poolbot.nodes.closed_with import about_to_open, closed_by_us_with
 from poolbot.nodes.reader import Reading
 from poolbot.nodes.transition import NewDeadline, Told, advance
 from poolbot.operations.change import Change, Command, Report, Unforeseen, reporting_failure
@@ -84,16 +84,16 @@ class Drain(Change):
         closer, plans = Closer(self.drains.nodes, reader), {plan.node: plan for plan in self.plan.nodes}
         readings = reader.read_all(pending)  # one query per schedd, instead of one per node
 
-        def close(name: str) -> None:
-            with reporting_failure(self.drains.database, name, take_back, report):
-                report(self._apply_to(closer, operation, plans[name], readings[name]))
-
         def take_back(name: str) -> None:
             intent, earlier = table.get(name), reader.listed.closed.get(name)
             if intent and intent.operation == operation.id:
                 table.delete(name)
                 if earlier and earlier.operation != operation.id:
                     table.save(earlier)
+
+        def close(name: str) -> None:
+            with reporting_failure(self.drains.database, name, take_back, report):
+                report(self._apply_to(closer, operation, plans[name], readings[name]))
 
         ask_each(close, pending)
 
@@ -127,8 +127,7 @@ class Drain(Change):
 
     def _stays_closed(self, earlier: ClosedNode, node: Node) -> bool:
         ours = set() if earlier.reopening else closed_by_us_with(node, self.drains.settings.switch, earlier)
-        restarting = node.shutting_down and "peaceful" not in ours
-        return bool(ours) and not node.drained_by_defrag and not restarting
+        return bool(ours) and not about_to_open(node, ours)
 
     def _leave_closed(self, earlier: ClosedNode) -> Result:
         deadline, nodes = self.plan.request.deadline, self.drains.nodes

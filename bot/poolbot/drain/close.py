@@ -24,7 +24,8 @@ from poolbot.nodes.states import Nodes
 from poolbot.nodes.transition import Closing, Cordoning, Seen, Silent, Stopping, advance
 from poolbot.reply.errors import DaemonDenied, OutcomeUnknown, PoolError, Refused
 
-ATTEMPTS = 25  # each new job on the node fails the guard once
+ATTEMPTS = 25  # each new job on the node fails the drain's check once
+_ATTEMPTS_WITH_SAME_JOBS = 3
 _COLLECTOR_SECONDS = 10
 _NOT_PERSISTED = (
     "Its startd refused to keep the cordon, so a restart reopens it. "
@@ -47,11 +48,12 @@ class _Progress:
     taken_from: str = ""  # the reason of defrag's drain
     warning: str = ""
     failure: PoolError | None = None
-    failed_guards: list[str] = field(default_factory=list)
+    failed_checks: list[str] = field(default_factory=list)
 
     def hopeless(self, node: Node) -> bool:
         """Whether no new job explains the failures."""
-        return isinstance(self.failure, DaemonDenied) or self.failed_guards.count(node.only_these_jobs()) >= 3
+        failures_with_these_jobs = self.failed_checks.count(node.only_these_jobs())
+        return isinstance(self.failure, DaemonDenied) or failures_with_these_jobs >= _ATTEMPTS_WITH_SAME_JOBS
 
 
 def unknown_after_write(error: PoolError) -> OutcomeUnknown:
@@ -123,7 +125,7 @@ class Closer:
                     return done
             except PoolError as error:
                 progress.failure = error
-                progress.failed_guards.append(reading.node.only_these_jobs())
+                progress.failed_checks.append(reading.node.only_these_jobs())
         if progress.failure and "peaceful" in ours:
             raise OutcomeUnknown(
                 f"It is stopping, but its master may start it again after its last job. {progress.failure}"
@@ -134,7 +136,9 @@ class Closer:
         try:
             reading = self.reader.read(progress.closed.node)
         except PoolError as error:
-            raise unknown_after_write(error) if progress.written else error from None
+            if progress.written:
+                raise unknown_after_write(error) from None
+            raise
         if reading.node.drained_by_defrag:
             progress.taken_from = reading.node.drain_reason
         return replace(reading, taken_from=progress.taken_from)
@@ -181,7 +185,7 @@ class Closer:
     def _stop_peacefully(self, reading: Reading, closed: ClosedNode) -> Done | None:
         master, clock = self.chooser.master_of(reading.node), self.startds.clock
         closed = self.table.save(closed, Stopping(master.subsystem, kept_off=False))
-        # This command takes no guard. So read the node once more, with nothing else between that and the command.
+        # This command takes no check. So read the node once more, with nothing else between that and the command.
         last = replace(self.reader.read(closed.node), taken_from=reading.taken_from)
         if not last.node.stopping_peacefully and self.chooser.obstacles(last, "peaceful"):
             return None

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from poolbot.ads.drain_reason import operation_of
 from poolbot.ads.node import Node
 from poolbot.drain.close import Closer, Done, unknown_after_write
 from poolbot.eviction.fate import WORST_FIRST
@@ -77,7 +76,7 @@ def _keep_closed(closer: Closer, closed: ClosedNode) -> Done:
 
 
 def _require_no_new_harm(reader: NodeReader, node: Node, eviction: Eviction) -> None:
-    if node.drain and not node.drained_by_defrag and not operation_of(node.drain_reason):
+    if node.drained_by_others:
         raise Refused(f"Someone else is draining it: {node.drain_reason}.")
     if new := [job.id for job in node.jobs if job.global_id not in eviction.jobs]:
         raise Refused(f"{listing(new)} started there after the plan was made, so nothing was evicted.")

@@ -11,13 +11,12 @@ from poolbot.drain.arrivals import Arrivals
 from poolbot.drain.cordon_safety import cordon_obstacle, defrag_keeps_off
 from poolbot.drain.model import SAFE_METHODS, NotLasting
 from poolbot.drain.obstacles import Obstacle, describe
-from poolbot.drain.safety import Hazard, Retiring, hazard_to
+from poolbot.drain.safety import READ_FROM_JOBS, Hazard, Retiring, hazard_to
 from poolbot.drain.startd_config import read_config
 from poolbot.eviction.retirement import MARKED_ATTRIBUTE
 from poolbot.nodes.closed import Method
 from poolbot.nodes.reader import NodeReader, Reading
-from poolbot.reply.errors import DaemonDenied, PoolError, Refused
-from poolbot.reply.words import sentence
+from poolbot.reply.errors import DaemonDenied, PoolError
 
 Obstacles = tuple[Obstacle, ...]
 
@@ -39,6 +38,7 @@ class Chooser:
 
     def __init__(self, reader: NodeReader) -> None:
         self._pool, self._switch, self._listed = reader.startds.pool, reader.startds.switch, reader.listed
+        reader.also_from_jobs.update(READ_FROM_JOBS)
         self._arrivals = Arrivals(self._pool, reader.listed)
         self._defrag_keeps_off = cache(self._ask_defrag)
         self._masters = cache(self._find_master)
@@ -59,7 +59,7 @@ class Chooser:
     def held_by_others(self, reading: Reading) -> Obstacle | None:
         """Someone else's drain, stop or restart that cannot be taken over."""
         node = reading.node
-        if node.drain and not node.drained_by_defrag:
+        if node.drained_by_hand:
             if node.jobs:
                 return Obstacle("others-drain-evicts", detail=node.drain_reason)
             if self._cordon(reading):
@@ -94,7 +94,7 @@ class Chooser:
     def master_of(self, node: Node) -> Master:
         master = self._masters(node.startd, node.machine)
         if isinstance(master, Obstacle):
-            raise Refused(sentence(describe(master)))
+            raise PoolError(f"Its master cannot be told to keep it off: {describe(master)}.")
         return master
 
     def _cordon(self, reading: Reading) -> Obstacles:
@@ -167,7 +167,7 @@ class Chooser:
 
 
 def _needs_cordon(node: Node) -> bool:
-    return node.shutting_down or (node.drain is not None and not node.drained_by_defrag)
+    return node.shutting_down or node.drained_by_hand
 
 
 def _ids(jobs: Iterable[RunningJob]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from poolbot.ads.job_id import id_of
 from poolbot.ads.node import ENDLESS, Daemon, Node, started_at
 from poolbot.classads.expr import Ad, literal
 from poolbot.condor.pool import Pool
@@ -72,7 +73,7 @@ def losses_since(pool: Pool, listed: CollectorView, last: Reading) -> str:
     def late_arrivals(schedd: Daemon) -> list[str]:
         ids, until = ("ClusterId", "ProcId"), f"EnteredCurrentStatus < {int(last.at) - 60}"
         ads = pool.jobs(schedd, constraint, ids) + pool.history(schedd, "jobs", constraint, ids, until=until)
-        return [f"{ad.integer('ClusterId')}.{ad.integer('ProcId')}" for ad in ads]
+        return [id_of(ad) for ad in ads]
 
     try:
         answers = ask_each(late_arrivals, listed.schedds.values())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from poolbot.access.people import PREVIEW, Caller
-from poolbot.ads.drain_reason import EVICTING, operation_of
+from poolbot.ads.drain_reason import EVICTING
 from poolbot.ads.node import Node, RunningJob
 from poolbot.drain.budget import require_budget
 from poolbot.drain.change import Drain
@@ -17,7 +17,7 @@ from poolbot.drain.view import show_nothing_to_do
 from poolbot.eviction.fate import Fate
 from poolbot.eviction.prediction import Prediction, unknown_prediction
 from poolbot.nodes.closed import ClosedNode
-from poolbot.nodes.closed_with import closed_by_us_with
+from poolbot.nodes.closed_with import about_to_open, closed_by_us_with
 from poolbot.nodes.observe import Observer
 from poolbot.nodes.reader import NodeReader, Reading
 from poolbot.parallel import ask_each
@@ -73,8 +73,10 @@ class _Planner:
         ]
 
     def _evictions(self, readings: list[Reading]) -> dict[str, Prediction]:
+        if self._request.method != "evict":
+            return {}
         predictions: dict[str, Prediction] = {}
-        for at_once in (False, True) if self._request.method == "evict" else ():
+        for at_once in (False, True):
             jobs = [job for each in readings if self._kills(each.node) == at_once for job in each.node.jobs]
             predictions |= self._reader.predict(jobs, _ANY_EVICTION, at_once=at_once)
         return predictions
@@ -102,9 +104,7 @@ class _Planner:
         ours = closed_by_us_with(node, self._startds.switch, closed) if closed else set()
         kept = closed if closed and ours and not closed.reopening else None
         evicting = self._request.method == "evict" and bool(node.jobs)
-        drained_by_others = bool(node.drain) and not node.drained_by_defrag and not operation_of(node.drain_reason)
-        restarting = node.shutting_down and "peaceful" not in ours
-        at_risk = node.drained_by_defrag or restarting or (drained_by_others and bool(node.jobs))
+        at_risk = about_to_open(node, ours) or (node.drained_by_others and bool(node.jobs))
         if kept and not evicting and not at_risk:
             jobs = _undecided(node) if kept.method == "evict" else _spared(node)
             return replace(plan, method=kept.method, jobs=jobs, already="closed", already_by=kept.owner.name)
@@ -112,7 +112,7 @@ class _Planner:
         plan = replace(plan, takeover=node.drained_by_defrag)
         if not ours:
             plan = _noting_others(plan, node, self._startds.switch)
-        if evicting and not drained_by_others:
+        if evicting and not node.drained_by_others:
             return self._evicting(plan, reading, kept, tuple(evictions[job.global_id] for job in node.jobs))
         if "peaceful" in ours:  # undrained, and still stopping
             return replace(plan, method="peaceful", jobs=_spared(node))
@@ -160,14 +160,14 @@ class _Planner:
         for job in reading.unread:
             error = reading.ads.get(job.global_id)
             predictions[job.global_id] = unknown_prediction(job, error if isinstance(error, PoolError) else None)
-        plan = replace(plan, jobs=tuple(predictions.get(job.global_id, job) for job in _spared(reading.node)))
+        plan = replace(plan, jobs=tuple(predictions.get(spared.global_id, spared) for spared in _spared(reading.node)))
         if reading.unread and retiring:
             return Blocked(plan, "unknown fate")
         return Blocked(plan, "unsafe", obstacles=choice.obstacles)
 
 
 def _noting_others(plan: NodePlan, node: Node, switch: str) -> NodePlan:
-    if node.drain and not node.drained_by_defrag:
+    if node.drained_by_hand:
         return replace(plan, others="drain", others_reason=node.drain_reason)
     if node.shutting_down:
         return replace(plan, others="stop")

@@ -7,6 +7,7 @@ So the job passes if, whatever happens later, its retirement time is
 - used up at once while an open node would evict it at once.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from poolbot.ads.stale_claims import CLOSED_START
 from poolbot.classads.expr import Ad, canonical, evaluate, expression, needs, references
 from poolbot.classads.possible import Given, Varying
 from poolbot.classads.terms import terms, varies
-from poolbot.eviction.retirement import RETIREMENT, job_attributes, lowers_own_retirement, vacate_time
+from poolbot.eviction.retirement import JOB_ATTRIBUTES, RETIREMENT, job_attributes, lowers_own_retirement, vacate_time
 from poolbot.eviction.slot_policy import VANILLA_UNIVERSE, guard_reading
 from poolbot.units import DAY
 
@@ -34,6 +35,10 @@ Hazard = Literal[
     "guard-stops",  # PREEMPT would no longer evict it as on an open node
 ]
 
+READ_FROM_JOBS = (
+    *JOB_ATTRIBUTES,
+    "JobUniverse",
+)  # by the tests here. No other attribute of a job is sure to be fetched
 _LONG_ENOUGH = 90 * DAY
 _EVICT_NOW = -1  # the one retirement time that a peaceful stop leaves in force
 _CHANGED_BY_CLOSING = (
@@ -103,9 +108,10 @@ class _Case:
 
     def _may_evict_now(self, granted: Any) -> bool:
         if not isinstance(granted, Varying):
-            return isinstance(granted, int | float) and -2 < granted <= _EVICT_NOW
+            return isinstance(granted, int | float) and math.isfinite(granted) and int(granted) == _EVICT_NOW
         read = [granted.text, *map(self.slot.source, self.slot.behind(needs(granted.text)))]
-        return any("-" in text for text in read) or evaluate(granted.text, self.slot, self.ad) == _EVICT_NOW
+        may_be_negative = any("-" in text for text in read)
+        return may_be_negative or evaluate(granted.text, self.slot, self.ad) == _EVICT_NOW
 
 
 def _cases(job: RunningJob, ad: Ad, slot: Ad) -> Iterator[_Case]:
@@ -119,7 +125,8 @@ def _cases(job: RunningJob, ad: Ad, slot: Ad) -> Iterator[_Case]:
         preempts = plain.truth(_replaced(preempt, values)) is not False
         wants = plain.truth(_replaced(want_suspend, values))
         retirement = _replaced(_one_line(slot.source(RETIREMENT) or "0"), values)
-        for wanted, suspended in product({wants} - {None} or {False, True}, {False, can_be_suspended}):
+        possible_wants = {False, True} if wants is None else {wants}
+        for wanted, suspended in product(possible_wants, {False, can_be_suspended}):
             assumed = {
                 **dict.fromkeys(("PREEMPT", "PREEMPT_VANILLA"), preempts),
                 **dict.fromkeys(("WANT_SUSPEND", "WANT_SUSPEND_VANILLA"), wanted),

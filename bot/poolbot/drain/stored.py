@@ -3,11 +3,13 @@
 import re
 
 from poolbot.drain.model import DrainPlan, UndrainPlan
+from poolbot.eviction.prediction import with_by_rule
 from poolbot.store.forms import Json, StoredForm
 
 
 def _already_as_value(stored: Json) -> Json:
     def upgraded(node: Json) -> Json:
+        node = node | {"jobs": list(map(with_by_rule, node["jobs"]))}
         if not node["already"]:
             return node | {"already": None}
         found = re.fullmatch("already (closed|stopped) by (.*)", node["already"])

@@ -127,14 +127,14 @@ class Undrain(Change):
         nodes, operations = self.drains.nodes, self.drains.operations
         listed, openings = nodes.collector.view(), {opening.node: opening for opening in self.plan.nodes}
 
-        def reopen(name: str) -> None:
-            with reporting_failure(self.drains.database, name, take_back, report):
-                report(open_node(nodes, listed, openings[name]))
-
         def take_back(name: str) -> None:
             closed = nodes.closed.get(name)
             if closed and closed.operation == openings[name].operation:
                 nodes.closed.save(closed, Undrained(stands=False))
+
+        def reopen(name: str) -> None:
+            with reporting_failure(self.drains.database, name, take_back, report):
+                report(open_node(nodes, listed, openings[name]))
 
         ask_each(reopen, pending)
         for drain in {opening.operation for opening in self.plan.acting if opening.operation}:

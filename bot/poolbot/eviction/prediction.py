@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from poolbot.ads.node import RunningJob
 from poolbot.eviction.fate import WORST_FIRST, Fate, Verdict
@@ -99,3 +100,8 @@ def heavy_loss(jobs: Iterable[Prediction], limit: float) -> HeavyLoss | None:
     jobs = each_once(jobs)
     removed, lost = sum(job.verdict == "removed" for job in jobs), sum(job.core_seconds_lost for job in jobs)
     return HeavyLoss(removed, lost, limit) if removed or lost > limit * HOUR else None
+
+
+def with_by_rule(stored: dict[str, Any]) -> dict[str, Any]:
+    """Upgrades a prediction in a stored plan of version 1, in which only its words told that."""
+    return stored | {"by_rule": stored["why"].startswith("by ")}

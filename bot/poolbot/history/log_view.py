@@ -16,7 +16,7 @@ _LISTED = 1000
 MOST_PAIRS = 100_000
 
 
-def tell_log(path: Path, wanted: Callable[[LoggedPreemption], bool]) -> Reply:
+def show_log(path: Path, wanted: Callable[[LoggedPreemption], bool]) -> Reply:
     pairs: Counter[tuple[str, str, str]] = Counter()
     latest: dict[tuple[str, str, str], LoggedPreemption] = {}
     recent: deque[LoggedPreemption] = deque(maxlen=_LISTED)

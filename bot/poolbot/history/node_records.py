@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from poolbot.ads.job_id import id_of
 from poolbot.ads.node import Node, gives_detailed_codes, user_of
 from poolbot.classads.expr import Ad, attributes, expression, needs, one_of
 from poolbot.eviction.retirement import JOB_ATTRIBUTES
@@ -138,7 +139,7 @@ class NodeRecords:
             for job in self.node.jobs
         ] + [
             Winner(
-                f"{ad.integer('ClusterId')}.{ad.integer('ProcId')}",
+                id_of(ad),
                 ad.text("GlobalJobId"),
                 user_of(ad),
                 ad.text("RemoteHost").lower(),

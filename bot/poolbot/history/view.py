@@ -21,7 +21,7 @@ _TOP = 5
 _TIME_FORMS = ((_BUCKETS * DAY, "%d %b"), (DAY + 1, "%a %H:%M"), (900, "%H:%M"), (0, "%H:%M:%S"))  # by the period
 
 
-def tell_evictions(history: History, selection: Selection, scope: str = "", *, explain: bool = False) -> Reply:
+def show_evictions(history: History, selection: Selection, scope: str = "", *, explain: bool = False) -> Reply:
     """`scope` words the selection's filters, such as " on wn1"."""
     runs = history.runs
     by_cause = runs.totals(selection, "cause")

@@ -13,7 +13,7 @@ from poolbot.reply import Bullets, Facts, Reply, Step, Table
 from poolbot.reply.words import agree, clip, core_hours, count, listing
 
 
-def tell_cluster(history: History, cluster: JobId, found: Found) -> Reply:
+def show_cluster(history: History, cluster: JobId, found: Found) -> Reply:
     episodes = [Episode.of(history, stored) for stored in found.runs]
     evictions = [each for each in episodes if is_eviction(each.diagnosis.cause)]
     fates = Counter(standing.fate for standing in found.standings.values())

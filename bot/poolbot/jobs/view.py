@@ -17,7 +17,7 @@ from poolbot.reply.words import agree, core_hours, count, listing, span
 from poolbot.units import DAY
 
 
-def tell_job(history: History, job: JobId, found: Found, run_number: int | None) -> Reply:
+def show_job(history: History, job: JobId, found: Found, run_number: int | None) -> Reply:
     episodes, standing = (
         [Episode.of(history, stored) for stored in found.runs],
         next(iter(found.standings.values()), None),

@@ -27,6 +27,12 @@ def closed_by_us_with(node: Node, switch: str, closed: ClosedNode) -> set[Closed
     return ours
 
 
+def about_to_open(node: Node, ours: set[ClosedWith]) -> bool:
+    """Whether defrag's drain or someone's restart may undo what we closed it with."""
+    restarting = node.shutting_down and "peaceful" not in ours
+    return node.drained_by_defrag or restarting
+
+
 def start_obeys(node: Node, switch: str) -> bool:
     """Also true of a switch that is off and stands in START as a macro."""
     off = Ad({}).updated({switch: False})

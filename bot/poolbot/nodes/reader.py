@@ -57,6 +57,7 @@ class NodeReader:
 
     def __init__(self, startds: Startds, listed: CollectorView) -> None:
         self.startds, self.listed = startds, listed
+        self.also_from_jobs: set[str] = set()  # attributes, besides those that decide a job's retirement
         self._ads: dict[str, Ad | PoolError] = {}
 
     def read(self, name: str) -> Reading:
@@ -90,7 +91,7 @@ class NodeReader:
         nodes = ask_each(lambda name: self._read_node(name, startds[name]), startds)
         jobs = [job for node in nodes.values() if isinstance(node, Node) for job in node.jobs]
         if new := [job for job in jobs if job.global_id not in self._ads]:
-            wanted = sorted({name for job in new for name in job_attributes(job.slot)})
+            wanted = sorted(self.also_from_jobs.union(*(job_attributes(job.slot) for job in new)))
             self._ads |= job_ads(self.startds.pool, self.listed.schedds, new, wanted)
         return {name: Reading(node, self._ads, at) if isinstance(node, Node) else node for name, node in nodes.items()}
 

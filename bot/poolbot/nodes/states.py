@@ -37,10 +37,10 @@ class Nodes:
         fresh = latest and self.clock.now() - latest.at < 2 * self.collector.poll_interval
         if latest and fresh and latest.last_change == self._audit.last_id():
             return latest
-        now = self.collector.view()  # made first, so that it shares the other's query if there was no poll
+        present = self.collector.view()  # made first, so that it shares the other's query if there was no poll
         states = self.of_pool(self.collector.last_polled().read_all())
         unheard = {status.node for status in states.statuses} - states.heard
-        return states if unheard.isdisjoint(self._changed()) else self.of_pool(now.read_all())
+        return states if unheard.isdisjoint(self._changed()) else self.of_pool(present.read_all())
 
     def of_pool(self, listed: CollectorView) -> NodeStates:
         changed = self._changed()
@@ -54,12 +54,12 @@ class Nodes:
 
     def named(self, text: str) -> NodeStates:
         """Asks the nodes themselves. Where the last poll found them will usually do, and spares the collector a query."""
-        now, last_polled = self.collector.view(), self.collector.last_polled()
+        present, last_polled = self.collector.view(), self.collector.last_polled()
         with contextlib.suppress(NotFound, PoolError):
             states = self.asked(last_polled, text)
             if len(states.heard) == len(states.statuses):
                 return states
-        return self.asked(now, text)
+        return self.asked(present, text)
 
     def asked(self, listed: CollectorView, text: str) -> NodeStates:
         names = listed.resolve(text)

@@ -35,8 +35,16 @@ class NodeStates:
 
 
 def status_of_closed(closed: ClosedNode) -> NodeStatus:
-    size = closed.cores, closed.jobs_left
-    return NodeStatus(closed.node, closed.label, closed.state, *size, "ours", since=closed.since, closed=closed)
+    return NodeStatus(
+        closed.node,
+        closed.label,
+        closed.state,
+        closed.cores,
+        closed.jobs_left,
+        cause="ours",
+        since=closed.since,
+        closed=closed,
+    )
 
 
 def status_of_node(node: Node, label: str, switch: str) -> NodeStatus:

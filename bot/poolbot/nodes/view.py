@@ -71,7 +71,8 @@ def _many_nodes(states: NodeStates, now: float, *, show_open: bool) -> Reply:
         answer = f"All {total:,} nodes are open."
     if states.partial:
         answer = f"{tally['open']:,} of {count(total, 'listed node')} {agree(tally['open'], 'is', 'are')} open"
-        answer += f"{others and f'; {others}'}. {states.partial}"
+        answer += f"; {others}." if others else "."
+        answer += f" {states.partial}"
     cores = sum(status.cores for status in statuses)
     closed_cores = sum(status.cores for status in statuses if status.state != "open")
     facts = Facts(

@@ -56,7 +56,8 @@ def _alarming(alerts: Alerts, in_a_window: Total, since: float, share: float = 1
 
 def _evictions(alerts: Alerts, recent: float, since: float) -> Alert | None:
     # An open alert lasts until it is down to half, or a rate near the limit would open one after another.
-    share = 0.5 if since < recent else 1
+    is_open = since < recent
+    share = 0.5 if is_open else 1
     if not _alarming(alerts, alerts.history.runs.total(_inflicted(recent, alerts.clock.now())), since, share):
         return None
     return _damage(alerts, _inflicted(since, alerts.clock.now()))
@@ -122,12 +123,12 @@ def _reopened_nodes(alerts: Alerts, recent: float, since: float) -> Alert | None
     if not still and (not entries or entries[0].at < recent):
         return None
     names = {short(entry.target) for entry in entries} | set(still)
-    now = (
+    outcome = (
         f"{brief(still)} could not be closed again"
         if still
         else f"poolbot closed {agree(len(names), 'it', 'them')} again"
     )
-    answer = f"{brief(names)} reopened while drained; {now}."
+    answer = f"{brief(names)} reopened while drained; {outcome}."
     step = Step("See their state:", ("nodes",), "Show nodes", "primary")
     return Alert(Reply(answer, [Bullets([entry.text for entry in entries[:3]])], [step]))
 

@@ -98,7 +98,9 @@ def send_due_digests(digests: Digests) -> None:
         since, known = (
             (mark.since, mark.findings_before) if digests.outbox.waiting(earlier) else (mark.due, mark.findings)
         )
-        since = max(since if mark.since else min(mark.due, due - DAY), due - 7 * DAY)
+        if not mark.since:  # the first one covers at least a day
+            since = min(mark.due, due - DAY)
+        since = max(since, due - 7 * DAY)
         reply, findings = write_digest(digests, SERVICE, name, since, known)
         with digests.database.transaction():  # so it is queued once, whenever the service dies
             digests.outbox.withdraw(earlier)

@@ -7,13 +7,13 @@ from poolbot.nodes.closed import ClosedNode
 from poolbot.operations.model import Operation, State
 from poolbot.operations.tables import OperationsTable
 from poolbot.runbooks.run import RunState
-from poolbot.runbooks.runs_table import RunsTable
+from poolbot.runbooks.table import RunbookRuns
 
 Doing = Literal["keeping nodes closed", "asking"] | State | RunState
 
 
 def open_operations(
-    table: OperationsTable, runs: RunsTable, closed: Iterable[ClosedNode], now: float
+    table: OperationsTable, runs: RunbookRuns, closed: Iterable[ClosedNode], now: float
 ) -> list[tuple[Operation, Doing]]:
     """Newest first. A runbook stands for its steps."""
     doing: dict[str, Doing] = {node.operation: "keeping nodes closed" for node in closed}

@@ -9,7 +9,7 @@ from poolbot.history.history import History
 from poolbot.nodes.states import Nodes
 from poolbot.operations.engine import Operations
 from poolbot.policy.model import Policy
-from poolbot.runbooks.runs_table import RunsTable
+from poolbot.runbooks.table import RunbookRuns
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class DigestSources:
     history: History
     defrags: Defrags
     operations: Operations
-    runs: RunsTable
+    runs: RunbookRuns
     read_policy: Callable[[], Policy]
     silenced: Mapping[str, str]  # the rules of `check` that the site leaves out
 

@@ -10,12 +10,12 @@ def read_pairs(words: Sequence[str], *, runs_on: Callable[[str], bool] = lambda 
     rest = list(reversed(words))
     while rest:
         word = rest.pop()
-        if rest and "=" not in word and rest[-1].startswith("="):
-            word += rest.pop()
-        if "=" not in word and pairs and runs_on(pairs[-1][0]):
+        if "=" not in word and pairs and runs_on(pairs[-1][0]):  # so that no words of a text pass for a pair
             key, value = pairs.pop()
             pairs.append((key, f"{value} {word}"))
             continue
+        if rest and "=" not in word and rest[-1].startswith("="):
+            word += rest.pop()
         key, equals, value = word.partition("=")
         if not equals or not re.fullmatch(r"\s*[\w.-]+\s*", key):
             raise NotAPair(word)
@@ -33,4 +33,4 @@ class NotAPair(ValueError):
 
 def _begins_a_pair(word: str) -> bool:
     """A==1, A=?=1 and A=!=1 are comparisons."""
-    return bool(re.match(r"[\w-]+=(?![=?!])", word))
+    return bool(re.match(r"[\w-]+=(?![?!]?=)", word))

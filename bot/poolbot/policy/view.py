@@ -37,7 +37,7 @@ def describe(finding: Finding) -> str:
     return f"{where}: {finding.text}" if where else finding.text
 
 
-def tell_findings(policy: Policy, silence: Mapping[str, str]) -> Reply:
+def show_findings(policy: Policy, silence: Mapping[str, str]) -> Reply:
     found, silenced = findings_of(policy, silence)
     tally = Counter(each.severity for each in found)
     counts = listing(count(tally[severity], _NOUNS[severity]) for severity in rules.SEVERITIES if tally[severity])

@@ -7,13 +7,13 @@ from poolbot.nodes.states import Nodes
 from poolbot.operations.commands import Commands
 from poolbot.operations.engine import Operations
 from poolbot.runbooks.hooks import Hooks
-from poolbot.runbooks.runs_table import RunsTable
+from poolbot.runbooks.table import RunbookRuns
 from poolbot.store.database import Database
 
 
 @dataclass(frozen=True)
 class Runbooks:
-    runs: RunsTable
+    runs: RunbookRuns
     hooks: Hooks
     commands: Commands
     operations: Operations

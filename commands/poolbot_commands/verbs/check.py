@@ -10,7 +10,7 @@ from poolbot.access.people import Role
 from poolbot.eviction.advice import HostRole
 from poolbot.policy.files import read_host
 from poolbot.policy.from_files import policy_of
-from poolbot.policy.view import tell_findings
+from poolbot.policy.view import show_findings
 from poolbot.reply import Field, Form, Reply, Step
 from poolbot.reply.errors import BadUsage
 from poolbot_commands.verb import Call, verb
@@ -51,12 +51,12 @@ def check(call: Call, files: tuple[str, ...], role: HostRole | None, paste: bool
         )
     hosts = [read_host(Path(name)) for name in files] + ([[("text", "\n".join(text))]] if text else [])
     if hosts:
-        return tell_findings(policy_of(hosts, role, settings.drain.switch), settings.check.silence)
+        return show_findings(policy_of(hosts, role, settings.drain.switch), settings.check.silence)
     if role:
         raise BadUsage(
             "--role says whose config some files are, and there are none.", "Give the config, or leave it out."
         )
-    reply = tell_findings(call.site.read_policy(), settings.check.silence)
+    reply = show_findings(call.site.read_policy(), settings.check.silence)
     return replace(
         reply, steps=[*reply.steps, Step("", ("check", "--paste"), "Check pasted text", slack_only=True, form=True)]
     )

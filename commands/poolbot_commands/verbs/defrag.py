@@ -9,7 +9,7 @@ from poolbot.defrag.change import propose_defrag
 from poolbot.defrag.daemon import Defrag, all_daemons, find_daemon
 from poolbot.defrag.knobs import KNOBS, find_knob, safe_value
 from poolbot.defrag.requests import Asking
-from poolbot.defrag.status import tell_status
+from poolbot.defrag.status import show_status
 from poolbot.history.history import History
 from poolbot.history.recorder import catch_up
 from poolbot.parsing.pairs import NotAPair, read_pairs
@@ -35,7 +35,7 @@ def defrag(call: Call, daemon: str | None) -> Reply:
     if daemons:
         catch_up(history)
     if daemon or len(daemons) < 2:
-        return tell_status(find_daemon(defrags, daemon), history, ("--daemon", daemon) if daemon else ())
+        return show_status(find_daemon(defrags, daemon), history, ("--daemon", daemon) if daemon else ())
     replies = {each.name: _status_or_error(each, history) for each in daemons}
     lines = Bullets([f"{name}: {reply.answer}" for name, reply in replies.items()])
     steps = [Step(f"For {name}:", ("defrag", "--daemon", name), name) for name in replies]
@@ -45,7 +45,7 @@ def defrag(call: Call, daemon: str | None) -> Reply:
 
 def _status_or_error(daemon: Defrag, history: History) -> Reply:
     try:
-        return tell_status(daemon, history, ())
+        return show_status(daemon, history, ())
     except PoolError as error:
         return error.reply()
 

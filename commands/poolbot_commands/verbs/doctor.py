@@ -3,7 +3,7 @@
 import click
 
 from poolbot.access.people import Role
-from poolbot.doctor.checks import Check, tell_checks
+from poolbot.doctor.checks import Check, show_checks
 from poolbot.doctor.daemons import examine_database, examine_pool
 from poolbot.oncall.digests import schedules
 from poolbot.reply import Reply
@@ -28,4 +28,4 @@ def doctor(call: Call, nodes: tuple[str, ...], post: bool) -> Reply:
     if checks[0].level == "ok":
         checks += examine_pool(site.nodes.reader(), site.settings.pool, ",".join(nodes))
     slack = examine_slack(call.site.settings, post=post, connected=call.caller.in_slack)
-    return tell_checks([settings, *checks, *slack])
+    return show_checks([settings, *checks, *slack])

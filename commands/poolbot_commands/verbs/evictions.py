@@ -8,11 +8,11 @@ import click
 from poolbot.access.people import Role
 from poolbot.ads.names import expand, meant_by, node_of, spellings
 from poolbot.history.causes import blamed_on, causes, is_eviction
-from poolbot.history.log_view import tell_log
+from poolbot.history.log_view import show_log
 from poolbot.history.negotiator_log import LoggedPreemption
 from poolbot.history.recorder import record_evictions
 from poolbot.history.runs_table import Selection
-from poolbot.history.view import tell_evictions
+from poolbot.history.view import show_evictions
 from poolbot.parsing.times import parse_duration
 from poolbot.reply import Reply
 from poolbot.reply.errors import BadUsage
@@ -52,7 +52,7 @@ def evictions(
                 and (not chosen or found.cause in chosen)
             )
 
-        return tell_log(Path(log), wanted)
+        return show_log(Path(log), wanted)
     seconds = parse_duration(period or "24h")
     if seconds > site.settings.keep:
         raise BadUsage(
@@ -68,7 +68,7 @@ def evictions(
     scope = "".join(
         f" {word} {clip(value, 60)}" for word, value in (("of", user), ("on", node), ("by", cause)) if value
     )
-    reply = tell_evictions(site.history, Selection(start, now, users, on, chosen), scope, explain=explain)
+    reply = show_evictions(site.history, Selection(start, now, users, on, chosen), scope, explain=explain)
     polled = min(
         (source.polled for source in site.history.sources.all() if source.polled and not source.error), default=0
     )

@@ -6,9 +6,9 @@ import click
 
 from poolbot.access.people import Role
 from poolbot.ads.job_id import JobId
-from poolbot.jobs.cluster_view import tell_cluster
+from poolbot.jobs.cluster_view import show_cluster
 from poolbot.jobs.lookup import find_job
-from poolbot.jobs.view import tell_job
+from poolbot.jobs.view import show_job
 from poolbot.reply import Reply
 from poolbot_commands.verb import Call, verb
 
@@ -28,5 +28,5 @@ def why(call: Call, job: str, schedd: str | None, run: int | None) -> Reply:
     found = find_job(call.site.history, wanted, schedd)
     jobs = {*found.standings, *(stored.run.job for stored in found.runs)}
     if len(jobs) > 1:
-        return tell_cluster(call.site.history, wanted, found)
-    return tell_job(call.site.history, replace(wanted, proc=jobs.pop().proc), found, run)
+        return show_cluster(call.site.history, wanted, found)
+    return show_job(call.site.history, replace(wanted, proc=jobs.pop().proc), found, run)

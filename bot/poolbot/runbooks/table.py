@@ -8,7 +8,7 @@ from poolbot.store.forms import StoredForm
 RUNBOOK_RUN = StoredForm("runbook-run", RunbookRun)
 
 
-class RunsTable(WithState[RunbookRun]):
+class RunbookRuns(WithState[RunbookRun]):
     def __init__(self, database: Database) -> None:
         super().__init__(database, "runbook_runs", RUNBOOK_RUN)
 
