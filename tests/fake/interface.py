@@ -4,12 +4,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import takewhile
 
+from poolbot.ads.job_id import id_of
 from poolbot.ads.node import Daemon, Node, startd_names
 from poolbot.ads.stale_claims import CLOSED_START
 from poolbot.classads.expr import canonical
 from poolbot.condor.pool import COLLECTOR
 from poolbot.condor_config.knobs import Knobs
 from poolbot.dropins import DEFAULT_IDENTITY
+from poolbot.grouping import grouped
 from poolbot.reply.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOff, PoolError, SettingRefused
 from tests.fake.ads import is_met, project, select
 
@@ -54,6 +56,19 @@ class Interface:
     def jobs(self, schedd, constraint, attributes, limit=-1):
         with self._call("jobs", schedd, constraint) as found:
             return select(found.job_ads(), self.world.now, constraint, attributes, limit)
+
+    def job_groups(self, schedd, constraint, attributes, limit):
+        with self._call("job_groups", schedd, constraint) as found:
+            alike = grouped(found.job_ads(), lambda ad: repr(sorted(project(ad, attributes).values.items())))
+            groups = [
+                project(ads[0], attributes).updated({"JobCount": len(ads), "JobIds": id_of(ads[0])})
+                for ads in alike.values()
+            ]
+            return select(groups, self.world.now, constraint, (), limit)
+
+    def factory(self, schedd, cluster):
+        with self._call("factory", schedd, cluster):
+            return  # it makes all its jobs at once
 
     def history(self, daemon, source, constraint, attributes, *, limit=-1, until=""):
         with self._call("history", daemon, source, constraint) as found:

@@ -36,6 +36,9 @@ class Schedd:
     def knobs(self, *_):
         return Knobs({})
 
+    def factory(self, *_):
+        return None
+
     def daemons(self, _):
         return []
 

@@ -3,8 +3,17 @@
 NONE = 0
 HELD_BY_USER = 1
 HELD_BY_JOB = 3
+JOB_RULE_UNDEFINED = 5
+CANNOT_START = (4, 6, 7, 8, 9, 10, 14, 19, 20, 22, 23, 24, 25, 35, 43, 45, 48, 49)
+SET_UP_BY_NODE = (19, 23, 45, 49)  # of those: its hook, the user's account there, its container runtime, the group
+TRANSFER = (11, 12, 13, 16, 18, 32, 33, 36)
+OUTPUT_TRANSFER = (12, 33, 36)
+TRANSFER_TOO_LARGE = (32, 33)
+SUBMITTED_ON_HOLD = 15
+SPOOLING = 16
 HELD_BY_STARTD = 21
 HELD_BY_SYSTEM = 26
+SYSTEM_RULE_UNDEFINED = 27
 OUT_OF_RESOURCES = 34
 OVER_TIME_LIMIT = (46, 47)  # allowed_job_duration and allowed_execute_duration
 VACATED_BY_JOB = 1000

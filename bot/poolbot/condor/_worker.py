@@ -116,8 +116,9 @@ def _share_time_among_collectors() -> None:
         htcondor2.param["QUERY_TIMEOUT"] = str(max(1, int(share / multiplier)))
 
 
-def jobs(address: str, constraint: str, attributes: list[str], limit: int) -> list[Values]:
-    return _all_plain(htcondor2.Schedd(_location(address)).query(constraint, attributes, limit=limit))
+def jobs(address: str, constraint: str, attributes: list[str], limit: int, option: str = "Default") -> list[Values]:
+    schedd = htcondor2.Schedd(_location(address))
+    return _all_plain(schedd.query(constraint, attributes, limit=limit, opts=htcondor2.QueryOpt[option]))
 
 
 def history(address: str, source: str, constraint: str, attributes: list[str], limit: int, until: str) -> list[Values]:

@@ -67,6 +67,13 @@ class PoolClient(Pool):
     def jobs(self, schedd: Daemon, constraint: str, attributes: Sequence[str], limit: int = -1) -> list[Ad]:
         return list(map(Ad, self._calls.read(schedd, "jobs", constraint, list(attributes), limit)))
 
+    def job_groups(self, schedd: Daemon, constraint: str, attributes: Sequence[str], limit: int) -> list[Ad]:
+        return list(map(Ad, self._calls.read(schedd, "jobs", constraint, list(attributes), limit, "GroupBy")))
+
+    def factory(self, schedd: Daemon, cluster: int) -> Ad | None:
+        constraint = f"ClusterId == {cluster} && ProcId is undefined && JobMaterializeNextProcId isnt undefined"
+        return next(map(Ad, self._calls.read(schedd, "jobs", constraint, [], 1, "IncludeClusterAd")), None)
+
     def history(
         self,
         daemon: Daemon,

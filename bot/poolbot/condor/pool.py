@@ -7,7 +7,7 @@ from poolbot.ads.node import Daemon, Node
 from poolbot.classads.expr import Ad
 from poolbot.condor_config.knobs import Knobs
 
-AdKind = Literal["Startd", "Schedd", "Master", "Negotiator", "Defrag", "Collector", "Any"]
+AdKind = Literal["Startd", "Schedd", "Master", "Negotiator", "Defrag", "Collector", "Accounting", "Any"]
 HistorySource = Literal["jobs", "runs", "startd"]
 COLLECTOR = Daemon("collector", "", "")
 
@@ -28,6 +28,15 @@ class Pool(Protocol):
         """The node as its own startd sees it now."""
 
     def jobs(self, schedd: Daemon, constraint: str, attributes: Sequence[str], limit: int = -1) -> list[Ad]: ...
+
+    def job_groups(self, schedd: Daemon, constraint: str, attributes: Sequence[str], limit: int) -> list[Ad]:
+        """One ad for all the jobs that agree on these attributes, and on those that they refer to.
+
+        It has JobCount, and JobIds begins with one of them. The constraint sees only those attributes.
+        """
+
+    def factory(self, schedd: Daemon, cluster: int) -> Ad | None:
+        """The cluster's own ad, if it makes its jobs a few at a time."""
 
     def history(
         self,

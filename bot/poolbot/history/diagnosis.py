@@ -15,6 +15,7 @@ from poolbot.reply.words import clip
 
 # Proven: a record says so. Inferred: the claim says from what. Unknown: it says what is missing.
 Certainty = Literal["proven", "inferred", "unknown"]
+Fault = Literal["job", "node", "site", "person"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Diagnosis:
     remedy: str = ""  # what to do, where that is no config to add
     breach: limits.Breach | None = None  # the limit that the job broke
     may_be_the_job: bool = False  # whether it broke one is unknown
+    fault: Fault | None = None  # where the cause alone does not tell
     cause: str = ""  # filled in from the rule's file name
 
 

@@ -18,7 +18,9 @@ SLOT_POLICY = ("Rank", "MaxJobRetirementTime", "MachineMaxVacateTime")
 _SLOTS_CLOCKS = attributes("JobStart EnteredCurrentState EnteredCurrentActivity TotalJobRunTime CurrentTime")
 _COPIED_FROM_JOB = attributes("MemoryUsage ResidentSetSize ProportionalSetSizeKb ImageSize DiskUsage CpusUsage")
 _STOPPED_BY = {
-    codes.HELD_BY_USER: "person",
+    **dict.fromkeys((codes.HELD_BY_USER, codes.SUBMITTED_ON_HOLD), "person"),
+    codes.JOB_RULE_UNDEFINED: "job",
+    codes.SYSTEM_RULE_UNDEFINED: "system",
     **dict.fromkeys((codes.HELD_BY_JOB, codes.VACATED_BY_JOB, *codes.OVER_TIME_LIMIT), "job"),
     **dict.fromkeys((codes.HELD_BY_SYSTEM, codes.VACATED_BY_SYSTEM), "system"),
 }

@@ -17,7 +17,7 @@ from poolbot.reply.words import clip
 INTERRUPTED = "(VacateReasonCode isnt undefined || (LastVacateTime > JobCurrentStartDate) =?= true)"
 ENDING_ATTRIBUTES = attributes(
     "ClusterId ProcId GlobalJobId JobStatus LastJobStatus EnteredCurrentStatus RemoveReason JobCurrentStartDate",
-    "NumShadowStarts",
+    "NumShadowStarts ExitCode ExitBySignal ExitSignal DAGManJobId DAGNodeName OtherJobRemoveRequirements",
 )
 _USAGE = attributes(
     "MemoryUsage ResidentSetSize ProportionalSetSizeKb ImageSize DiskUsage CpusUsage",
@@ -29,7 +29,7 @@ RUN_ATTRIBUTES = ENDING_ATTRIBUTES + attributes(
     *(f"{name}_RAW" for name in _ROUNDED),
     "RemoteHost LastRemoteHost Owner AccountingGroup EpochWriteDate",
     "JobCurrentStartExecutingDate JobLastCheckpointTime LastRemoteWallClockTime LastVacateTime",
-    "VacateReasonCode VacateReasonSubCode VacateReason ExitReason ToE HoldReasonCode",
+    "VacateReasonCode VacateReasonSubCode VacateReason ExitReason ToE HoldReasonCode HoldReasonSubCode",
 )
 _LONGEST_TEXT = 500
 _MOST_CORES = 10_000
@@ -128,7 +128,7 @@ def read_run(ad: Ad, schedd: str, *, detailed_codes: bool) -> Run | None:
         slot, ended = ad.text("LastRemoteHost"), _whole(ad, "EnteredCurrentStatus")
         ended = started + _whole(ad, "LastRemoteWallClockTime") if "LastRemoteWallClockTime" in ad else ended
     if "EpochWriteDate" not in ad and ad.integer("LastJobStatus") != RUNNING:  # a later hold or removal ended no run
-        ad = ad.updated({"RemoveReason": None, "HoldReasonCode": None})
+        ad = ad.updated({"RemoveReason": None, "HoldReasonCode": None, "HoldReasonSubCode": None})
     ticket = ad.values.get("toe")  # it lingers from earlier runs
     ticket = Ad({}).updated(ticket if isinstance(ticket, dict) else {})
     return Run(
@@ -140,7 +140,7 @@ def read_run(ad: Ad, schedd: str, *, detailed_codes: bool) -> Run | None:
         ended=ended,
         cpus=min(_whole(ad, "CpusProvisioned") or _whole(ad, "RequestCpus") or 1, _MOST_CORES),
         code=ad.integer("VacateReasonCode") if "VacateReasonCode" in ad else codes.UNSPECIFIED,
-        subcode=ad.integer("VacateReasonSubCode"),
+        subcode=ad.integer("VacateReasonSubCode") or ad.integer("HoldReasonSubCode"),
         reason=reason_in(ad, "VacateReason"),
         detailed_codes=detailed_codes,
         executed=ad.integer("JobCurrentStartExecutingDate") >= started,
@@ -150,6 +150,24 @@ def read_run(ad: Ad, schedd: str, *, detailed_codes: bool) -> Run | None:
         remove_reason=reason_in(ad, "RemoveReason"),
         hold_code=ad.integer("HoldReasonCode"),
         usage=_usage(ad),
+    )
+
+
+def hold_as_run(ad: Ad, schedd: str) -> Run:
+    """A held job's ad, in the form that the causes read. A job that was held while it waited has run for no time."""
+    held, was_running = _whole(ad, "EnteredCurrentStatus"), ad.integer("LastJobStatus") == RUNNING
+    return Run(
+        job=job_of(ad, schedd),
+        number=_whole(ad, "NumShadowStarts"),
+        slot=clip(ad.text("LastRemoteHost").lower(), _LONGEST_TEXT) if was_running else "",
+        user=user_of(ad),
+        started=(was_running and _whole(ad, "JobCurrentStartDate")) or held,
+        ended=held,
+        cpus=1,
+        code=ad.integer("HoldReasonCode"),
+        subcode=ad.integer("HoldReasonSubCode"),
+        reason=reason_in(ad, "HoldReason"),
+        usage=_usage(ad) if was_running else {},
     )
 
 
@@ -164,6 +182,11 @@ class Standing:
     was_running: bool = False
     last_start: int = 0
     starts: int = 0
+    exit_code: int | None = None  # of a job that has completed
+    signal: int | None = None
+    dag: int = 0  # the cluster of the DAG that it is a node of
+    dag_node: str = ""
+    is_dag: bool = False
 
     @classmethod
     def read(cls, ad: Ad, schedd: str) -> Standing:
@@ -171,7 +194,27 @@ class Standing:
         reason = reason_in(ad, "RemoveReason" if status == REMOVED else "HoldReason")
         was_running = ad.integer("LastJobStatus") == RUNNING
         since, last_start = _whole(ad, "EnteredCurrentStatus"), _whole(ad, "JobCurrentStartDate")
-        return cls(job_of(ad, schedd), status, since, reason, was_running, last_start, _whole(ad, "NumShadowStarts"))
+        # The other of the two lingers from an earlier run.
+        signalled = status == COMPLETED and ad.flag("ExitBySignal")
+        exited = status == COMPLETED and not signalled and "ExitCode" in ad
+        return cls(
+            job_of(ad, schedd),
+            status,
+            since,
+            reason,
+            was_running,
+            last_start,
+            starts=_whole(ad, "NumShadowStarts"),
+            exit_code=ad.integer("ExitCode") % 2**32 if exited else None,
+            signal=_whole(ad, "ExitSignal") if signalled else None,
+            dag=_whole(ad, "DAGManJobId"),
+            dag_node=clip(ad.text("DAGNodeName"), 100),
+            is_dag="DAGManJobId" in ad.source("OtherJobRemoveRequirements"),
+        )
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.exit_code) or self.signal is not None
 
     @property
     def runs_cut_short(self) -> int:

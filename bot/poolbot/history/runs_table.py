@@ -1,9 +1,10 @@
 """Interrupted runs with their evidence and diagnoses, and the endings of jobs."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass
-from operator import add
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import astuple, dataclass, fields, replace
+from operator import add, attrgetter
 from typing import Any, Literal
 
 from poolbot.ads.job_id import JobId
@@ -14,6 +15,7 @@ from poolbot.store.forms import StoredForm
 
 RUN, EVIDENCE = StoredForm("run", Run), StoredForm("evidence", Evidence)
 _BATCH = 2000  # rows per transaction, so that a backfill does not hold up commands
+_ENDING = attrgetter(*(each.name for each in fields(Standing)[1:]))  # the columns after the job's id
 _SAME_JOB = "cluster = ? AND proc = ? AND schedd = ? AND queued = ?"
 
 
@@ -64,6 +66,11 @@ def _key(job: JobId) -> tuple[int, int | None, str, int]:
     return job.cluster, job.proc, job.schedd, job.queued
 
 
+def _ending(row: Sequence[Any]) -> Standing:
+    ending = Standing(JobId(*row[:4]), *row[4:])
+    return replace(ending, was_running=bool(ending.was_running), is_dag=bool(ending.is_dag))
+
+
 class Runs:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -82,14 +89,9 @@ class Runs:
     def add_endings(self, endings: Sequence[Standing]) -> None:
         for start in range(0, len(endings), _BATCH):
             batch = endings[start : start + _BATCH]
-            rows = [
-                (*_key(each.job), each.status, each.since, each.reason, each.was_running, each.last_start, each.starts)
-                for each in batch
-            ]
+            rows = [(*_key(each.job), *_ENDING(each)) for each in batch]
             with self._database.transaction():
-                self._database.execute_many(
-                    "INSERT OR REPLACE INTO endings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
-                )
+                self._database.execute_many(f"INSERT OR REPLACE INTO endings VALUES (?{', ?' * 14})", rows)  # noqa: S608
                 stale = f"UPDATE runs SET rules_version = 0 WHERE {_SAME_JOB}"  # noqa: S608
                 self._database.execute_many(stale, [_key(each.job) for each in batch if each.reason])
 
@@ -99,8 +101,17 @@ class Runs:
 
     def endings(self, job: JobId) -> list[Standing]:
         sql = "SELECT * FROM endings WHERE cluster = ? AND proc BETWEEN coalesce(?2, 0) AND coalesce(?2, 1 << 31)"
-        rows = self._database.query(sql, job.cluster, job.proc)
-        return [Standing(JobId(*row[:4]), row[4], row[5], row[6], bool(row[7]), *row[8:]) for row in rows]
+        return list(map(_ending, self._database.query(sql, job.cluster, job.proc)))
+
+    def ended_nodes(self, dag: JobId) -> list[Standing]:
+        sql = "SELECT * FROM endings WHERE dag > 0 AND dag = ? AND schedd = ? AND queued >= ? ORDER BY since"
+        return list(map(_ending, self._database.query(sql, dag.cluster, dag.schedd, dag.queued)))
+
+    def evictions_of(self, jobs: Collection[JobId]) -> Counter[JobId]:
+        sql = """SELECT cluster, proc, schedd, queued FROM runs
+                 WHERE cluster IN (SELECT value FROM json_each(?)) AND eviction"""
+        rows = self._database.query(sql, json.dumps(list({job.cluster for job in jobs})))
+        return Counter(job for row in rows if (job := JobId(*row)) in jobs)
 
     def highest_cluster(self, schedd: str) -> int:
         rows = self._database.query(

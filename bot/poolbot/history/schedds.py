@@ -18,7 +18,7 @@ from poolbot.units import DAY
 
 GLANCE = 500  # an ordinary poll finds fewer records than this
 PAGE = 30_000  # the bindings return a list, never a stream, so this bounds a worker's memory
-SLIM_PAGES = 4  # this many pages of endings take the memory of one page of runs
+SLIM_PAGES = 3  # this many pages of endings take the memory of one page of runs
 MOST_PAGES = 8  # each page is a new scan from the newest record
 NO_FURTHER = "its history does not reach further back"
 OVERLAP = 60  # records share seconds, and are written slightly out of order

@@ -3,12 +3,10 @@
 Each has `ORDER`, `BLAME` and `detect(case)`. Of the causes that fit, a proven one wins, and then the lowest order.
 """
 
-import pkgutil
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
@@ -16,9 +14,10 @@ from poolbot.ads import codes
 from poolbot.history.diagnosis import Diagnosis
 from poolbot.history.evidence import Case
 from poolbot.history.run import Run
+from poolbot.one_per_file import in_order
 
-# A person's command, a limit that the job broke, the pool itself, another job, or nothing that can be named.
-Blame = Literal["person", "limit", "pool", "rival", "unclear"]
+# A person's command, the job's own files, a limit that it broke, the pool itself, another job, or nothing that can be named.
+Blame = Literal["person", "files", "limit", "pool", "rival", "unclear"]
 
 
 @dataclass(frozen=True)
@@ -31,12 +30,7 @@ class Cause:
 
 @cache
 def causes() -> dict[str, Cause]:
-    modules = {
-        found.name.replace("_", "-"): import_module(f"{__name__}.{found.name}")
-        for found in pkgutil.iter_modules(__path__)
-    }
-    ordered = sorted(modules.items(), key=lambda item: item[1].ORDER)
-    return {name: Cause(name, module.__doc__ or "", module.BLAME, module.detect) for name, module in ordered}
+    return {name: Cause(name, file.__doc__ or "", file.BLAME, file.detect) for name, file in in_order(__name__).items()}
 
 
 def blamed_on(*blames: Blame) -> list[str]:
@@ -66,4 +60,4 @@ def is_interruption(run: Run) -> bool:
 
 
 def is_eviction(cause: str) -> bool:
-    return causes()[cause].blame != "person"
+    return causes()[cause].blame not in ("person", "files")
