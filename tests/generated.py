@@ -7,6 +7,7 @@ from pathlib import Path
 from poolbot.defrag.knobs import KNOBS
 from poolbot.dropins import site_files
 from poolbot.history.causes import causes
+from poolbot.jobs.waits import waits
 from poolbot.policy.rules import rules
 from poolbot.settings import Section, Settings
 from poolbot_commands.catalog import catalog
@@ -56,6 +57,11 @@ def causes_table():
     return table(["Cause", "Meaning", "Evidence"], [row(cause) for cause in causes().values()])
 
 
+def waits_table():
+    rows = ((f"`{name}`", " ".join(file.__doc__.split())) for name, file in waits().items())
+    return table(["Cause", "Meaning"], rows)
+
+
 def knobs():
     def row(knob):
         values = f"{knob.kind}, {knob.low:g} to {knob.high:,g}" if knob.high else knob.kind
@@ -76,7 +82,14 @@ def rule_pages():
     return "\n\n".join(parts)
 
 
-PARTS = {"rules": rule_pages, "knobs": knobs, "causes": causes_table, "verbs": verbs, "settings": settings}
+PARTS = {
+    "rules": rule_pages,
+    "knobs": knobs,
+    "causes": causes_table,
+    "waits": waits_table,
+    "verbs": verbs,
+    "settings": settings,
+}
 
 
 def files():

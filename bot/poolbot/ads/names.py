@@ -96,3 +96,9 @@ def spellings(node: str) -> set[str]:
 def natural(name: str) -> list[str | int]:
     """A sort key that puts wn9 before wn10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", name))]
+
+
+def means_user(wanted: str, name: str) -> bool:
+    """alice is also group_a.alice, and group_a is all its members."""
+    name, wanted = name.lower().partition("@")[0], wanted.lower().partition("@")[0]
+    return name == wanted or name.endswith(f".{wanted}") or name.startswith(f"{wanted}.")

@@ -1,57 +1,70 @@
-"""Multicore jobs that are waiting, against the room that there is for them."""
+"""The waiting jobs that whole nodes would help, and the large ones that they would not."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from poolbot.classads.expr import Ad
-from poolbot.condor.pool import Pool
-from poolbot.parallel import ask_each
+from poolbot.jobs.kinds import JobFilter, Kind, read_kinds
+from poolbot.jobs.waits import unreadable
+from poolbot.nodes.collector import Collector
 from poolbot.reply.words import count, listing, span
 
-_MOST_JOBS = 20_000  # per schedd
+_FOR_ROOM = ("fragmentation", "nodes-full")
 
 
 @dataclass(frozen=True)
 class Demand:
-    jobs: int
+    jobs: int  # that want several cores, or that wait because of fragmentation
     cores: int  # what most of them ask for
     longest_wait: float
-    nodes_with_room: int
+    nodes_with_room: int  # for the commonest of them
     free_cores: int
     unread: list[str]
+    causes: dict[str, int]  # of those jobs, commonest first
+    short_of: list[str]  # the resources that are fragmented
+    example: str = ""  # why the commonest of them waits
 
     @property
     def fragmented(self) -> bool:
-        """Jobs wait because no node has that many cores free. With room, the cause is a quota or their Requirements."""
-        return self.jobs > 0 and self.nodes_with_room == 0
+        """Whether some wait for room on one node. On full nodes, small jobs would take each core as it comes free."""
+        return any(cause in self.causes for cause in _FOR_ROOM)
 
     def __str__(self) -> str:
         unread = f" (not read: {listing(self.unread)})" if self.unread else ""
         if not self.jobs:
             return f"no job is known to be waiting{unread}" if unread else "no job is waiting"
-        room = (
-            f"{count(self.nodes_with_room, 'node')} with that many free"
-            if self.nodes_with_room
-            else "no node has that many free"
+        resources = listing(
+            name.replace("Cpus", "cores").replace("Memory", "memory").replace("Disk", "disk") for name in self.short_of
         )
-        return (
-            f"{count(self.jobs, 'job')} waiting, for up to {span(self.longest_wait)}, most for {self.cores} cores; "
-            f"{room}, of {count(self.free_cores, 'free core')} in all{unread}"
-        )
+        fragmented = f"; the pool is fragmented by {resources}" if resources else ""
+        causes = listing(f"{number:,} {cause}" for cause, number in self.causes.items())
+        waiting = f"{count(self.jobs, 'job')} waiting, for up to {span(self.longest_wait)} ({causes})"
+        return f"{waiting}{fragmented}; for the commonest, {self.example}{unread}"
 
 
-def multicore_demand(pool: Pool, slots: Sequence[Ad], now: float) -> Demand:
+def multicore_demand(collector: Collector, slots: Sequence[Ad]) -> Demand:
     """`slots` are the partitionable slots."""
-    attributes = ("RequestCpus", "EnteredCurrentStatus")
-    answers = ask_each(
-        lambda schedd: pool.jobs(schedd, "JobStatus == 1 && RequestCpus > 1", attributes, _MOST_JOBS),
-        pool.daemons("Schedd"),
-    )
-    jobs = [job for ads in answers.values() if isinstance(ads, list) for job in ads]
-    cores = next(iter(Counter(job.integer("RequestCpus") for job in jobs).most_common(1)), [0])[0]
+    found = read_kinds(collector, JobFilter(["idle"]))
+    large = [kind for kind in found.kinds if kind.explanation.cause == "fragmentation" or _cores(kind) > 1]
+    causes: Counter[str] = Counter()
+    for kind in large:
+        causes[kind.explanation.cause] += kind.count
+    fits = [kind.situation.fit for kind in large if kind.situation and kind.explanation.cause == "fragmentation"]
+    now, cores = collector.clock.now(), _cores(large[0]) if large else 0
     free = [slot.integer("Cpus") for slot in slots if not slot.flag("Draining")]
-    waited = now - min((job.integer("EnteredCurrentStatus") for job in jobs), default=now)
-    unread = [str(schedd) for schedd, ads in answers.items() if not isinstance(ads, list)]
-    unread += [] if answers else ["any schedd, as the collector lists none"]
-    return Demand(len(jobs), cores, waited, sum(number >= cores for number in free), sum(free), unread)
+    return Demand(
+        jobs=causes.total(),
+        cores=cores,
+        longest_wait=now - min((kind.ad.integer("EnteredCurrentStatus") for kind in large), default=now),
+        nodes_with_room=sum(number >= cores for number in free),
+        free_cores=sum(free),
+        unread=[line.rstrip(".") for line in found.unread],
+        causes=dict(causes.most_common()),
+        short_of=list(dict.fromkeys(name for fit in fits for name in fit.short_of)),
+        example=large[0].explanation.message if large else "",
+    )
+
+
+def _cores(kind: Kind) -> int:
+    return 0 if unreadable(kind.ad) else kind.ad.integer("RequestCpus")

@@ -22,7 +22,7 @@ def show_status(defrag: Defrag, history: History, chosen: tuple[str, ...]) -> Re
     """`chosen` are the words that pick this daemon, for the next steps."""
     defrags, knobs, wanted = defrag.defrags, defrag.read(), defrag.wanted
     previewer = Previewer(defrag, knobs)
-    preview, demand = previewer.preview(knobs), multicore_demand(defrags.pool, previewer.slots, defrags.clock.now())
+    preview, demand = previewer.preview(knobs), multicore_demand(defrags.collector, previewer.slots)
     now = defrags.clock.now()
     lost = history.runs.total(Selection(now - DAY, now, causes=["defrag"]))
     gaps = " (the record has gaps)" if recorded_gaps(history, now - DAY, now) else ""

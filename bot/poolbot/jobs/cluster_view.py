@@ -1,19 +1,70 @@
-"""A cluster's evictions in words."""
+"""A cluster in words."""
 
 from collections import Counter
+from dataclasses import replace
 
 from poolbot.ads.job_id import JobId
 from poolbot.ads.names import short
+from poolbot.eviction.fate import HELD, IDLE
 from poolbot.history.causes import is_eviction
 from poolbot.history.episode import Episode
 from poolbot.history.history import History
 from poolbot.history.recorder import removed_for_good
+from poolbot.history.schedds import daemon_of
+from poolbot.jobs.ended import how_it_ended
+from poolbot.jobs.explanation import unknown
+from poolbot.jobs.kinds import JobFilter, read_kinds
+from poolbot.jobs.kinds_view import Group, group_table, groups_of, why_buttons
 from poolbot.jobs.lookup import Found
+from poolbot.jobs.pool_facts import LivePool
+from poolbot.jobs.situation import Situation
+from poolbot.jobs.waits import why_it_waits
 from poolbot.reply import Bullets, Facts, Reply, Step, Table
-from poolbot.reply.words import agree, clip, core_hours, count, listing
+from poolbot.reply.errors import PoolError
+from poolbot.reply.words import agree, clip, core_hours, count, listing, sentence
 
 
 def show_cluster(history: History, cluster: JobId, found: Found) -> Reply:
+    """Its evictions first, if it had any; then what keeps its other jobs from running, or made them fail."""
+    reply, failed = _show_evictions(history, cluster, found), [each for each in found.standings.values() if each.failed]
+    groups, sentences, steps = _waiting(history, cluster, found), [], list(reply.steps)
+    now = unknown("its jobs differ; ask about one of them")
+    if groups:
+        now = groups[0].example.explanation
+        sentences.append(
+            f"{groups[0].count:,} {agree(groups[0].count, 'is', 'are')} {groups[0].state}: {sentence(now.message)}"
+        )
+    if failed:
+        job, ending = failed[0].job, how_it_ended(failed[0])
+        now = now if groups else ending
+        sentences.append(f"{len(failed):,} failed; for {job}, {ending.message}.")
+        steps.append(Step("For one that failed:", ("why", job.global_id), f"Why {job}"))
+    if found.factory:
+        waiting = why_it_waits(
+            Situation(found.factory, found.source.schedd, LivePool(history.collector), history.clock.now())
+        )
+        unmade = found.factory.integer("TotalSubmitProcs") - found.factory.integer("JobMaterializeNextProcId")
+        sentences.append(f"{unmade:,} more {agree(unmade, 'is', 'are')} not in the queue yet: {waiting.message}.")
+    return replace(
+        reply,
+        answer=" ".join([reply.answer, *sentences]),
+        blocks=[*reply.blocks, group_table(groups)],
+        steps=[*steps, *why_buttons(groups)],
+        data={**reply.data, "now": now.data(), "groups": [group.data() for group in groups]},
+    )
+
+
+def _waiting(history: History, cluster: JobId, found: Found) -> list[Group]:
+    if not any(standing.status in (IDLE, HELD) for standing in found.standings.values()):
+        return []
+    try:
+        wanted = JobFilter(("idle", "held"), cluster=cluster.cluster)
+        return groups_of(read_kinds(history.collector, wanted, [daemon_of(found.source)]))
+    except PoolError:  # its evictions are on record all the same
+        return []
+
+
+def _show_evictions(history: History, cluster: JobId, found: Found) -> Reply:
     episodes = [Episode.of(history, stored) for stored in found.runs]
     evictions = [each for each in episodes if is_eviction(each.diagnosis.cause)]
     fates = Counter(standing.fate for standing in found.standings.values())
@@ -26,7 +77,8 @@ def show_cluster(history: History, cluster: JobId, found: Found) -> Reply:
         "fates": dict(fates),
         "runs": [each.data() for each in episodes],
     }
-    facts = [("Jobs", listing(f"{number:,} {fate}" for fate, number in fates.most_common()))]
+    states = Counter("failed" if standing.failed else standing.fate for standing in found.standings.values())
+    facts = [("Jobs", listing(f"{number:,} {state}" for state, number in states.most_common()))]
     recorded = Counter(each.run.job for each in episodes)
     unsure = sum(standing.runs_cut_short > recorded[job] for job, standing in found.standings.items())
     caveats = found.caveats()

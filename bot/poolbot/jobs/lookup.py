@@ -1,15 +1,18 @@
-"""Finding a job: in what was recorded, in the queues, and only as a last resort by a scan of history."""
+"""Explanation a job: in what was recorded, in the queues, and only as a last resort by a scan of history."""
 
 import contextlib
 from dataclasses import dataclass, field, replace
 
 from poolbot.ads.job_id import JobId
 from poolbot.ads.names import short
+from poolbot.ads.node import Daemon
+from poolbot.classads.expr import Ad
+from poolbot.condor.pool import Pool
 from poolbot.history.coverage import Source
 from poolbot.history.history import History
 from poolbot.history.investigate import investigate
 from poolbot.history.recorder import diagnose_stored
-from poolbot.history.run import INTERRUPTED, RUN_ATTRIBUTES, Standing
+from poolbot.history.run import INTERRUPTED, RUN_ATTRIBUTES, Standing, job_of
 from poolbot.history.runs_table import StoredRun
 from poolbot.history.schedds import (
     OVERLAP,
@@ -37,6 +40,8 @@ class Found:
     standings: dict[JobId, Standing] = field(default_factory=dict)
     runs: list[StoredRun] = field(default_factory=list)
     unread: dict[str, PoolError] = field(default_factory=dict)  # by schedd
+    ads: dict[JobId, Ad] = field(default_factory=dict)  # of those in the queue. Whole, if there is only one
+    factory: Ad | None = None  # the cluster's own ad, if it has yet to make this job, or any of its jobs
 
     def caveats(self) -> list[str]:
         return [f"Not checked on {schedd}: {error}" for schedd, error in self.unread.items()]
@@ -50,7 +55,7 @@ def find_job(history: History, job: JobId, schedd: str | None) -> Found:
         _with_stored(history, job, answer if isinstance(answer, Found) else Found(source))
         for source, answer in answers.items()
     ]
-    finds = [found for found in finds if found.standings or found.runs]
+    finds = [found for found in finds if found.standings or found.runs or found.factory]
     if len(finds) > 1:
         names = [found.source.schedd for found in finds]
         steps = [Step(f"On {name}:", ("why", str(job), "--schedd", name), name) for name in names[:10]]
@@ -88,8 +93,10 @@ def _ask(history: History, source: Source, job: JobId) -> Found:
     if recorded and (job.queued or not source.may_reuse_id(ended)):
         return Found(source)  # the record is complete, and cannot change
     schedd = daemon_of(source)
-    attributes = (*RUN_ATTRIBUTES, "HoldReason", "QDate")
-    queued = history.pool.jobs(schedd, job.constraint, attributes, -1 if job.proc is None else 1)
+    queued = _in_queue(history.pool, schedd, job)
+    factory = _factory(history.pool, schedd, job) if job.proc is None or not (queued or ended) else None
+    if factory and job.proc is not None:
+        return Found(source, factory=factory)
     if source.polled:
         source = record_schedd(history, source)
     older = not source.endings_complete and not ended and job.cluster <= history.runs.highest_cluster(source.schedd)
@@ -97,8 +104,23 @@ def _ask(history: History, source: Source, job: JobId) -> Found:
         source = _scan(history, source, job, [ad.integer("QDate") for ad in queued])
     if source.epochs_off:
         store_runs(history, source, queued)
-    standings = {standing.job: standing for standing in (Standing.read(ad, source.schedd) for ad in queued)}
-    return Found(source, standings)
+    ads = {job_of(ad, source.schedd): ad for ad in queued}
+    return Found(source, {each: Standing.read(ad, source.schedd) for each, ad in ads.items()}, ads=ads, factory=factory)
+
+
+def _in_queue(pool: Pool, schedd: Daemon, job: JobId) -> list[Ad]:
+    if job.proc is not None:
+        return pool.jobs(schedd, job.constraint, (), 1)
+    queued = pool.jobs(schedd, job.constraint, (*RUN_ATTRIBUTES, "HoldReason", "QDate"))
+    return pool.jobs(schedd, job.constraint, (), 1) if len(queued) == 1 else queued
+
+
+def _factory(pool: Pool, schedd: Daemon, job: JobId) -> Ad | None:
+    ad = pool.factory(schedd, job.cluster)
+    if ad is None:
+        return None
+    to_come = range(ad.integer("JobMaterializeNextProcId"), ad.integer("TotalSubmitProcs"))
+    return ad if to_come and (job.proc is None or job.proc in to_come) else None
 
 
 def _scan(history: History, source: Source, job: JobId, queue_dates: list[int]) -> Source:

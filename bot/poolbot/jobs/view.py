@@ -1,42 +1,96 @@
-"""A job's interruptions in words."""
+"""One job in words: its present state, and its interruptions."""
+
+from dataclasses import asdict, replace
+from typing import Any
 
 from poolbot.ads.job_id import JobId
 from poolbot.ads.names import short
+from poolbot.classads.expr import Ad
 from poolbot.clock import Clock
-from poolbot.history.causes import blamed_on, is_eviction
+from poolbot.history.causes import blamed_on, causes, is_eviction
 from poolbot.history.episode import Episode
 from poolbot.history.history import History
 from poolbot.history.recorder import removed_for_good
 from poolbot.history.run import Actor, Standing
 from poolbot.history.runs_table import Runs, Selection
 from poolbot.history.schedds import NO_EPOCHS, recorded_gaps
+from poolbot.jobs.explanation import Explanation
+from poolbot.jobs.explanation_view import explanation_blocks, headline
 from poolbot.jobs.lookup import Found
+from poolbot.jobs.loops import describe_loop, find_loop, how_to_bound
+from poolbot.jobs.pool_facts import LivePool
+from poolbot.jobs.present import present_state
+from poolbot.jobs.situation import Situation
+from poolbot.jobs.waits import why_it_waits
 from poolbot.reply import Block, Bullets, Facts, Reply, Step, Table, Text
 from poolbot.reply.errors import BadUsage
-from poolbot.reply.words import agree, core_hours, count, listing, span
+from poolbot.reply.words import agree, core_hours, count, listing, sentence, span
 from poolbot.units import DAY
 
 
-def show_job(history: History, job: JobId, found: Found, run_number: int | None) -> Reply:
-    episodes, standing = (
-        [Episode.of(history, stored) for stored in found.runs],
-        next(iter(found.standings.values()), None),
-    )
-    job = standing.job if standing else episodes[0].run.job
-    data = {
+def show_job(history: History, found: Found, run_number: int | None) -> Reply:
+    episodes = [Episode.of(history, stored) for stored in found.runs]
+    standing = next(iter(found.standings.values()), None)
+    job, state = (standing.job, standing.fate) if standing else (episodes[0].run.job, "unknown")
+    now = present_state(history, found, standing, episodes)
+    loop = find_loop(found.ads[job], episodes) if job in found.ads else None
+    data: dict[str, Any] = {
         "job": str(job),
         "schedd": job.schedd,
-        "fate": standing.fate if standing else "unknown",
+        "fate": state,
         "runs": [each.data() for each in episodes],
+        "now": now.data(),
+        "loop": asdict(loop) if loop else None,
     }
     caveats = _caveats(history, job, found, episodes)
-    failure = found.unread[job.schedd].kind if job.schedd in found.unread and not episodes else None
-    if not episodes:
-        verdict = "No interruption of it is on record." if caveats else "It was never interrupted."
-        reason = Text(standing.reason if standing else "", "Reason")
-        return Reply(
-            f"Job {job} {_stands(standing)}. {verdict}", [reason, Bullets(caveats)], data=data, failure=failure
-        )
+    # A mistake with its files is what holds the job now, and no story of its own.
+    if not (run_number and episodes) and all(causes()[each.diagnosis.cause].blame == "files" for each in episodes):
+        answer = sentence(f"Job {job} {headline(state, now)}")
+        if not episodes and state in ("running", "completed"):
+            answer += " No interruption of it is on record." if caveats else " It was never interrupted."
+        reason = Text(standing.reason if standing and state == "removed" else "", "Reason")
+        unread = found.unread.get(job.schedd) if not episodes else None
+        reply = Reply(answer, [*explanation_blocks(now), reason], now.steps, failure=unread.kind if unread else None)
+    else:
+        reply = _with_present(_show_runs(history, job, standing, episodes, run_number), state, now, episodes)
+    if loop:
+        bound = Text(how_to_bound(loop), "The loop")
+        reply = replace(reply, answer=f"{reply.answer} {describe_loop(loop)}", blocks=[*reply.blocks, bound])
+    return replace(reply, blocks=[*reply.blocks, Bullets(caveats)], data=data)
+
+
+def show_unmade_job(history: History, job: JobId, found: Found, cluster: Ad) -> Reply:
+    schedd = found.source.schedd
+    now = why_it_waits(Situation(cluster, schedd, LivePool(history.collector), history.clock.now()))
+    data: dict[str, Any] = {
+        "job": str(job),
+        "schedd": schedd,
+        "fate": "idle",
+        "runs": [],
+        "now": now.data(),
+        "loop": None,
+    }
+    step = Step("For the jobs before it:", ("why", str(job.cluster), "--schedd", schedd), f"Why {job.cluster}")
+    blocks = [*explanation_blocks(now), Bullets(found.caveats())]
+    return Reply(f"Job {job} {headline('idle', now)}.", blocks, [step] if job.proc is not None else [], data)
+
+
+def _with_present(reply: Reply, state: str, now: Explanation, episodes: list[Episode]) -> Reply:
+    """After the story of its runs, where there is more to say than that story's last words."""
+    held_by_last_run = state == "held" and episodes[-1].diagnosis.cause == now.cause
+    if now.cause in ("running", "succeeded") or state in ("removed", "unknown"):
+        return reply
+    if held_by_last_run:
+        return replace(reply, blocks=[*reply.blocks, *explanation_blocks(replace(now, evidence=(), remedy=""))])
+    answer = f"{reply.answer} {sentence(f'It {headline(state, now)}')}"
+    return replace(
+        reply, answer=answer, blocks=[*reply.blocks, *explanation_blocks(now, "Now")], steps=[*reply.steps, *now.steps]
+    )
+
+
+def _show_runs(
+    history: History, job: JobId, standing: Standing | None, episodes: list[Episode], run_number: int | None
+) -> Reply:
     evictions = [each for each in episodes if is_eviction(each.diagnosis.cause)]
     by_number = {each.run.number: each for each in episodes}
     focus = by_number.get(run_number) if run_number else (evictions or episodes)[-1]
@@ -56,7 +110,7 @@ def show_job(history: History, job: JobId, found: Found, run_number: int | None)
         _cost(history.runs, focus, evictions),
     ]
     blocks += focus.advice()
-    blocks += [Text(_for_owner(focus, then, history.clock), "To send to the job's owner"), Bullets(caveats)]
+    blocks += [Text(_for_owner(focus, then, history.clock), "To send to the job's owner")]
     steps = [
         Step(
             f"For run {each.run.number}:",
@@ -70,7 +124,7 @@ def show_job(history: History, job: JobId, found: Found, run_number: int | None)
         steps.append(
             Step("For others like it:", ("evictions", "7d", "--cause", focus.diagnosis.cause), "Others like it")
         )
-    return Reply(answer, blocks, steps, data)
+    return Reply(answer, blocks, steps)
 
 
 def _stands(standing: Standing | None) -> str:
@@ -92,7 +146,7 @@ def _then(standing: Standing | None, focus: Episode, last: Episode) -> str:
     again = {
         "running": "it is running again",
         "idle": "it is waiting to run again",
-        "completed": "it has since completed",
+        "completed": "it has since failed" if standing.failed else "it has since completed",
     }
     return again.get(standing.fate, f"later it {_stands(standing)}")
 

@@ -126,7 +126,7 @@ class Daily:
 
     def _defrag(self) -> Iterator[str]:
         collector = self.sources.nodes.collector
-        demand = multicore_demand(collector.pool, collector.last_polled().partitionable_slots, self.sources.clock.now())
+        demand = multicore_demand(collector, collector.last_polled().partitionable_slots)
         if demand.jobs and demand.longest_wait > HOUR:
             doing = list(map(_doing, all_daemons(self.sources.defrags)))
             boost = Step("To speed defrag up:", ("runbook", "run", "multicore-boost"), "Plan a multicore boost")

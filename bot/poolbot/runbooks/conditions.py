@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from poolbot.ads.names import fold
-from poolbot.condor.pool import Pool
 from poolbot.defrag.demand import multicore_demand
 from poolbot.drain.budget import require_budget
 from poolbot.drain.settings import DrainSettings
-from poolbot.nodes.collector import CollectorView
+from poolbot.nodes.collector import Collector, CollectorView
 from poolbot.nodes.reader import Startds
 from poolbot.nodes.states import Nodes
 from poolbot.nodes.view import reason_for
@@ -21,7 +20,7 @@ def unmet(nodes: Nodes, condition: Condition, names: str, boot: int = 0) -> str:
     listed = nodes.collector.view()
     try:
         if condition == "fragmented":
-            return _not_fragmented(nodes.startds.pool, listed, nodes.clock.now())
+            return _not_fragmented(nodes.collector, listed)
         if condition == "rebooted":
             return _not_back(nodes.startds, listed, names, boot)
         statuses = nodes.asked(listed, names).statuses
@@ -83,11 +82,11 @@ def _not_back(startds: Startds, listed: CollectorView, machine: str, boot: int) 
     return ""
 
 
-def _not_fragmented(pool: Pool, listed: CollectorView, now: float) -> str:
+def _not_fragmented(collector: Collector, listed: CollectorView) -> str:
     if listed.partial:
         return str(listed.partial)
-    demand = multicore_demand(pool, listed.partitionable_slots, now)
+    demand = multicore_demand(collector, listed.partitionable_slots)
     if demand.fragmented:
         return ""
-    advice = " Look at their quota, priority and Requirements." if demand.jobs else ""
+    advice = " Draining nodes would not help them." if demand.jobs else ""
     return f"Fragmentation is not what holds multicore jobs back: {demand}.{advice}"

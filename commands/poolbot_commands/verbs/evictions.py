@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from poolbot.access.people import Role
-from poolbot.ads.names import expand, meant_by, node_of, spellings
+from poolbot.ads.names import expand, means_user, meant_by, node_of, spellings
 from poolbot.history.causes import blamed_on, causes, is_eviction
 from poolbot.history.log_view import show_log
 from poolbot.history.negotiator_log import LoggedPreemption
@@ -47,7 +47,7 @@ def evictions(
 
         def wanted(found: LoggedPreemption) -> bool:
             return (
-                (not user or _is_user(found.victim, user) or _is_user(found.winner, user))
+                (not user or means_user(user, found.victim) or means_user(user, found.winner))
                 and (not nodes or bool(nodes & spellings(node_of(found.slot))))
                 and (not chosen or found.cause in chosen)
             )
@@ -63,7 +63,7 @@ def evictions(
         record_evictions(site.history)
     now, names = site.clock.now(), site.history.runs.names
     start = now - seconds
-    users = [name for name in names("user", start) if _is_user(name, user)] if user else None
+    users = [name for name in names("user", start) if means_user(user, name)] if user else None
     on = [name for name in names("node", start) if nodes & spellings(name)] if nodes else None
     scope = "".join(
         f" {word} {clip(value, 60)}" for word, value in (("of", user), ("on", node), ("by", cause)) if value
@@ -83,9 +83,3 @@ def _causes(name: str) -> list[str]:
             f"They are {listing(known, 20)}.",
         )
     return blamed_on("rival") if name == "preemption" else [name]
-
-
-def _is_user(name: str, wanted: str) -> bool:
-    """alice is also group_a.alice, and group_a is all its members."""
-    name, wanted = name.lower().partition("@")[0], wanted.lower().partition("@")[0]
-    return name == wanted or name.endswith(f".{wanted}") or name.startswith(f"{wanted}.")

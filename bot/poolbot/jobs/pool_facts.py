@@ -1,0 +1,111 @@
+"""Reading what decides whether jobs start. Each part is read once, for any number of jobs."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from poolbot.ads.accounts import ACCOUNT_ATTRIBUTES, Accounts
+from poolbot.ads.concurrency import limits_in
+from poolbot.ads.node import Daemon
+from poolbot.classads.expr import Ad, attributes, one_of
+from poolbot.condor.pool import COLLECTOR, AdKind
+from poolbot.condor_config.knobs import Knobs
+from poolbot.jobs.fit import FIT_ATTRIBUTES
+from poolbot.jobs.slots import Slots
+from poolbot.nodes.collector import Collector
+from poolbot.nodes.partial_view import PartialView
+from poolbot.reply.errors import PoolError
+
+_NOT_DYNAMIC = "DynamicSlot =!= true"
+_SCHEDD = attributes(
+    "Name ShadowsRunning MaxJobsRunning CurbMatchmaking TotalIdleJobs StartSchedulerUniverse StartLocalUniverse"
+)
+_NEGOTIATOR = attributes("Name MyAddress LastNegotiationCycleEnd0 LastNegotiationCyclePeriod0")
+LONGEST_ANALYSIS = 3  # seconds of evaluating expressions, which a job's owner can make as slow as they like
+
+
+class LivePool:
+    def __init__(self, collector: Collector) -> None:
+        self._collector, self._pool, self._clock = collector, collector.pool, collector.clock
+        self.switch = collector.switch
+        self._slots, self._attributes = Slots([]), frozenset[str]()
+        self._deadline = math.inf
+        self._answers: dict[Hashable, Any] = {}
+
+    @cached_property
+    def partial(self) -> PartialView | None:
+        return self._collector.last_polled().partial
+
+    @cached_property
+    def accounts(self) -> Accounts:
+        return Accounts(self._ads("Accounting", ACCOUNT_ATTRIBUTES))
+
+    @property
+    def negotiators(self) -> list[Ad]:
+        return self._ads("Negotiator", _NEGOTIATOR)
+
+    def schedd(self, name: str) -> Ad:
+        for ad in self._ads("Schedd", _SCHEDD):
+            if ad.text("Name").lower() == name.lower():
+                return ad
+        raise PoolError(f"The collector has no ad from schedd {name}.")
+
+    def slots(self, attributes: Iterable[str]) -> Slots:
+        wanted = frozenset(map(str.lower, (*attributes, *FIT_ATTRIBUTES, self.switch)))
+        if not wanted <= self._attributes:
+            wanted |= self._attributes
+            ads = self._ads("Startd", tuple(sorted(wanted)), _NOT_DYNAMIC)
+            self._slots, self._attributes = Slots(ads, self._overdue), wanted
+        self.allow_time()
+        return self._slots
+
+    def allow_time(self) -> None:
+        """Starts anew the time that evaluating may take."""
+        self._deadline = self._clock.monotonic() + LONGEST_ANALYSIS
+
+    def busy_slots(self, machines: Collection[str], attributes: Iterable[str]) -> list[Ad]:
+        busy = f'State == "Claimed" && PartitionableSlot =!= true && {one_of("Machine", machines)}'
+        return self._ads("Startd", tuple(sorted(attributes)), busy)
+
+    def negotiator_knobs(self, *names: str) -> Knobs:
+        if not self.negotiators:
+            raise PoolError("The collector lists no negotiator.")
+        negotiator = Daemon.of("negotiator", self.negotiators[0])
+        return self._once(names, lambda: self._pool.knobs(negotiator, names), daemon=negotiator)
+
+    def limits_in_use(self) -> Mapping[str, float]:
+        """As the negotiator counts them: from the slots."""
+        names = ("ConcurrencyLimits", "PreemptingConcurrencyLimits")
+        slots = self._ads("Startd", names, " || ".join(f"{name} isnt undefined" for name in names))
+        in_use: dict[str, float] = defaultdict(float)
+        for text, number in Counter(slot.text(name) for slot in slots for name in names).items():
+            for limit, each in limits_in(text).items():
+                in_use[limit] += each * number
+        return in_use
+
+    def nodes_having(self, attributes: Collection[str]) -> Mapping[str, int]:
+        """In lower case."""
+        first_slots = f"{_NOT_DYNAMIC} && (PartitionableSlot =?= true || SlotID == 1)"
+        slots = self._ads("Startd", tuple(sorted(attributes)), first_slots)
+        return Counter(name for slot in slots for name in slot.values)
+
+    def _overdue(self) -> bool:
+        return self._clock.monotonic() > self._deadline
+
+    def _ads(self, kind: AdKind, attributes: tuple[str, ...], constraint: str = "true") -> list[Ad]:
+        return self._once((kind, attributes, constraint), lambda: self._pool.ads(kind, attributes, constraint))
+
+    def _once[Answer](self, question: Hashable, ask: Callable[[], Answer], daemon: Daemon = COLLECTOR) -> Answer:
+        """A daemon that has failed once is not waited for again."""
+        if failure := self._answers.get(daemon):
+            raise failure
+        if question not in self._answers:
+            try:
+                self._answers[question] = ask()
+            except PoolError as error:
+                self._answers[daemon] = error
+                raise
+        answer: Answer = self._answers[question]
+        return answer

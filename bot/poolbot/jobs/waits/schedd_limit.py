@@ -1,0 +1,37 @@
+"""Its schedd runs as many jobs as MAX_JOBS_RUNNING allows, or has stopped asking for matches.
+
+For a DAG or a local job: START_SCHEDULER_UNIVERSE or START_LOCAL_UNIVERSE refuses it.
+"""
+
+from poolbot.ads.names import short
+from poolbot.classads.expr import Ad, holds
+from poolbot.history.clauses import with_values
+from poolbot.jobs.explanation import Explanation
+from poolbot.jobs.situation import Situation
+from poolbot.reply.words import count
+
+ORDER = 30
+_OWN_STARTS = {
+    7: ("StartSchedulerUniverse", "START_SCHEDULER_UNIVERSE"),
+    12: ("StartLocalUniverse", "START_LOCAL_UNIVERSE"),
+}
+
+
+def detect(situation: Situation) -> Explanation | None:
+    schedd, name, job = situation.pool.schedd(situation.schedd), short(situation.schedd), situation.job
+    if own := _OWN_STARTS.get(job.integer("JobUniverse")):
+        rule = schedd.source(own[0])
+        if not rule or holds(rule, schedd, job):
+            return None
+        return Explanation("inferred", f"the {own[1]} of {name} refuses it: {with_values(rule, schedd, job)}")
+    running, most = schedd.integer("ShadowsRunning"), schedd.number("MaxJobsRunning")
+    if most is not None and running >= most:
+        message = f"{name} runs {count(running, 'job')}, and its MAX_JOBS_RUNNING is {most:,.0f}"
+        return Explanation(
+            "proven", message, remedy=f"Raise MAX_JOBS_RUNNING on {name}, if it has the memory, or wait."
+        )
+    if schedd.flag("CurbMatchmaking"):
+        rule = with_values(schedd.source("CurbMatchmaking"), schedd, Ad({}))
+        remedy = f"It goes on by itself once {name} is less busy."
+        return Explanation("proven", f"{name} asks for no more matches, by its CURB_MATCHMAKING: {rule}", remedy=remedy)
+    return None
