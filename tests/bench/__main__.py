@@ -5,7 +5,7 @@ from importlib import import_module
 
 from tests.generated import table
 
-SECTIONS = ("small", "large", "limits", "churn")
+SECTIONS = ("small", "large", "waiting", "limits", "churn")
 
 rows = []
 for name in sys.argv[1:] or SECTIONS:

@@ -1,10 +1,12 @@
 """Fills a sandbox pool's real daemons with copies of its own slot ads and history records."""
 
+import itertools
 import os
 import random
 import re
 import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -12,6 +14,7 @@ from poolbot.units import DAY, HOUR
 from poolbot_sandbox.jobs import Event
 
 NODES, SLOTS_PER_NODE, QUEUED, ENDED, PROCS = 2000, 25, 50_000, 200_000, 10
+KINDS = 200
 FIRST_CLUSTER = 100_000
 SPAN = 7 * DAY - 3600  # all of it is still inside `evictions 7d` when the run ends
 QUEUE_AGE = SPAN - 4 * HOUR
@@ -119,9 +122,19 @@ def age_queue(pool):
 
 
 def fill_queue(pool):
-    for cluster in range(QUEUED // 10_000):
-        hold = f"log =\nhold = {cluster == 0}"
-        pool.submit(count=10_000, requirements="TARGET.NoNodeHasThis =?= true", lines=hold)
+    """A fifth are held. Returns the first job of each idle kind, by the sort of request that it makes."""
+    sorts = {
+        "requirements": lambda kind: f"requirements = TARGET.NoNodeHasThis{kind} =?= true",
+        "too-large": lambda kind: f"request_cpus = {64 + kind}",
+        "nodes-full": lambda kind: f'requirements = TARGET.Cloned\nrequest_memory = {200 + kind}\n+Project = "p{kind}"',
+        "next-cycle": lambda kind: f"request_memory = {200 + kind}\nrequest_disk = {1000 * (kind + 1)}",
+        "held": lambda _: "hold = True",
+    }
+    first = defaultdict(list)
+    for kind, sort in zip(range(KINDS), itertools.cycle(sorts)):
+        jobs = pool.submit(count=QUEUED // KINDS, user=f"user{kind}", lines=f"log =\n{sorts[sort](kind)}")
+        first[sort].append(jobs[0].id)
+    return first
 
 
 def fill_collector(pool):
@@ -139,7 +152,8 @@ def fill_collector(pool):
         machine, address = f"{node_name(number)}.pool.test", addresses[number % len(addresses)]
         node = {"Machine": f'"{machine}"', "MyAddress": address, "StartdIpAddr": address, "TotalCpus": 32.0}
         node |= {"Cloned": "true", "ClassAdLifetime": DAY}
-        yield whole(node | children | {"Name": f'"slot1@{machine}"', "NumDynamicSlots": busy})
+        free = {"Memory": 1000 + number * 7 % 3000, "Disk": 10**7 + number * 1013}  # no two real nodes have the same
+        yield whole(node | children | {"Name": f'"slot1@{machine}"', "NumDynamicSlots": busy} | free)
         for slot in range(1, busy + 1):
             yield part(node | {"Name": f'"slot1_{slot}@{machine}"', "DSlotId": slot})
 

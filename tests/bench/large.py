@@ -48,7 +48,7 @@ _CALM_MANAGER = (
 
 
 @contextmanager
-def large_pool():
+def large_pool(*, history=True):
     with bench_lab(schedd_config=_SCHEDD, manager_config=_DEFRAG, defrag=True) as lab:
         pool, dropins = lab.pool, ("execute-node", "marked-drain")
         clones.age_queue(pool)
@@ -60,9 +60,9 @@ def large_pool():
             host.configure(_CALM_NODE)
         pool.manager.configure(_CALM_MANAGER)
         pool.ap.configure(_CALM_SCHEDD)
-        clones.fill_queue(pool)
+        lab.queued = clones.fill_queue(pool)
         clones.fill_collector(pool)
-        yield lab, hosts, clones.fill_history(pool, [host.name for host in hosts])
+        yield lab, hosts, clones.fill_history(pool, [host.name for host in hosts]) if history else []
 
 
 def measure():

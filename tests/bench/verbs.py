@@ -73,6 +73,7 @@ def start_up(pool_name, bot):
 
 
 def _questions(say, scene):
+    say("jobs", " running")
     job = random.choice(scene.evicted)
     say("why JOB", f"Job {job} was evicted", JOB=job)
     say("why CLUSTER", "evicted", CLUSTER=job.partition(".")[0])

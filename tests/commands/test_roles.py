@@ -11,7 +11,7 @@ from tests.daemons import newest_only
 
 # Written out, so that nobody adds a verb or changes a role without saying so here.
 VERBS = {
-    "viewer": "check | defrag | defrag settable | digest | doctor | evictions | explain | help | log | nodes | ops"
+    "viewer": "check | defrag | defrag settable | digest | doctor | evictions | explain | help | jobs | log | nodes | ops"
     " | runbook list | runbook show maintenance | why 1.0",
     "operator": "defrag set concurrent=3 | defrag edit | defrag pause | defrag resume | defrag reset | drain wn1 test"
     " | undrain wn2 | ops confirm aaaaaaa | ops cancel aaaaaaa | ops pause aaaaaaa | ops resume aaaaaaa"

@@ -1,0 +1,39 @@
+"""Why jobs wait, on the large pool."""
+
+import random
+import statistics
+
+from tests.bench.large import large_pool
+from tests.bench.timing import Row, by_tool, faster, in_slack, in_terminal, unhurried_bot, within
+from tests.bench.usage import sampling_memory
+
+_ANSWERS = {
+    "requirements": "which no node has",
+    "too-large": "the largest node has",
+    "nodes-full": "nodes that could run it are full",
+    "next-cycle": "has room for it",
+}
+
+
+def measure():
+    with large_pool(history=False) as (lab, _, _):
+        bot = unhurried_bot(lab)
+        with sampling_memory(bot.process.pid) as readings:
+            in_slack(bot, "nodes", "nodes are open")  # which waits for the first poll
+            yield from rows(lab, bot)
+        yield Row("Peak memory meanwhile", f"{max(readings):.0f} MB", None, "under 400 MB", max(readings) < 400)
+
+
+def rows(lab, bot):
+    for sort, answer in _ANSWERS.items():
+        jobs = random.sample(lab.queued[sort], 7)
+        tool = statistics.median(by_tool(lab.pool, "slots", "condor_q", "-better-analyze", job) for job in jobs)
+        ours = statistics.median(in_slack(bot, f"why {job}", answer) for job in jobs)
+        yield faster(f"`why`, idle job: {sort}, in Slack", ours, tool, 2)
+    yield Row(
+        "`why`, idle job, in a terminal",
+        statistics.median(in_terminal(bot, f"why {job}", answer) for job in jobs),
+        tool,
+    )
+    for command, answer in (("jobs --idle", "40,000 jobs"), ("jobs --held", "10,000 jobs"), ("jobs", "50,040 jobs")):
+        yield within(f"`{command}`, in Slack", statistics.median(in_slack(bot, command, answer) for _ in range(5)), 2)
