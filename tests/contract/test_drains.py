@@ -142,7 +142,8 @@ def test_evictions_on_static_slots_and_what_the_schedd_keeps(driver, pool):
     assert len(pool.history(schedd, "jobs", any_of_ours, ["ProcId"], limit=2)) == 2
     assert len(pool.history(schedd, "jobs", any_of_ours, ["ProcId"], until=f"!({ours[killed.id]})")) == 1
 
-    runs = pool.history(schedd, "runs", any_of_ours, ())
+    # A schedd may offer an evicted job to the slot once more, and be turned away.
+    runs = pool.history(schedd, "runs", f"({any_of_ours}) && NumShadowStarts == 1", ())
     assert_types(runs[0], {int: "EpochWriteDate JobCurrentStartDate LastVacateTime NumShadowStarts"})
     codes = [1010, 1014, 1014] if gives_detailed_codes(node.slots[0]) else [1005] * 3
     assert [run.value("VacateReasonCode") for run in runs] == codes

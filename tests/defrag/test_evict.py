@@ -49,7 +49,7 @@ def test_no_nodes_or_a_missing_one_is_unknown_until_it_is_forgotten(own_lab):
     assert admin.ask("defrag set rate=1 --evict").unconfirmed
     assert [admin.ask(f"nodes {name}").failure for name in (gone.name, "nosuch")] == ["unreachable", "not-found"]
     tomorrow = admin.site.clock.now() + 86_401
-    admin.site.now = lambda: tomorrow
+    admin.site.clock.now = lambda: tomorrow
     assert admin.ask("defrag set rate=1").unconfirmed
 
 
@@ -58,6 +58,7 @@ def test_a_higher_rate_needs_evict_whatever_defrag_is_doing(own_lab):
     host, admin = lab.node(), lab.admin()
     assert admin.ask("defrag set rate=1200").failure == "refused"  # the node is empty, and so whole
     jobs = lab.run(host, 4, lines=REMOVE_IF_EVICTED)
+    wait_until(lambda: "4" in lab.slots(host, "NumDynamicSlots"), "the collector to show the node as full")
     admin.do("defrag set rate=1200 --evict")
     await_all(jobs, Event.EVICTED)
     for faster in ("rate=2400", "concurrent=2"):

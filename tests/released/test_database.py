@@ -282,7 +282,7 @@ def test_the_service_carries_on_where_the_release_stopped(site):
     # The open alert is resolved in its own message, and the digest that was missed is sent.
     site.told(". It was: Jobs are being destroyed: 1 removed for good")
     assert not site.posts(". It was: Jobs are being destroyed")
-    site.told("Core-hours lost:")
+    site.told("Digest of the last")
 
     # Both runs go on from the step that they were at.
     press(slack, slack.ask(OPERATOR, f"ops {ASKING}"), "Continue", "maintenance is done")

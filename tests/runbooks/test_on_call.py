@@ -108,7 +108,7 @@ def test_a_rolling_reboot_kills_no_job_though_the_service_is_killed_twice(lab):
         slack.click(OPERATOR, plan, "Confirm")
 
         def closed():
-            nodes = [closure.node for closure in admin.site.nodes.closed.all() if closure.latches]
+            nodes = [closed.node for closed in admin.site.nodes.closed.all() if closed.closed_with]
             assert len(nodes) <= 2
             return [node for node in nodes if node in jobs]
 

@@ -182,3 +182,9 @@ def test_a_rate_limit_gives_its_whole_burst_then_a_steady_rate(now):
     assert [limit.take("a", now) for _ in range(30)] == [0] * 30
     assert limit.take("a", now) == pytest.approx(1.2, abs=1e-3)
     assert (limit.take("b", now), limit.take("a", now + 1.2)) == (0, 0)
+
+
+def test_a_thread_that_outlives_the_database_gets_a_plain_error(database):
+    database.close()
+    with pytest.raises(StorageError, match="is stopping"):
+        database.query("SELECT 1")

@@ -25,7 +25,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.locks = Locks(path.with_name("locks"))
-        self._lock = threading.RLock()
+        self._lock, self._closed = threading.RLock(), False
         with self._guarded():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             _require_owner(path.parent)
@@ -81,6 +81,7 @@ class Database:
 
     def close(self) -> None:
         with self._lock:
+            self._closed = True
             self._connection.close()
 
     def query(self, sql: str, *values: Any) -> list[Any]:
@@ -111,6 +112,8 @@ class Database:
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         with self._lock:
+            if self._closed:  # under a thread that the service did not wait for. Its work is resumed at the next start
+                raise StorageError("poolbot is stopping, and has closed its database.")
             try:
                 yield
             except sqlite3.IntegrityError, sqlite3.ProgrammingError:
