@@ -8,14 +8,16 @@ from poolbot_sandbox.waiting import wait_until
 from tests.support import words_of
 
 
-def why_when(admin, job, cause, preemption=None):
-    """The answer, once it names this cause."""
+def why_when(admin, job, cause, preemption=None, *, words=()):
+    """The answer, once it names this cause in these words."""
     seen = []
 
     def named():
         seen.append(admin.ask(f"why {getattr(job, 'id', job)}"))
         now = seen[-1].data.get("now", {})
-        if (now.get("cause"), now.get("preemption")) == (cause, preemption):
+        if (now.get("cause"), now.get("preemption")) == (cause, preemption) and all(
+            each in words_of(seen[-1]) for each in words
+        ):
             return True
         time.sleep(0.5)  # between two questions
         return False

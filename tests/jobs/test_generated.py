@@ -1,7 +1,7 @@
 """Random jobs on nodes with random policies. What `why` says before any cycle is judged by what the negotiator then does."""
 
 import random
-from dataclasses import replace
+import signal
 
 import pytest
 
@@ -52,24 +52,34 @@ def random_job(chance):
         "Needs": [1, 2, 4],
         "Wish": ["TARGET.Speed == 1", True],
     }
-    lines = [
-        f"MY.{name} = {chance.choice(values) if chance.random() < 0.7 else 'undefined'}" for name, values in own.items()
-    ]
+    job = {
+        f"MY.{name}": chance.choice(values) if chance.random() < 0.7 else "undefined" for name, values in own.items()
+    }
     clauses = chance.sample(CLAUSES, chance.choice([0, 0, 1, 1, 2]))
-    lines.append(f"requirements = {' && '.join(f'({each})' for each in clauses) or 'True'}")
-    lines.append(f"request_cpus = {chance.choice([1, 1, 1, 2, 4, 16])}")
-    lines.append(f"request_memory = {chance.choice([128, 128, 256, 2048, 6144, 65536])}")
-    return "\n".join(lines)
+    return job | {
+        "requirements": " && ".join(f"({each})" for each in clauses) or "True",
+        "request_cpus": chance.choice([1, 1, 1, 2, 4, 16]),
+        "request_memory": chance.choice([128, 128, 256, 2048, 6144, 65536]),
+    }
+
+
+def submit(lab, wishes):
+    """As one cluster, in which each job takes its lines from macros that bear its number."""
+    lines = [f"{key} = $(line{index}_$(Process))" for index, key in enumerate(wishes[0])]
+    for proc, wish in enumerate(wishes):
+        lines += [f"line{index}_{proc} = {value}" for index, value in enumerate(wish.values())]
+    return lab.pool.submit(seconds=0.01, count=len(wishes), lines="\n".join(lines))
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(2, 6))])
 def test_what_can_never_run_does_not_and_what_waits_for_a_cycle_starts(own_lab, series, seed):
     chance = random.Random(f"{series} {seed}")
-    lab = own_lab(manager_config="NEGOTIATOR_INTERVAL = 3600\nNEGOTIATOR_CYCLE_DELAY = 3600")
+    lab = own_lab(
+        manager_config="NEGOTIATOR_INTERVAL = 3600\nNEGOTIATOR_CYCLE_DELAY = 3600\nMASTER_BACKOFF_CEILING = 1"
+    )
     lab.pool.wait_ready(*(lab.node(wait=False, **random_node(chance)) for _ in range(NODES)))
-    admin, texts = lab.admin(), [random_job(chance) for _ in range(JOBS)]
-    (first,) = lab.pool.submit(seconds=0.01, lines="\nqueue\n".join(texts))
-    jobs = [replace(first, id=f"{first.id[:-1]}{proc}", log=first.log.with_name(f"{proc}.log")) for proc in range(JOBS)]
+    admin, wishes = lab.admin(), [random_job(chance) for _ in range(JOBS)]
+    jobs = submit(lab, wishes)
     said = {job: admin.ask(f"why {job.id}").data["now"] for job in jobs}
     due = [job for job in jobs if said[job]["cause"] == "next-cycle"]
     barred = [job for job in jobs if said[job]["cause"] in ("requirements", "too-large", "start")]
@@ -80,9 +90,10 @@ def test_what_can_never_run_does_not_and_what_waits_for_a_cycle_starts(own_lab, 
     ) == len(due)
 
     lab.pool.manager.configure("NEGOTIATOR_INTERVAL = 2\nNEGOTIATOR_CYCLE_DELAY = 1")
+    lab.pool.manager.signal("negotiator", signal.SIGQUIT)  # or it would sleep through its old delay
     for job in due:
         job.wait_for(Event.FINISHED, timeout=180)
     # A job that is submitted now, and starts, shows that a cycle has seen the others beside empty nodes.
-    (witness,) = lab.pool.submit(seconds=0.01, lines=f"{texts[jobs.index(due[0])]}\npriority = -10")
-    witness.wait_for(Event.FINISHED)
-    assert [(texts[jobs.index(job)], said[job]) for job in barred if Event.STARTED in job.events()] == []
+    (last,) = submit(lab, [wishes[jobs.index(due[0])] | {"priority": -10}])
+    last.wait_for(Event.FINISHED)
+    assert [(wishes[jobs.index(job)], said[job]) for job in barred if Event.STARTED in job.events()] == []

@@ -57,7 +57,7 @@ def rules_and_people(lab, admin):
     says(admin, odd, "other", None, "with code 777")
     for action, verb in (("hold", "held it"), ("remove", "was removed by")):
         says(admin, waiting(f"periodic_{action} = True"), "job-policy", "job", "own Periodic", verb)
-        says(admin, waiting(f'+Trouble = "{action}"'), "system-policy", "site", "SYSTEM_PERIODIC_", verb)
+        says(admin, waiting(f'+Trouble = "{action}"'), "system-policy", "site", "the schedd's", verb)
 
 
 def node_policy(lab, admin):

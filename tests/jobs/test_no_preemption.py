@@ -73,12 +73,11 @@ def test_the_steps_that_depend_on_the_negotiator(own_lab):
 def test_a_user_who_has_had_a_fair_share(own_lab):
     lab = own_lab(manager_config=OPEN)
     host, admin = lab.node(cpus=2, static=True), lab.admin()
-    lab.run(host, user="modest", requirements=ONCE)
-    lab.run(host, user="greedy")
-    make_worst(lab.pool, "greedy")
-    lab.pool.submit(node=host.name, user="modest", cpus=9)  # a user with nothing idle is given no share
-    (job,) = lab.pool.submit(node=host.name, user="greedy", lines="+Pushy = True")
-    stopped(admin, job, "fair-share", "greedy seems to have had a fair share")
-    lab.pool.run("condor_userprio", "-setfactor", "greedy@pool.test", "1")
-    make_worst(lab.pool, "modest")
+    for user in ("one", "other"):
+        lab.run(host, user=user, requirements=ONCE)
+    # Each has half of the pool. Were only one of them to wait, the whole of it would be that one's share.
+    job, _ = (lab.pool.submit(node=host.name, user=user)[0] for user in ("one", "other"))
+    lab.pool.run("condor_qedit", "-const", "JobStatus == 1", "Pushy", "true")
+    stopped(admin, job, "fair-share", "one seems to have had a fair share")
+    make_worst(lab.pool, "other")
     job.wait_for(Event.STARTED)

@@ -9,7 +9,6 @@ import pytest
 from poolbot_sandbox.jobs import Event
 from poolbot_sandbox.waiting import wait_until
 from tests.jobs.asking import edit, side_by_side, why_when
-from tests.support import words_of
 
 MANAGER = "GROUP_NAMES = group_a\nGROUP_QUOTA_group_a = 1\nLICENCE_LIMIT = 1\nGROUP_ACCEPT_SURPLUS_group_a = False"
 # A schedd would otherwise start more jobs on what is left of a slot, without the negotiator and past its limits.
@@ -19,8 +18,7 @@ GPUS = "MACHINE_RESOURCE_GPUs = GPU-1 GPU-2\nMACHINE_RESOURCE_INVENTORY_GPUs ="
 
 
 def waits(lab, admin, job, cause, *words, preemption=None):
-    reply = why_when(admin, job, cause, preemption)
-    assert all(each in words_of(reply) for each in words), words_of(reply)
+    reply = why_when(admin, job, cause, preemption, words=words)
     assert Event.STARTED not in job.events()
     return reply
 
@@ -173,6 +171,8 @@ def test_a_job_waits_for_the_negotiator(own_lab):
     lab = own_lab(manager_config="MASTER_BACKOFF_CONSTANT = 3600")
     host, admin, manager = lab.node(), lab.admin(), lab.pool.manager
     lab.run(host)
+    period = ("condor_status", "-negotiator", "-af", "LastNegotiationCyclePeriod0 > 0")
+    wait_until(lambda: lab.pool.run(*period) == "true\n", "the negotiator to tell its pace")
     manager.signal("negotiator", signal.SIGKILL)  # its ad stays in the collector
     (job,) = lab.pool.submit(node=host.name)
     waits(lab, admin, job, "next-cycle", "1 node has room for it")

@@ -32,10 +32,17 @@ def why_it_is_held(ad: Ad, schedd: str, recorded: Diagnosis | None = None) -> Ex
     if recorded and recorded.cause == found.cause and recorded.breach:
         found = recorded
     reason = clip(one_line(run.reason), 500)
-    evidence = [f'Its hold reason, with code {run.code}: "{reason}"']
+    # A schedd may record no reason, as 25.14 does for a rule that has a string in it.
+    evidence = [
+        f'Its hold reason, with code {run.code}: "{reason}"'
+        if reason
+        else f"Its hold has code {run.code}, and no reason."
+    ]
     if found.cause not in HOLD_CAUSES:
         remedy = "poolbot does not know this code. Release the job once what its reason names is mended."
-        return Explanation("proven", f'"{clip(reason, 150)}"', evidence, remedy, cause="other")
+        return Explanation(
+            "proven", f'"{clip(reason, 150)}"' if reason else "no reason was recorded", evidence, remedy, cause="other"
+        )
     message = found.because or f"{found.agent} held it"
     if run.code == codes.SUBMITTED_ON_HOLD:
         message = "it was submitted on hold"
