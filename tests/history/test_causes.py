@@ -9,10 +9,11 @@ from poolbot.ads.job_id import JobId
 from poolbot.classads.expr import Ad, expression
 from poolbot.condor_config.knobs import Knobs
 from poolbot.history.causes import causes, diagnose, is_interruption
-from poolbot.history.evidence import Case, DrainRecord, Evidence, PolicyRecord, Winner
+from poolbot.history.evidence import Case, DrainRecord, Evidence, PolicyRecord, Share, Winner
 from poolbot.history.free_slots import FreeSlots, weigh
 from poolbot.history.run import Run, reason_in
-from poolbot.history.runs_table import EVIDENCE
+from poolbot.history.runs_table import EVIDENCE, Total
+from poolbot.history.view import worst_first
 
 RUN = Run(JobId(1, 0, "ap"), 1, "slot1@wn1", "victim", 1000, 2000, 1, 1005, detailed_codes=True)
 WINNER = Winner("2.0", "ap#2.0", "winner", "slot1@wn1", 1)
@@ -35,6 +36,28 @@ def preempt(text, since=1):
     return {"startd_policy": PolicyRecord(since, {"PREEMPT": text})}
 
 
+def negotiator(rule="", **knobs):
+    return {"negotiator_policy": PolicyRecord(1, {"PREEMPTION_REQUIREMENTS": rule, **knobs})}
+
+
+def between(winner, shares, priorities=(500, 9000)):
+    """A preemption of a.ann. By default the winner has the worse priority."""
+    known = dict(zip(("a.ann", winner), priorities, strict=False))
+    return replace(PRIORITY, winner=replace(WINNER, user=winner), shares=shares, priorities=known)
+
+
+LEASE = {"reason": "Job disconnected too long: JobLeaseDuration (20 seconds) expired"}
+GONE = {"reason": "Job not found at execution machine"}
+UNASKED = replace(QUIET, by_preemption=False, node_ended=1999)  # the node saw the starter exit, and gave no notice
+OUTSTAYED = replace(UNASKED, winner=replace(WINNER, slot="slot1_2@wn1", delay=-30))
+PSLOT = negotiator(ALLOW_PSLOT_PREEMPTION="True")
+ANN, A, B = {"user": "a.ann"}, Share("a", 2, 2), Share("b", 2, 2)
+GROUPS = {"a.ann": A, "b.bob": B}
+FOR_QUOTA = "SubmitterGroupResourcesInUse < SubmitterGroupQuota && RemoteGroupResourcesInUse > RemoteGroupQuota"
+FOR_USER = "RemoteUserPrio > SubmitterUserPrio * 1.2"
+EITHER = negotiator(f"({FOR_QUOTA}) || {FOR_USER}")
+WITHIN = negotiator(f"({FOR_QUOTA}) || (RemoteGroup =?= SubmitterGroup && {FOR_USER})")
+
 TABLE = [
     ("user-action proven", case(1023, {"reason": RM})),
     ("user-action proven", case(0, OLD | {"remove_reason": RM})),
@@ -52,7 +75,36 @@ TABLE = [
     ("resource-limit proven", case(34, {"remove_reason": SYSTEM_RULE})),
     ("resource-limit proven", case(0, OLD | {"hold_code": 34})),
     ("want-hold proven", case(21, {"reason": "out of memory"})),
-    ("node-lost proven", case(1008, {"remove_reason": RM, "hold_code": 26})),
+    ("cannot-start proven", case(6)),
+    ("transfer proven", case(12)),
+    ("node-lost proven", case(1008, LEASE | {"remove_reason": RM, "hold_code": 26})),
+    ("node-lost inferred", case(1008, LEASE, UNASKED)),
+    ("node-lost inferred", case(1008, LEASE, replace(UNASKED, node_code=1014, node_ended=2100))),
+    ("node-lost inferred", case(1008, GONE, Evidence(startd_started=1990))),
+    ("starter-died inferred", case(1008, GONE, UNASKED)),
+    ("starter-died inferred", case(1008, GONE, Evidence(startd_started=1))),
+    ("starter-died inferred", case(1008, GONE, replace(UNASKED, startd_started=5000))),
+    ("starter-died inferred", case(1008, GONE | DYNAMIC | OLD, OUTSTAYED)),
+    ("starter-died inferred", case(1008, GONE | DYNAMIC | OLD, replace(UNASKED, winner=WINNER), **PSLOT)),
+    ("starter-died inferred", case(1008, GONE | DYNAMIC, replace(OUTSTAYED, detailed_codes=True), **PSLOT)),
+    ("unknown unknown", case(1008, GONE, Evidence(unreachable="It is down."))),
+    ("unknown unknown", case(1008, GONE, Evidence(startd_started=5000))),
+    ("preemption proven", case(1008, GONE | DYNAMIC, replace(OUTSTAYED, node_code=1019))),
+    ("preemption inferred", case(1008, GONE | DYNAMIC | OLD, OUTSTAYED, **PSLOT)),
+    ("user-priority inferred", case(1008, GONE, replace(PRIORITY, node_ended=1999))),
+    ("vacate-command proven", case(1008, GONE | {"remove_reason": RM}, replace(UNASKED, node_code=1010))),
+    ("drain proven", case(1008, GONE | OLD, replace(UNASKED, by_draining=True), defrag_possible=False)),
+    ("group-quota inferred", case(1005, ANN, between("b.bob", GROUPS), **negotiator(FOR_QUOTA))),
+    ("group-quota inferred", case(1019, ANN, between("b.bob", GROUPS), **negotiator("True"))),
+    ("group-quota inferred", case(1019, ANN, between("b.bob", None, ()), **negotiator(FOR_QUOTA))),
+    ("group-quota inferred", case(1019, ANN, between("b.bob", GROUPS), **EITHER)),
+    ("group-quota inferred", case(1019, ANN, between("b.bob", GROUPS, (9000, 500)), **WITHIN)),
+    ("user-priority inferred", case(1019, ANN, between("b.bob", GROUPS, (9000, 500)), **EITHER)),
+    ("user-priority inferred", case(1019, ANN, between("b.bob", GROUPS, (9000, 500)), **negotiator(FOR_USER))),
+    ("user-priority inferred", case(1019, ANN, between("b.bob", GROUPS | {"a.ann": Share("a", 2, 10)}))),
+    ("user-priority inferred", case(1019, ANN)),
+    ("user-priority proven", case(1019, ANN, between("a.al", {"a.ann": A, "a.al": A}, (9000, 500)), **WITHIN)),
+    ("user-priority proven", case(1019, ANN, between("b.bob", {}))),  # dots in names, and no groups
     ("defrag proven", case(1014, None, CONFIRMED, drain=DEFRAG)),
     ("defrag inferred", case(1014, None, CONFIRMED, drain=replace(DEFRAG, seen=False))),
     ("defrag inferred", case(1014, drain=DEFRAG)),
@@ -102,6 +154,22 @@ def test_a_proven_preemption_does_not_vouch_for_its_winner():
     assert "inferred" not in diagnose(case(1018, None, Evidence(winner=replace(WINNER, names_victim=True)))).how
 
 
+def test_priorities_that_say_the_opposite_are_not_given_as_the_reason():
+    assert "priority" not in diagnose(case(1019, ANN, between("bob", {}))).how
+
+
+@pytest.mark.parametrize("retirement", ["86400", "ifThenElse(TARGET.Short =?= true, 60, 86400)", "TARGET.Hours * 3600"])
+def test_retirement_is_unknown_without_the_record_of_the_job(retirement):
+    evidence = Evidence(slot=Ad.of(MaxJobRetirementTime=expression(retirement)).values)
+    found = diagnose(case(1014, None, evidence, **preempt("False")))
+    assert (found.because, list(found.fixes), found.claims[-1].certainty) == ("", [], "unknown")
+
+
+def test_removals_that_a_limit_means_rank_after_other_removals():
+    by_cause = {"system-policy": Total(9, 1, 9), "drain": Total(1, 1, 1), "defrag": Total(50, 9000, 0)}
+    assert list(worst_first(by_cause)) == ["drain", "system-policy", "defrag"]
+
+
 def test_bounces_and_checkpoints_are_no_interruptions():
     assert [is_interruption(replace(RUN, code=code)) for code in (1006, 1025, 1030, 34)] == [False, False, False, True]
 
@@ -116,13 +184,15 @@ def on_record(given):
     """The causes that some record states, worked out apart from the rules."""
     run, evidence, drain = given.run, given.evidence, given.drain
     by_code = {1: "user-action", 3: "job-policy", 26: "system-policy", 34: "resource-limit", 21: "want-hold"}
-    by_code |= {1008: "node-lost", 1010: "vacate-command", 1011: "preempt-expression", 1013: "startd-shutdown"}
+    by_code |= {1010: "vacate-command", 1011: "preempt-expression", 1013: "startd-shutdown"}
     by_code |= {1018: "machine-rank", 1019: "preemption", 1022: "vacate-command", 1023: "other", 1002: "other"}
     stated = {by_code.get(run.code)}
     if run.code in (0, 1005, 1009, 1023):
         by_text = {RM: "user-action", JOB_RULE: "job-policy", SYSTEM_RULE: "system-policy"}
         stated |= {by_code.get(run.hold_code), by_text.get(run.remove_reason)}
         stated |= {by_text.get(run.reason)} if run.code == 1023 else set()
+    if run.code == 1008 and run.reason == LEASE["reason"] and evidence.startd_started != 1:
+        stated.add("node-lost")
     if run.code == 1019 and (run.slot == RUN.slot or evidence.by_preemption):
         stated.add("user-priority")
     if run.code == 1014 or (run.code == 1005 and evidence.by_draining):
@@ -135,7 +205,7 @@ def on_record(given):
 
 def test_proven_never_comes_without_a_record_that_says_so():
     pick = random.Random(4).choice
-    texts, either, tri = ("", "", RM, JOB_RULE, SYSTEM_RULE), (False, True), (None, False, True)
+    texts, either, tri = ("", "", RM, JOB_RULE, SYSTEM_RULE, LEASE["reason"]), (False, True), (None, False, True)
     for _ in range(5000):
         run = {"reason": pick(texts), "remove_reason": pick(texts), "hold_code": pick((0, 0, 0, 1, 3, 26, 34))}
         run |= {name: pick(either) for name in ("detailed_codes", "killed", "stopped_by_schedd")} | pick(({}, DYNAMIC))

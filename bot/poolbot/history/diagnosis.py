@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from poolbot.ads import codes
 from poolbot.ads.names import short
-from poolbot.classads.expr import canonical
-from poolbot.eviction.advice import Fix, why_unprotected
+from poolbot.classads.expr import canonical, name_of, references
+from poolbot.eviction.advice import Fix, Unprotected, why_unprotected
 from poolbot.eviction.retirement import RETIREMENT
 from poolbot.history import limits
 from poolbot.history.evidence import Case
@@ -16,6 +17,7 @@ from poolbot.reply.words import clip
 # Proven: a record says so. Inferred: the claim says from what. Unknown: it says what is missing.
 Certainty = Literal["proven", "inferred", "unknown"]
 Fault = Literal["job", "node", "site", "person"]
+_SET_BY_NODE = ("draining", "drainreason", "preemptingrank")  # in a slot's ad, but only for a while
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,9 @@ class Diagnosis:
 
 
 def recorded(run: Run) -> Claim:
+    if run.from_node:
+        what = "the run's end, with no code" if run.code == codes.UNSPECIFIED else f"code {run.code}"
+        return Claim("proven", f"The node recorded {what}.")
     return Claim(
         "proven", f"The schedd recorded code {run.code}" + (f': "{clip(run.reason, 300)}".' if run.reason else ".")
     )
@@ -78,6 +83,9 @@ def with_retirement(case: Case, diagnosis: Diagnosis, drain_reason: str = "") ->
     policy = case.startd if case.startd_policy else None
     found = why_unprotected(case.slot, case.job, case.run.duration, drain_reason, [policy])
     source = clip(case.slot.source(RETIREMENT), 300)
+    if _rests_on_unread_job(case, found):
+        text = f"Its retirement time, which depends on the job: the node has no record of it ({RETIREMENT} = {source})."
+        return replace(diagnosis, claims=[*diagnosis.claims, Claim("unknown", text)])
     if case.in_force(case.startd_policy):
         claim = Claim("inferred", f"Retirement did not protect it: {found.because} ({RETIREMENT} = {source}).")
         diagnosis = replace(diagnosis, because=found.because)
@@ -89,6 +97,15 @@ def with_retirement(case: Case, diagnosis: Diagnosis, drain_reason: str = "") ->
     nodes = f"{short(case.run.node)} and the nodes with the same policy"
     fixes = [*diagnosis.fixes, *([replace(found.fix, hosts=nodes)] if found.fix else [])]
     return replace(diagnosis, claims=[*diagnosis.claims, claim], fixes=fixes)
+
+
+def _rests_on_unread_job(case: Case, found: Unprotected) -> bool:
+    """Only the node's record has the job's attributes, and without it they must not be taken for undefined."""
+    if case.evidence.by_preemption is not None or case.evidence.job:
+        return False
+    read = [name for name in references(case.slot.source(RETIREMENT), case.slot) if not name.lower().startswith("my.")]
+    # With no fix the time seems not to have been honoured, but any job may lower its own.
+    return not found.fix or any(name_of(name) not in case.job and name_of(name) not in _SET_BY_NODE for name in read)
 
 
 def stop_recorded(case: Case, otherwise: Claim) -> Claim:

@@ -42,6 +42,15 @@ class Winner:
 
 
 @dataclass(frozen=True)
+class Share:
+    """An accounting group's use and quota, in slot weights, which are cores by default."""
+
+    group: str
+    used: float
+    quota: float
+
+
+@dataclass(frozen=True)
 class Evidence:
     looked: float = 0
     unreachable: str = ""  # why the node could not be asked
@@ -52,6 +61,8 @@ class Evidence:
     # From the startd's own record of the run. None if it has none.
     by_draining: bool | None = None
     by_preemption: bool | None = None
+    node_code: int = 0  # its VacateReasonCode
+    node_ended: int = 0
     # Preempting claims that the startd counted over a time that includes the run.
     rank_preemptions: int | None = None
     priority_preemptions: int | None = None
@@ -60,6 +71,7 @@ class Evidence:
     job: Attributes = field(default_factory=dict)  # only what the policy reads
     winner: Winner | None = None
     priorities: dict[str, float] = field(default_factory=dict)
+    shares: dict[str, Share] | None = None  # of the two users, if they are in groups. None if that was not read
     free: FreeSlots | None = None
     stop_reason: str = ""  # the hold or removal that ended the run
 

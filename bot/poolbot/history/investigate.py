@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from poolbot.ads import codes
+from poolbot.ads.accounts import ACCOUNT_ATTRIBUTES, Accounts
 from poolbot.ads.job_id import JobId
 from poolbot.ads.names import node_of
 from poolbot.ads.node import Daemon
@@ -15,7 +16,7 @@ from poolbot.condor_config.knobs import Knobs
 from poolbot.eviction.fate import RUNNING
 from poolbot.grouping import grouped
 from poolbot.history import daemons
-from poolbot.history.evidence import Evidence
+from poolbot.history.evidence import Evidence, Share
 from poolbot.history.free_slots import FreeSlots, weigh
 from poolbot.history.history import History
 from poolbot.history.node_records import NEXT_JOB_WITHIN, NodeRecords, is_first_look, plain_values
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 JUST_AFTER = 600  # for how long priorities and free slots still say something about an eviction
 _SHORTEST_PAUSE = 10  # before a daemon that was too busy is asked again
 _FREE_SLOTS_EXAMINED = 100
-_PREEMPTION_CODES = (codes.UNSPECIFIED, codes.BY_RANK, codes.BY_PRIORITY)
+_PREEMPTION_CODES = (codes.UNSPECIFIED, codes.BY_RANK, codes.BY_PRIORITY, codes.RECONNECT_FAILED)
 _STOPPED_BY_SCHEDD = (codes.NONE, codes.CLAIM_DEACTIVATED)
 
 
@@ -101,6 +102,8 @@ class _Investigation:
                 with self._if_answered(run):
                     evidence = self._about_the_winner(run, evidence, records)
             with self._if_answered(run):
+                evidence = self._about_groups(run, evidence)
+            with self._if_answered(run):
                 evidence = self._about_priorities(run, evidence)
         if run.code in _STOPPED_BY_SCHEDD and not run.remove_reason and not evidence.stop_reason and age < DAY:
             with self._if_answered(run):
@@ -169,6 +172,21 @@ class _Investigation:
         found = {user: self._priorities[user] for user in users if user in self._priorities}
         return replace(evidence, priorities=found | evidence.priorities)
 
+    def _about_groups(self, run: Run, evidence: Evidence) -> Evidence:
+        if not evidence.winner or evidence.shares is not None or self.now - run.ended >= JUST_AFTER:
+            return evidence
+        users = [user for user in (run.user, evidence.winner.user) if "." in user]  # a member is named group.user
+        if users and not self._accounts.updated:  # the collector has none yet, which is not to say there is no group
+            return evidence
+        shares = {
+            user: Share(
+                group.text("Name"), group.number("WeightedResourcesUsed") or 0, group.number("EffectiveQuota") or 0
+            )
+            for user in users
+            for group in self._accounts.groups_of(user)[:1]
+        }
+        return replace(evidence, shares=shares)
+
     def _job_ad(self, global_id: str) -> Ad | None:
         job = JobId.parse(global_id) if global_id else None
         schedd = self.listed.schedds.get(job.schedd.lower()) if job else None
@@ -190,6 +208,10 @@ class _Investigation:
     def _priorities(self) -> dict[str, float]:
         priorities = self.history.pool.priorities(self._negotiator) if self._negotiator else {}
         return {name.partition("@")[0]: priority for name, priority in priorities.items()}
+
+    @cached_property
+    def _accounts(self) -> Accounts:
+        return Accounts(self.history.pool.ads("Accounting", ACCOUNT_ATTRIBUTES))
 
     @cached_property
     def _free_slots(self) -> tuple[FreeSlots, list[Ad]]:

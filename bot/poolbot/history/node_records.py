@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from poolbot.ads import codes
 from poolbot.ads.job_id import id_of
 from poolbot.ads.node import Node, gives_detailed_codes, user_of
 from poolbot.classads.expr import Ad, attributes, expression, needs, one_of
@@ -11,13 +12,14 @@ from poolbot.history.daemons import NEGOTIATOR
 from poolbot.history.evidence import SLOT_POLICY, Attributes, Evidence, PolicyRecord, Winner
 from poolbot.history.history import History
 from poolbot.history.run import Run
+from poolbot.history.unreported import KILLING_TIMEOUT
 from poolbot.reply.errors import HistoryOff
 
 NEXT_JOB_WITHIN = 30  # seconds in which a preempting job starts
 _PRIVATE = {"env", "environment", "args", "arguments"}  # never stored, even if a policy reads them
 _RECORD = attributes(
     "GlobalJobId ClusterId ProcId NumShadowStarts RemoteHost Owner AccountingGroup JobStartDate CompletionDate",
-    "BadputCausedByDraining BadputCausedByPreemption MachineAttrGlobalJobId0",
+    "BadputCausedByDraining BadputCausedByPreemption MachineAttrGlobalJobId0 JobCurrentStartDate VacateReasonCode",
 )
 # These describe a slot's present job, not its policy.
 _PASSING = attributes(
@@ -41,6 +43,13 @@ def plain_values(ad: Ad, names: Iterable[str]) -> Attributes:
     }
 
 
+def _starter_vanished(run: Run, record: Ad | None) -> bool:
+    """With no report to the schedd, and no notice from the node."""
+    if run.code != codes.RECONNECT_FAILED or not record:
+        return False
+    return not record.flag("BadputCausedByPreemption") and not record.flag("BadputCausedByDraining")
+
+
 class NodeRecords:
     def __init__(self, history: History, node: Node, started: int, runs: Sequence[Run], at: float) -> None:
         """Reads the node's history. `started` is when its startd did."""
@@ -52,6 +61,8 @@ class NodeRecords:
             self.records = []
         # Every one of the node's records says "completed", so only the run's number tells which is which.
         self._by_run = {(ad.text("GlobalJobId"), ad.integer("NumShadowStarts")): ad for ad in reversed(self.records)}
+        # A schedd that restarts and reconnects counts another shadow, and the node keeps the old number.
+        self._by_start = {(ad.text("GlobalJobId"), ad.integer("JobCurrentStartDate")): ad for ad in self.records}
 
     def policies(self, run: Run) -> tuple[PolicyRecord | None, PolicyRecord | None]:
         policy_at = self.history.observations.policy_at
@@ -79,7 +90,7 @@ class NodeRecords:
         """What is already known stays: the first look is the closest to the event."""
         first, started = self.node.slots[0], self.started
         soon = is_first_look(self.at - run.ended, self.history.collector.poll_interval)
-        record = self._by_run.get((run.global_id, run.number))
+        record = self._by_run.get((run.global_id, run.number)) or self._by_start.get((run.global_id, run.started))
         evidence = replace(
             before,
             unreachable="",
@@ -89,7 +100,7 @@ class NodeRecords:
             or (soon and first.source("Requirements") == "false" and not self.node.drain),
             last_drain_start=before.last_drain_start or first.integer("LastDrainStartTime"),
             slot=before.slot or self._slot(run),
-            winner=before.winner or self._next_job(run, record.integer("CompletionDate") if record else run.ended),
+            winner=before.winner or self._next_job(run, record),
         )
         if before.rank_preemptions is None and 0 < started <= run.started:
             by_rank, by_priority = self.history.observations.counts_before(self.node.name, run.started, started)
@@ -104,6 +115,8 @@ class NodeRecords:
                 job=plain_values(record, self.names),
                 by_draining=record.flag("BadputCausedByDraining"),
                 by_preemption=record.flag("BadputCausedByPreemption"),
+                node_code=record.integer("VacateReasonCode"),
+                node_ended=record.integer("CompletionDate"),
             )
         return evidence
 
@@ -126,7 +139,8 @@ class NodeRecords:
             slot = slot.updated({name: expression(policy.knobs.get(name.upper()) or "0") for name in SLOT_POLICY})
         return slot.values
 
-    def _next_job(self, run: Run, ended: int) -> Winner | None:
+    def _next_job(self, run: Run, record: Ad | None) -> Winner | None:
+        ended = record.integer("CompletionDate") if record else run.ended
         candidates = [
             Winner(
                 job.id,
@@ -150,14 +164,19 @@ class NodeRecords:
             for ad in self.records
         ]
         # After a pslot preemption the winner has a new slot. After any other it has the victim's.
-        anywhere = run.killed and run.in_dynamic_slot
+        outstayed = run.in_dynamic_slot and _starter_vanished(run, record)
+        anywhere = outstayed or (run.killed and run.in_dynamic_slot)
+        # Nor does it wait for a starter that is too busy to stop, as one is that sends a checkpoint.
+        expected, earliest = (-KILLING_TIMEOUT, -KILLING_TIMEOUT - 5) if outstayed else (0, -2)
         fitting = [
             each
             for each in candidates
-            if -2 <= each.delay <= NEXT_JOB_WITHIN
+            if earliest <= each.delay <= NEXT_JOB_WITHIN
             and each.global_id != run.global_id
             and (anywhere or each.slot == run.slot)
         ]
         return min(
-            fitting, key=lambda each: (not each.names_victim, each.user == run.user, abs(each.delay)), default=None
+            fitting,
+            key=lambda each: (not each.names_victim, each.user == run.user, abs(each.delay - expected)),
+            default=None,
         )

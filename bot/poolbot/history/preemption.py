@@ -1,6 +1,6 @@
-"""Preemption by another job: whether it happened, of which kind, and who won. Three causes share this."""
+"""Preemption by another job: whether it happened, of which kind, and who won. Four causes share this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from poolbot.ads import codes
@@ -19,7 +19,7 @@ class Preemption:
     kind: Kind
     certainty: Certainty
     claims: list[Claim]
-    whole_slot: bool  # pslot preemption, which kills at once and ignores retirement
+    whole_slot: bool  # pslot preemption, which kills at once
 
     def diagnosis(self, how: str, claims: list[Claim], fixes: list[Fix]) -> Diagnosis:
         case, winner = self.case, self.case.evidence.winner
@@ -34,7 +34,12 @@ class Preemption:
             how=how,
             fixes=[*free_fixes, *fixes],
         )
-        return found if self.whole_slot else with_retirement(case, found)
+        if not self.whole_slot:
+            return with_retirement(case, found)
+        if case.evidence.by_preemption is None:  # a job that outstays its vacate time is killed too
+            return found
+        at_once = Claim("inferred", "The node gave no notice: pslot preemption leaves no time to save a checkpoint.")
+        return replace(found, claims=[*found.claims, at_once], because="pslot preemption kills at once")
 
 
 def find_preemption(case: Case) -> Preemption | None:
@@ -75,10 +80,8 @@ def _happened(case: Case) -> Claim | None:
             "The node says that it evicted the job, counted a preempting claim, and gave the slot to another job.",
         )
     if case.detailed_codes:
-        return Claim(
-            "inferred",
-            'The code is 1005, "unspecified". On this release every common cause but preemption has its own.',
-        )
+        code = "The node recorded no code" if run.from_node else 'The code is 1005, "unspecified"'
+        return Claim("inferred", f"{code}. On this release every common cause but preemption has its own.")
     return None
 
 

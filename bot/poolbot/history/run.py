@@ -55,6 +55,7 @@ class Run:
     remove_reason: str = ""
     hold_code: int = 0
     usage: dict[str, float] = field(default_factory=dict, compare=False)  # what it asked for, was given and used
+    from_node: bool = False  # the code stands for the node's record, since the starter told the schedd nothing
 
     def given(self, resource: str) -> float | None:
         """The slot's Memory, Disk or Cpus."""

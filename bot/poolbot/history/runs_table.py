@@ -150,9 +150,10 @@ class Runs:
         self._database.execute_many(sql, list(rows))
 
     def totals(self, selection: Selection, by: Literal["cause", "user", "node"], limit: int = -1) -> dict[str, Total]:
-        """The most work lost first."""
+        """The most jobs removed for good first, since those do not run again. Then the most work lost."""
         source, values = selection.sql()
-        sql = f"SELECT {by}, count(*), sum(core_seconds), sum(removed) {source} GROUP BY 1 ORDER BY 3 DESC, 2 DESC LIMIT ?"
+        order = "ORDER BY 4 DESC, 3 DESC, 2 DESC"
+        sql = f"SELECT {by}, count(*), sum(core_seconds), sum(removed) {source} GROUP BY 1 {order} LIMIT ?"
         return {row[0]: Total(*row[1:]) for row in self._database.query(sql, *values, limit)}
 
     def total(self, selection: Selection) -> Total:

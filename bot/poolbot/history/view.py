@@ -7,6 +7,7 @@ from datetime import datetime
 from poolbot.ads.names import short
 from poolbot.clock import Clock
 from poolbot.grouping import grouped
+from poolbot.history.causes import blamed_on
 from poolbot.history.coverage import Gap
 from poolbot.history.episode import Episode
 from poolbot.history.history import History
@@ -24,7 +25,7 @@ _TIME_FORMS = ((_BUCKETS * DAY, "%d %b"), (DAY + 1, "%a %H:%M"), (900, "%H:%M"),
 def show_evictions(history: History, selection: Selection, scope: str = "", *, explain: bool = False) -> Reply:
     """`scope` words the selection's filters, such as " on wn1"."""
     runs = history.runs
-    by_cause = runs.totals(selection, "cause")
+    by_cause = worst_first(runs.totals(selection, "cause"))
     total = sum(by_cause.values(), Total())
     gaps = recorded_gaps(history, selection.start, selection.end)
     by_user, by_node = runs.totals(selection, "user", _TOP), runs.totals(selection, "node", _TOP)
@@ -47,9 +48,15 @@ def show_evictions(history: History, selection: Selection, scope: str = "", *, e
         )
         return Reply(answer, [missing], data=data, tone="warning" if gaps else "good")
     removed = f", and {count(total.removed, 'job')} removed for good" if total.removed else ""
+    worst, costliest = next(iter(by_cause)), max(by_cause, key=lambda cause: by_cause[cause].core_seconds)
+    verdict = f"The costliest cause is {costliest}."
+    if worst != costliest:
+        verdict = (
+            f"The worst cause is {worst}, which removed {by_cause[worst].removed:,}. The costliest is {costliest}."
+        )
     answer = (
         f"{'At least ' if gaps else ''}{count(total.evictions, 'eviction')}{scope} {period}: {core_hours(total.core_seconds)} "
-        f"core-hours lost{removed}. The costliest cause is {next(iter(by_cause))}."
+        f"core-hours lost{removed}. {verdict}"
     )
     leaders = Facts(
         [
@@ -57,18 +64,25 @@ def show_evictions(history: History, selection: Selection, scope: str = "", *, e
             ("Nodes", _leaders({short(node): each for node, each in by_node.items()})),
         ]
     )
-    detail = (
-        _explanation(history, replace(selection, causes=list(by_cause)[:1]))
-        if explain
-        else [leaders, chart(history, selection)]
-    )
+    if explain:
+        detail = _explanation(history, replace(selection, causes=[worst]), "For example")
+        if worst != costliest:  # a few removals must not hide the fix for a storm
+            detail += _explanation(history, replace(selection, causes=[costliest]), "The costliest cause")
+    else:
+        detail = [leaders, chart(history, selection)]
     blocks: list[Block] = [cause_table(by_cause), *detail, missing]
     return Reply(answer, blocks, why_steps(history, selection, 3), data)
 
 
-def _explanation(history: History, selection: Selection) -> list[Block]:
+def worst_first(by_cause: dict[str, Total]) -> dict[str, Total]:
+    """A limit removes jobs on purpose, so it goes after the other causes that removed any."""
+    meant = blamed_on("limit")
+    return dict(sorted(by_cause.items(), key=lambda each: not each[1].removed or each[0] in meant))
+
+
+def _explanation(history: History, selection: Selection, title: str) -> list[Block]:
     episode = Episode.of(history, history.runs.costliest(selection, 1)[0])
-    return [Text(f"Job {episode.run.job} was {episode}.", "For example"), *episode.advice()]
+    return [Text(f"Job {episode.run.job} was {episode}.", title), *episode.advice()]
 
 
 def cause_table(by_cause: dict[str, Total]) -> Table:

@@ -91,7 +91,9 @@ def _late_evictions(alerts: Alerts) -> None:
 def _damage(alerts: Alerts, selection: Selection) -> Alert:
     runs = alerts.history.runs
     total, by_cause = runs.total(selection), runs.totals(selection, "cause")
-    worst = max(by_cause, key=lambda cause: (by_cause[cause].removed, by_cause[cause].evictions))
+    if not total.removed:  # then it is their number that raised the alarm
+        by_cause = dict(sorted(by_cause.items(), key=lambda each: -each[1].evictions))
+    worst = next(iter(by_cause))
     what = f"Jobs are being destroyed: {total.removed:,} removed for good" if total.removed else "Eviction storm"
     answer = f"{what}, {count(total.evictions, 'eviction')}, {core_hours(total.core_seconds)} core-hours lost."
     answer += f" The main cause is {worst}."

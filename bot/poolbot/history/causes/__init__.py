@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Literal
 
 from poolbot.ads import codes
-from poolbot.history.diagnosis import Diagnosis
+from poolbot.history.diagnosis import Claim, Diagnosis, recorded
 from poolbot.history.evidence import Case
 from poolbot.history.run import Run
+from poolbot.history.unreported import as_the_node_saw_it
 from poolbot.one_per_file import in_order
 
 # A person's command, the job's own files, a limit that it broke, the pool itself, another job, or nothing that can be named.
@@ -46,6 +47,15 @@ def rules_version() -> int:
 
 
 def diagnose(case: Case) -> Diagnosis:
+    seen = as_the_node_saw_it(case)
+    found = _best_fit(seen)
+    if not seen.run.from_node:
+        return found
+    silent = Claim("inferred", "The node was evicting the job, and its starter was gone before it could report that.")
+    return replace(found, claims=[recorded(case.run), silent, *found.claims])
+
+
+def _best_fit(case: Case) -> Diagnosis:
     found = [replace(diagnosis, cause=cause.name) for cause in causes().values() if (diagnosis := cause.detect(case))]
     # "other" is proven only in that a code was recorded, so any named cause goes before it.
     return min(found, key=lambda each: each.certainty != "proven" or each.cause == "other")

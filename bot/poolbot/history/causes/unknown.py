@@ -10,7 +10,10 @@ BLAME = "unclear"
 
 def detect(case: Case) -> Diagnosis:
     evidence, claims = case.evidence, [recorded(case.run)]
-    if case.run.code != codes.UNSPECIFIED:
+    if case.run.code == codes.RECONNECT_FAILED:
+        why = evidence.unreachable or "The node has no record of the run."
+        missing = f"Whether its starter died, or the node restarted or evicted it. {why}"
+    elif case.run.code != codes.UNSPECIFIED:
         missing = "What stopped it: the access point did, for condor_vacate_job or a hold since released."
     elif evidence.by_preemption:
         claims.append(Claim("proven", "The node recorded that it evicted the job."))
