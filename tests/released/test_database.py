@@ -302,7 +302,8 @@ def test_the_service_carries_on_where_the_release_stopped(site):
 
     finish_unharmed(jobs)
     site.await_state("drained", wn1, wn3)
-    admin.do("undrain wn1 wn3")
+    for host in (wn1, wn3):  # one by one, since they were closed by different people
+        admin.do(f"undrain {host.name}")
     site.await_state("open", wn1, wn3)
 
     for operation in ("wqn82rd", "qj8cpjg"):
