@@ -123,4 +123,6 @@ DAEMON_LIST = MASTER STARTD
 NUM_CPUS = {cpus}
 MEMORY = {cpus * 2048}
 use FEATURE : {"StaticSlots" if static else "PartitionableSlot"}
+# Logs each timer, so that a test can count how often the policy was evaluated.
+STARTD_DEBUG = $(STARTD_DEBUG) D_COMMAND:2
 """

@@ -1,7 +1,6 @@
 """Changing a real defrag daemon. Its own answers, pid and log are the judge."""
 
 import signal
-import time
 
 import pytest
 
@@ -15,6 +14,7 @@ from poolbot_sandbox.waiting import wait_until
 from tests.daemons import newest_only
 from tests.history.provoke import ONCE
 from tests.support import fail_once_staged, finish_unharmed, press, start_crashing, words_of
+from tests.waits import await_rounds, await_service_polls, defrag_cycles, startd_polls
 
 LIST = "DEFRAG.SETTABLE_ATTRS_ADMINISTRATOR"
 CONCURRENT, RATE = "DEFRAG_MAX_CONCURRENT_DRAINING", "DEFRAG_DRAINING_MACHINES_PER_HOUR"
@@ -74,7 +74,7 @@ def test_nothing_fatal_is_ever_sent(defrag_lab):
         settings = [f"{knob}={value}" for knob in ("requirements", "whole_expr", "cancel", "rank", "start_expr")]
         assert admin.confirm(run(admin.site, admin.caller, ["defrag", "set", *settings, "--evict"])).failure is None
     admin.do("defrag set Rate = 0.5 DEFRAG_INTERVAL=1s schedule=QUICK whole=unlimited update_interval=1 --evict")
-    time.sleep(3)
+    await_rounds(defrag_cycles(lab.pool, 3))
     assert [value_of(lab, knob) for knob in (RATE, "DEFRAG_RANK", "DEFRAG_DRAINING_SCHEDULE")] == [
         "0.5",
         f"({odd[-1]})",
@@ -112,7 +112,7 @@ def test_the_preview_names_the_nodes_that_the_daemon_then_drains(defrag_lab):
         done = admin.do(f"defrag set {settings}")
         assert done.data["next"] == [hosts[index].machine for index in picked], settings
         wait_until(lambda done=done: draining() >= set(done.data["next"]), settings)
-        time.sleep(3)
+        await_rounds(defrag_cycles(lab.pool, 2))
         assert draining() == set(done.data["next"]), settings
         admin.do("defrag pause --cancel-drains")
         admin.do("defrag reset")
@@ -152,7 +152,9 @@ def test_on_the_grid_sites_pool_it_is_destroying_jobs_and_may_not_go_faster(defr
     lab.pool.run("condor_rm", "-all")
     jobs = lab.run(host, 2)
     admin.do("defrag resume")
-    time.sleep(10)
+    polls = startd_polls(host, 10)
+    await_rounds(defrag_cycles(lab.pool, 1))
+    await_rounds(polls, startd_polls(host, 2))  # two of them after the drain
     finish_unharmed(jobs)
 
 
@@ -181,7 +183,8 @@ def test_overrides_end_on_time_return_after_a_crash_and_yield_to_people(defrag_l
     lab.pool.run("condor_config_val", "-address", address(lab), "-rset", f"{CONCURRENT} = 3")
     lab.pool.manager.configure("")
     bot.slack.wait_for(OPERATOR, f"Someone else changed {CONCURRENT} = 3", after=mark)
-    time.sleep(3)
+    await_service_polls(admin, 1)
+    keep_overrides(admin.site.defrags)  # the service's own round may not be over
     assert (value_of(lab, CONCURRENT), admin.ask("defrag").data["overrides"]) == ("3", [])
 
 

@@ -1,7 +1,6 @@
 """Overrides when time passes, daemons restart, files change and poolbot dies."""
 
 import signal
-import time
 from unittest.mock import Mock
 
 import pytest
@@ -13,6 +12,7 @@ from poolbot.store.database import Database
 from poolbot_sandbox.waiting import wait_until
 from tests.defrag.test_changes import CONCURRENT, LIST, PATIENT, RATE, value_of
 from tests.support import finish_unharmed, words_of
+from tests.waits import await_clock
 
 
 @pytest.fixture
@@ -27,9 +27,14 @@ def running(own_lab, monkeypatch):
 
 def restart(lab, admin):
     started = find_daemon(admin.site.defrags, None).started
-    time.sleep(1)  # start times are whole seconds
+    await_clock(started + 1)  # start times are whole seconds
     lab.pool.manager.signal("defrag", signal.SIGKILL)
     wait_until(lambda: find_daemon(admin.site.defrags, None).started != started, "a new daemon")
+
+
+def await_expiry(admin):
+    for override in admin.ask("defrag").data["overrides"]:
+        await_clock(override["until"] or 0)
 
 
 def test_nothing_slips_past_evict(running):
@@ -57,14 +62,14 @@ def test_an_expiry_that_is_unforeseen_or_impossible_is_reported(running):
     lab, admin = running
     admin.do("defrag pause --for 1s")
     lab.pool.manager.configure(f"{CONCURRENT} = 400")
-    time.sleep(1)
+    await_expiry(admin)
     keep_overrides(admin.site.defrags)
     assert value_of(lab, CONCURRENT) == "0"
     assert admin.do("defrag resume").data["knobs"][CONCURRENT]["value"] == "400"
 
     admin.do("defrag set rate=9 --for 1s")
     lab.pool.manager.configure(f"{LIST} = {CONCURRENT}")
-    time.sleep(1)
+    await_expiry(admin)
     keep_overrides(admin.site.defrags)
     keep_overrides(admin.site.defrags)
     assert words_of(admin.ask("log")).count("cannot end") == 1

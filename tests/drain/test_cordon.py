@@ -15,6 +15,7 @@ from tests.daemons import newest_only
 from tests.drain.sites import RELEASED
 from tests.sandbox.test_sandbox import SECOND_STARTD
 from tests.support import fail_once_staged, finish_unharmed, words_of
+from tests.waits import await_polls, await_rounds, defrag_cycles
 
 
 def reboot(lab, *hosts):
@@ -134,15 +135,11 @@ def test_a_cordon_takes_over_from_defrag(own_lab):
     jobs += lab.run(host)  # accepted while draining
 
     assert admin.do(f"drain {host.name} ours now").data["nodes"][0]["method"] == "cordon"
-    late, cycles = (
-        lab.pool.submit(node=host.name),
-        lambda: lab.pool.manager.log("DefragLog").count("There are currently"),
-    )
-    before = cycles()
-    wait_until(lambda: cycles() >= before + 2, "two more cycles of defrag")
+    late = lab.pool.submit(node=host.name)
+    await_rounds(defrag_cycles(lab.pool, 2))
     assert host.log("StartLog").count("Initiating graceful draining") == 1
     finish_unharmed(jobs[:1])
-    time.sleep(2)  # a drain would evict the other now
+    await_polls(2, host)  # a drain would evict the other now
     finish_unharmed(jobs[1:])
     assert Event.STARTED not in late[0].events()
 

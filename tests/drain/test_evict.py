@@ -9,6 +9,7 @@ from poolbot_sandbox.stage import REMOVE_IF_EVICTED, await_all
 from poolbot_sandbox.waiting import wait_until
 from tests.daemons import newest_only
 from tests.support import finish_unharmed, press, verdicts, words_of
+from tests.waits import LOG_PASSES, await_age, await_rounds, await_service_polls, schedd_passes, startd_polls
 
 EVICTED = "JobStatus == 1 && NumJobStarts > 0"
 SCHEDD_RULES = f"""
@@ -47,14 +48,14 @@ def real_fate(job):
 
 
 def test_predicted_fates_equal_the_real_ones(lab):
-    host, schedd = lab.node(cpus=len(CASES) + 1), lab.schedd(SCHEDD_RULES)
+    host, schedd = lab.node(cpus=len(CASES) + 1), lab.schedd(SCHEDD_RULES + LOG_PASSES)
     submitted = {
         case: lab.pool.submit(node=host.name, schedd=schedd, lines=f'+Case = "{case}"\n{lines}')[0]
         for case, (lines, _) in CASES.items()
     }
     (stuck,) = lab.run(host, schedd=schedd, requirements="NumJobStarts == 0")
     jobs = [*await_all(list(submitted.values()), Event.STARTED), stuck]
-    time.sleep(2)
+    await_age(2, *jobs)  # so that RemoteWallClockTime is above 0
 
     done = (admin := lab.admin()).confirm(plan := admin.ask(f"drain {host.name} needed now --evict"))
 
@@ -64,7 +65,7 @@ def test_predicted_fates_equal_the_real_ones(lab):
     assert done.failure is None
     await_all(jobs, Event.EVICTED)
     wait_until(lambda: {job.id: real_fate(job) for job in jobs} == expected, "the predicted fates")
-    time.sleep(5)  # two more passes of the schedd's rules
+    await_rounds(schedd_passes(schedd, 2))
     assert {job.id: real_fate(job) for job in jobs} == expected
 
 
@@ -144,7 +145,9 @@ def test_a_deadline_reminds_then_offers_and_never_evicts_by_itself(lab):
 
     assert slack.wait_for(OPERATOR, "JST, is in", after=mark).thread_ts == plan.ts
     offer = slack.wait_for(OPERATOR, "will evict 1 job", after=mark)
-    time.sleep(5)
+    polls = startd_polls(host, 5)
+    await_service_polls(lab.admin(), 2)
+    await_rounds(polls)
     assert Event.EVICTED not in job.events()
     assert sum("will evict" in message.text for message in slack.messages(OPERATOR)) == 1
     press(slack, offer, "Confirm", "is closed")

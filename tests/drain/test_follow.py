@@ -1,7 +1,6 @@
 """A drain is seen through: across restarts of the bot and of the node, and among other people's drains."""
 
 import signal
-import time
 from unittest.mock import Mock
 
 import pytest
@@ -14,6 +13,7 @@ from poolbot_sandbox.slack import ADMIN, OPERATOR
 from poolbot_sandbox.waiting import wait_until
 from tests.daemons import newest_only
 from tests.support import Person, finish_unharmed, press, start_crashing, words_of
+from tests.waits import await_age, await_polls
 
 DROPINS = {"marked": ("marked-drain",), "cordon": ("cordon",), "peaceful": (), "evict": ()}
 STEPS = {"marked": 3, "cordon": 5, "peaceful": 7, "evict": 3}
@@ -45,7 +45,7 @@ def test_a_drain_survives_sigkill(lab, method, step):
     assert [actions.count(action) for action in ("confirmed", "resumed", "drain done")] == [1, 1, 1]
     assert host.log("StartLog").count("Initiating graceful draining") == (method != "cordon")
     if method != "evict":
-        time.sleep(2)
+        await_polls(2, host)
         finish_unharmed(jobs)
     wait_until(lambda: admin.state_of(host) == "drained", "the node to be empty")
 
@@ -99,7 +99,7 @@ def test_the_requester_is_told_when_empty_and_a_reboot_does_not_reopen(lab, meth
 def test_a_defrag_drain_is_taken_over(own_lab, dropins):
     lab = own_lab(defrag=True)
     host = lab.node(*dropins, config="MaxJobRetirementTime = 40\nMachineMaxVacateTime = 1")
-    jobs, admin, started = lab.run(host, 2), lab.admin(), time.time()
+    jobs, admin = lab.run(host, 2), lab.admin()
     limits = "DEFRAG_MAX_CONCURRENT_DRAINING = 5\nDEFRAG_MAX_WHOLE_MACHINES = 5"
     lab.pool.manager.configure(f"DEFRAG_DRAINING_MACHINES_PER_HOUR = 3600\n{limits}")
     wait_until(lambda: admin.ask(f"nodes {host.name}").data["nodes"][0]["by"] == "defrag", "defrag to drain it")
@@ -108,7 +108,8 @@ def test_a_defrag_drain_is_taken_over(own_lab, dropins):
     assert "defrag's drain is cancelled first" in words_of(plan)
     assert admin.confirm(plan).failure is None
 
-    time.sleep(max(0, started + 44 - time.time()))
+    await_age(40, *jobs)  # their retirement time is over
+    await_polls(4, host)
     assert all(reason.startswith("nokill: ours now") for reason in lab.slots(host, "DrainReason"))
     finish_unharmed(jobs)
 

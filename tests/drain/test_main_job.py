@@ -7,6 +7,7 @@ from poolbot_sandbox.jobs import Event
 from poolbot_sandbox.stage import REMOVE_IF_EVICTED, await_all
 from poolbot_sandbox.waiting import wait_until
 from tests.support import finish_unharmed, verdicts
+from tests.waits import await_clock, await_rounds, negotiations, startd_polls
 
 
 def test_condor_drain_destroys_four_jobs_and_poolbot_none(lab):
@@ -27,10 +28,13 @@ def test_condor_drain_destroys_four_jobs_and_poolbot_none(lab):
         assert Event.EVICTED in job.events()
     waiting = [lab.pool.submit(node=host.name)[0] for host in (stock, marked)]
     assert [admin.state_of(host) for host in (stock, marked)] == ["draining"] * 2
-    time.sleep(3)
+    await_rounds(negotiations(lab.pool, 1), startd_polls(stock, 3), startd_polls(marked, 3))
     finish_unharmed(jobs[stock] + jobs[marked])
     wait_until(lambda: [admin.state_of(host) for host in (stock, marked)] == ["drained"] * 2, "both to be empty")
-    time.sleep(12)  # a master restarts a startd that exits after 10 s, unless it was told not to
+    restart_due = time.time() + 10  # a master restarts a startd that exits after 10 s, unless it was told not to
+    await_rounds(negotiations(lab.pool, 6))
+    await_clock(restart_due + 1)
+    assert "startd" not in stock.daemons()
     assert not any(Event.STARTED in job.events() for job in waiting)
 
     admin.do(f"undrain {stock.name},{marked.name}")

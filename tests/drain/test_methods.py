@@ -10,6 +10,7 @@ from poolbot_sandbox.jobs import Event
 from poolbot_sandbox.waiting import wait_until
 from tests.sandbox.test_sandbox import SECOND_STARTD
 from tests.support import finish_unharmed, verdicts, words_of
+from tests.waits import await_age, await_polls, await_rounds, negotiations, startd_polls
 
 DROPINS = {"marked": ("marked-drain",), "cordon": ("cordon",), "peaceful": ()}
 SUSPEND = "WANT_SUSPEND = True\nSUSPEND = TARGET.Nap =?= True\nCONTINUE = False"
@@ -30,7 +31,7 @@ def test_a_method_spares_jobs_under_every_hazard(lab, method):
     napping = hosts["a suspended job"]
     jobs = [job for host in hosts.values() for job in lab.run(host, lines="+Nap = True" if host is napping else "")]
     wait_until(lambda: "Suspended" in lab.slots(napping, "Activity"), "the job to be suspended")
-    time.sleep(3)
+    await_age(3, *jobs)  # past the shortest retirement times
     admin, names = lab.admin(), ",".join(host.name for host in hosts.values())
 
     assert admin.ask(f"drain {names} test --method empty").failure == "refused"
@@ -39,7 +40,7 @@ def test_a_method_spares_jobs_under_every_hazard(lab, method):
     assert {node["method"] for node in done.data["nodes"]} == {method}
     assert verdicts(done) == {job.id: "finishes" for job in jobs}
     late = [lab.pool.submit(node=host.name)[0] for host in hosts.values()]
-    time.sleep(6)
+    await_rounds(negotiations(lab.pool, 3), *(startd_polls(host, 6) for host in hosts.values()))
     assert {node["state"] for node in admin.ask(f"nodes {names}").data["nodes"]} == {"draining"}
     assert not any(Event.STARTED in job.events() for job in late)
     napping.configure("SUSPEND = False\nCONTINUE = True")
@@ -65,7 +66,7 @@ def test_only_a_cordon_spares_jobs_that_lower_their_own_retirement(lab):
         assert admin.ask(f"drain {both.name} test --method {method}").failure == "refused"
 
     assert admin.do(f"drain {both.name} test").data["nodes"][0]["method"] == "cordon"
-    time.sleep(3)
+    await_polls(3, stock, marked, both)
     finish_unharmed([*nice.values(), limited])
 
 
@@ -89,7 +90,7 @@ def test_a_method_that_only_seems_to_be_there_is_not_used(lab):
     done = admin.do(f"drain {','.join(host.name for host in (*hosts.values(), undone, marked))} test")
 
     assert [node["method"] for node in done.data["nodes"]] == ["peaceful"] * 4 + ["marked"]
-    time.sleep(3)
+    await_polls(3, *hosts.values(), evicting, undone, marked)
     finish_unharmed(jobs)
 
 
@@ -111,7 +112,7 @@ def test_a_job_that_starts_after_the_plan_is_checked_too(lab):
     ]
     assert jobs[3].id in done.data["nodes"][1]["message"]
     assert admin.state_of(nice) == "open"
-    time.sleep(2)
+    await_polls(2, ordinary, nice, was_empty)
     finish_unharmed(jobs)
 
 
@@ -147,7 +148,7 @@ def test_several_startds_on_a_host_and_jobs_from_several_schedds(lab):
     done = admin.do(f"drain {host.name} test")
 
     assert [(node["method"], len(node["jobs"])) for node in done.data["nodes"]] == [("peaceful", 2)] * 2
-    time.sleep(2)
+    await_rounds(startd_polls(host, 2), startd_polls(host, 2, "StartLog2"))
     finish_unharmed(jobs)
 
     def states():
@@ -238,7 +239,7 @@ def test_a_lost_stop_and_a_cut_connection_are_not_taken_for_an_exit(lab, monkeyp
 
     monkeypatch.setattr(pool, "stop_peacefully", lose)
     assert admin.confirm(admin.ask(f"drain {host.name} test")).failure == failure
-    time.sleep(2)
+    await_polls(2, host)
     finish_unharmed(jobs)
 
 

@@ -1,7 +1,6 @@
 """Drains on nodes that are configured, or were treated, as real sites' nodes are."""
 
 import signal
-import time
 
 import pytest
 
@@ -13,6 +12,7 @@ from tests.daemons import newest_only
 from tests.drain.sites import LAYOUTS, RELEASED, RETIREMENTS
 from tests.drain.test_cordon import assert_none_starts, reboot
 from tests.support import finish_unharmed, verdicts, words_of
+from tests.waits import await_polls
 
 MEMORY_GUARD = "PREEMPT = MemoryUsage > Memory\nSTARTER_INITIAL_UPDATE_INTERVAL = 1\nSTARTER_UPDATE_INTERVAL = 1"
 
@@ -33,7 +33,7 @@ def test_a_job_that_started_during_an_earlier_drain_is_not_evicted(lab):
         assert all(words in words_of(refusal) for words in (f"{job.id} started during an earlier drain", "cordon.conf"))
     assert admin.ask(f"drain {hosts[0].name} test --evict").data["nodes"][0]["jobs"][0]["evicted_in"] == 0
     admin.do(f"drain {hosts[2].name} test")
-    time.sleep(2)
+    await_polls(2, *hosts)
     finish_unharmed(backfill)
 
 

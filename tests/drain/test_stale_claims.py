@@ -1,13 +1,13 @@
 """A claim that was matched before its node closed, and arrives after. On 23.9 it can crash the startd."""
 
 import shlex
-import time
 
 import pytest
 
 from poolbot_sandbox.jobs import Event
 from poolbot_sandbox.waiting import wait_until
 from tests.support import finish_unharmed, words_of
+from tests.waits import await_rounds, negotiations, startd_polls
 
 OWN_SWITCH = "START = ceiling(TARGET.RequestMemory / 1024) <= 400 && StartJobs =?= True"
 
@@ -26,7 +26,7 @@ def claim_late(lab, host):
     (late,) = lab.pool.submit(node=host.name)
     answers = ("Request accepted", "Requirements not satisfied", "while shutting down")
     wait_until(lambda: any(answer in host.log("StartLog")[before:] for answer in answers), "the claim to arrive")
-    time.sleep(3)
+    await_rounds(startd_polls(host, 3), negotiations(lab.pool, 1))
     assert "Caught signal" not in host.log("StartLog")
     assert Event.STARTED not in late.events()
     return late

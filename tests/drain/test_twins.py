@@ -4,7 +4,6 @@ The nodes are generated from seeds. The jobs' own event logs are the judge.
 """
 
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,14 +13,15 @@ from poolbot_sandbox.stage import REMOVE_IF_EVICTED, await_all
 from poolbot_sandbox.waiting import wait_until
 from tests.drain.sites import JOBS, SiteCase
 from tests.support import verdicts, words_of
+from tests.waits import await_rounds, negotiations, startd_polls
 
 # The first four show, on release 0.1.0: a backfilled job evicted, a node taken for two, a node left open, a guard undone.
 SAMPLE = [(1163, 1451, 1000, 1346, 1001), (1002, 1003, 1004, 1005, 1006)]
 SOAK = {"25": range(1000, 1250), "23.9": range(1250, 1500)}
 AT_ONCE = 5
 PATIENCE = 180
-# That nothing happens can only be waited out. These cover several of the startd's polls, and of negotiation cycles.
-POLLS, CYCLES = 4, 5
+# The chances that a startd gets to evict a job, and the negotiator to start one.
+POLLS, CYCLES = 4, 3
 ENDS = (Event.EVICTED, Event.HELD, Event.FINISHED)
 
 
@@ -60,14 +60,14 @@ def compare(lab, admin, case):
         (late,) = node.submit("ordinary")
         for each in both:
             each.set_outgrown("True")
-        time.sleep(POLLS)
+        await_chances(*both, cycles=CYCLES - 1)
         wait_until(lambda: node.outcomes() == twin.outcomes(), "the two nodes to have evicted the same jobs", 20)
         with ThreadPoolExecutor(2) as threads:
             list(threads.map(Twin.finish, both))
         assert node.outcomes() == twin.outcomes()
         if closed:
             node.await_restart()
-            time.sleep(CYCLES)
+            await_rounds(negotiations(lab.pool, CYCLES), timeout=PATIENCE)
             assert Event.STARTED not in late.events(), "a job started after exit 0"
         else:
             late.wait_for(Event.STARTED, timeout=PATIENCE)  # a refusal changes nothing
@@ -76,6 +76,13 @@ def compare(lab, admin, case):
     finally:
         for each in both:
             lab.pool.remove(each.host)
+
+
+def await_chances(*twins, cycles=0):
+    """For each to evict whatever it evicts. One whose jobs have all ended makes no more polls, and needs none."""
+    polls = {each: startd_polls(each.host, POLLS) for each in twins}
+    await_rounds(negotiations(twins[0].pool, cycles), timeout=PATIENCE)
+    wait_until(lambda: all(polls[each] or all(each.outcomes()) for each in twins), "the startds' polls", PATIENCE)
 
 
 def drain(admin, case, node):
@@ -121,7 +128,7 @@ class Twin:
             self.startd = self.host.pid("startd")
             self.pool.run("condor_restart", "-peaceful", "-startd", host=self.host)
             wait_until(lambda: "Got SIGTERM" in self.host.log("StartLog"), "the restart to begin", PATIENCE)
-            time.sleep(POLLS)  # for it to evict whatever it evicts
+            await_chances(self)
 
     def _start_a_job_during_a_drain(self):
         config = self.host.config_file.read_text()
@@ -148,7 +155,7 @@ class Twin:
             for job in self.jobs[1:]:
                 job.finish()
             wait_until(lambda: all(self.outcomes()[1:]), "the other jobs to end", PATIENCE)
-            time.sleep(POLLS)
+            await_chances(self)
         for job in self.jobs:
             job.finish()
         wait_until(lambda: all(self.outcomes()), "the jobs to end", PATIENCE)

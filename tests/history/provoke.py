@@ -1,10 +1,10 @@
 """Ways to interrupt a running job on real daemons. Each takes a Lab and returns the victim, and the winner if any."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 from poolbot_sandbox.jobs import Event
 from poolbot_sandbox.stage import BY_PRIORITY, make_worst
+from tests.waits import await_age
 
 ONCE = "NumJobStarts == 0"  # keeps a victim idle afterwards
 MANAGER = f"""
@@ -40,7 +40,7 @@ def interrupt(lab, action=None, *, config="", lines="", until=Event.EVICTED):
     host = lab.node(config=config)
     (victim,) = lab.run(host, requirements=ONCE, lines=lines)
     if action:
-        time.sleep(2)
+        await_age(2, victim)  # so that its start and the action fall in different seconds
         action(host, victim)
     victim.wait_for(until, timeout=90)
     return victim, None

@@ -14,6 +14,7 @@ from poolbot_sandbox.waiting import wait_until
 from tests.daemons import newest_only
 from tests.history.provoke import BOOST, ONCE, preempt
 from tests.support import press, words_of
+from tests.waits import await_clock, await_next_second, await_run_end, await_service_polls
 
 
 def delete_history(lab):
@@ -72,7 +73,8 @@ def test_a_busy_negotiator_is_asked_again_for_a_while_and_the_node_is_not(own_la
     victim, _ = preempt(lab, by_rank=False)
     admin, late = lab.admin(), lab.admin(state_dir=str(tmp_path / "late"))
     lab.pool.manager.signal("negotiator", signal.SIGSTOP)
-    time.sleep(6)  # the node's evidence is complete by then, and is no reason for a second look
+    # The node's evidence is complete by then, and is no reason for a second look.
+    await_clock(await_run_end(lab.pool, victim) + 6)
 
     def after_why(person):
         assert "The two users' priorities" in words_of(person.ask(f"why {victim.id}"))
@@ -104,7 +106,7 @@ def test_nothing_is_doubled_and_each_missed_stretch_is_a_gap(own_lab):
     assert gaps(await_total(admin, 2)) == ["its history does not reach further back"]
     for total in (4, 6):
         bot.kill()
-        time.sleep(1)  # rotated files are named to the second
+        await_next_second()  # rotated files are named to the second
         vacate(lab, host, 2)
         bot.start()
         assert len(gaps(await_total(admin, total))) == 1
@@ -118,13 +120,13 @@ def test_nothing_is_doubled_and_each_missed_stretch_is_a_gap(own_lab):
     wait_until(lambda: "restarted" in gaps(await_total(admin, 7))[-1], "the restart to show")
 
     bot.kill()
-    vacate(lab, host)
-    time.sleep(2)
+    (lost,) = vacate(lab, host)
+    await_clock(await_run_end(lab.pool, lost) + 1)
     delete_history(lab)
     vacate(lab, host)
     bot.start()
     assert "rotated or deleted" in gaps(await_total(admin, 8))[-1]
-    time.sleep(5)
+    await_service_polls(admin, 2)
     assert (admin.ask("evictions").data["total"], len(gaps(admin.ask("evictions")))) == (8, 3)
 
 
@@ -194,11 +196,11 @@ def test_an_ended_job_is_told_from_the_record_unless_its_id_can_have_been_reused
     monkeypatch.setattr("poolbot.jobs.lookup.OVERLAP", 0)
     lab = own_lab(schedd_config="SCHEDD_CLUSTER_MAXIMUM_VALUE = 2" if mishap == "wrap" else "")
     pool, admin = lab.pool, lab.admin()
-    time.sleep(1)
+    await_next_second()  # the job must end later than the queue was born
     (old,) = pool.submit()
     pool.run("condor_rm", old.id)
     wait_until(lambda: old.id in pool.run("condor_history", "-af:j", "Owner"), "the job to leave the queue")
-    time.sleep(1)
+    await_next_second()  # and the poll must come later than that
     admin.ask("evictions")
     if mishap != "wrap":
         pool.ap.stop()

@@ -1,12 +1,11 @@
 """Problems that pool admins reported. `why` must give the cause, and its fix must work when it is applied."""
 
-import time
-
 from poolbot_sandbox.jobs import Event
 from poolbot_sandbox.stage import BY_PRIORITY, REMOVE_IF_EVICTED, make_worst
 from poolbot_sandbox.waiting import wait_until
 from tests.history.provoke import ONCE
 from tests.support import finish_unharmed, words_of
+from tests.waits import await_polls, await_rounds, negotiations, startd_polls
 
 BY_LENGTH = """
 HOUR = 3600
@@ -40,7 +39,7 @@ def test_a_graceful_drain_destroys_jobs(lab):
     lab.pool.run("condor_drain", "-cancel", f"slot1@{host.machine}")
     jobs = lab.run(host, lines=REMOVE_IF_EVICTED)
     lab.pool.run("condor_drain", "-graceful", f"slot1@{host.machine}")
-    time.sleep(4)
+    await_polls(4, host)
     finish_unharmed(jobs)
     assert "retirement time is 0" in lab.admin().ask(f"why {job.id}").answer  # the policy of the time, not today's
 
@@ -67,7 +66,7 @@ def test_retirement_time_is_ignored(own_lab):
     finish_unharmed(winners)
 
     victims, _ = contest()
-    time.sleep(8)
+    await_rounds(negotiations(lab.pool, 4), *(startd_polls(host, 8) for host in hosts.values()))
     finish_unharmed(victims)
 
 
@@ -91,7 +90,7 @@ def test_jobs_are_preempted_although_preempt_is_false(own_lab):
     finish_unharmed(winners)
     jobs = lab.run(host, user="solo")
     lab.pool.submit(node=host.name, user="prod")
-    time.sleep(8)
+    await_rounds(negotiations(lab.pool, 4))
     finish_unharmed(jobs)
 
 
@@ -109,7 +108,7 @@ def test_jobs_are_preempted_while_cores_stand_free(own_lab):
 
     lab.pool.manager.configure(fix_for(reply, "NEGOTIATOR_PRE_JOB_RANK"))
     jobs = lab.run(host, user="first")
-    time.sleep(4)  # until the collector shows it, and so offers it to the negotiator
+    wait_until(lambda: f"{jobs[0].id} Busy" in lab.slots(host, "JobId", "Activity"), "the collector to offer its slot")
     finish_unharmed(jobs + lab.run(host, user="second") + winners)
 
 

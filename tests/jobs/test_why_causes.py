@@ -1,11 +1,10 @@
 """Each cause is provoked on real daemons, and must be named as surely as its evidence allows and no more."""
 
-import time
-
 from poolbot_sandbox.jobs import Event
 from poolbot_sandbox.waiting import wait_until
 from tests.history import provoke
 from tests.support import finish_unharmed, words_of
+from tests.waits import Rounds, await_rounds, await_service_polls
 
 # The cause, and its certainty on 25.x and on 23.9.
 EXPECTED = {
@@ -39,7 +38,7 @@ def test_every_cause_is_named_with_and_without_a_service(own_lab, series, tmp_pa
     results = provoke.all_of_them(lab)
     # On 23.9 a startd that is gone counts as evidence only within two polls, and the slowest scene takes over a minute.
     live = lab.admin(state_dir=str(tmp_path / "no service"), poll_interval="5m")
-    time.sleep(4)
+    await_service_polls(recorded, 2)  # the second shows that the first round is over
 
     for admin in (recorded, live):
         replies = {way: admin.ask(f"why {victim.id}") for way, (victim, _) in results.items()}
@@ -98,10 +97,12 @@ def test_a_bounce_and_a_checkpoint_are_not_evictions(lab):
     first.wait_for(Event.STARTED)
     admin.do(f"drain {host.name} test")
     finish_unharmed([first])
-    restarts = "checkpoint_exit_code = 0\nshould_transfer_files = YES\n+WantFTOnCheckpoint = True"
-    (checkpointing,) = lab.run(other, seconds=1, lines=restarts)
+    checkpoints = "checkpoint_exit_code = 0\nshould_transfer_files = YES\n+WantFTOnCheckpoint = True"
+    (checkpointing,) = lab.run(other, seconds=1, lines=checkpoints)
     wait_until(lambda: lab.pool.run("condor_q", bounced.id, "-af", "NumShadowStarts").strip() == "1", "the bounce")
-    time.sleep(4)
+    restarts = Rounds(other, "StarterLog.slot1_1", "Create_Process succeeded", 3)
+    wait_until(lambda: lab.pool.run("condor_q", bounced.id, "-af", "JobStatus").strip() == "1", "the bounce to end")
+    await_rounds(restarts)
     for job in (first, bounced, checkpointing):
         assert admin.ask(f"why {job.id}").data["runs"] == []
     assert admin.ask(f"evictions --node {host.name},{other.name}").data["total"] == 0

@@ -1,7 +1,6 @@
 """What the service asks of the collector, and that sharing its answers hides no change."""
 
 import re
-import time
 from unittest.mock import Mock
 
 from poolbot.defrag.keeper import keep_overrides
@@ -10,6 +9,7 @@ from poolbot.history.recorder import record_evictions, watch_pool
 from poolbot_sandbox.jobs import Event
 from poolbot_sandbox.waiting import wait_until
 from tests.support import finish_unharmed, words_of
+from tests.waits import await_clock, await_run_end
 
 
 def test_a_poll_makes_one_query_of_the_large_tables(own_lab):
@@ -23,7 +23,8 @@ def test_a_poll_makes_one_query_of_the_large_tables(own_lab):
     job.wait_for(Event.STARTED, 2)
     lab.pool.run("condor_off", "-fast", "-daemon", "negotiator", host=lab.pool.manager)
     wait_until(lambda: "negotiator" not in lab.pool.manager.daemons(), "the pool's own queries to end")
-    time.sleep(2)  # a listing from the second in which a run ended may be older than its end
+    # A listing from the second in which a run ended may be older than its end.
+    await_clock(await_run_end(lab.pool, job) + 2)
 
     before = len(lab.pool.manager.log("CollectorLog"))
     watch_pool(admin.site.history, admin.site.nodes)
@@ -83,12 +84,17 @@ def test_nodes_that_reopened_together_share_one_listing(lab, monkeypatch):
 
 def test_a_node_that_is_down_costs_the_collector_nothing_until_it_is_back(lab, monkeypatch):
     host, admin = lab.node(), lab.admin(poll_interval="1h")
+
+    def age_the_listings():
+        monotonic = admin.site.clock.monotonic
+        monkeypatch.setattr(admin.site.clock, "monotonic", lambda: monotonic() + 1)
+
     admin.do(f"drain {host.name} test --method peaceful")
     its_master = ("-master", "-const", f'Machine == "{host.machine}"', "-af", "STARTD_StartTime")
     wait_until(lambda: lab.pool.run("condor_status", *its_master) == "0\n", "the master to tell of the exit")
     follow_closed_nodes(admin.site.drains)
     watch_pool(admin.site.history, admin.site.nodes)
-    time.sleep(1)  # or that listing would do in any case
+    age_the_listings()  # or that listing would do in any case
     monkeypatch.setattr(admin.site.pool, "ads", Mock(wraps=admin.site.pool.ads))
     follow_closed_nodes(admin.site.drains)
     admin.site.pool.ads.assert_not_called()
@@ -96,13 +102,13 @@ def test_a_node_that_is_down_costs_the_collector_nothing_until_it_is_back(lab, m
     host.kill()
     follow_closed_nodes(admin.site.drains)
     assert [closed.state for closed in admin.site.nodes.closed.all()] == ["missing"]
-    time.sleep(1)
+    age_the_listings()
     admin.site.pool.ads.reset_mock()
     follow_closed_nodes(admin.site.drains)
     admin.site.pool.ads.assert_not_called()
 
     host.start()
     lab.pool.wait_ready(host)
-    time.sleep(1)
+    age_the_listings()
     follow_closed_nodes(admin.site.drains)
     assert "its startd restarted, and is closed again" in words_of(admin.ask(f"log {host.name}"))

@@ -14,6 +14,16 @@ from poolbot_sandbox.stage import make_worst
 from poolbot_sandbox.waiting import wait_until
 from tests.generated import ROOT
 from tests.history.provoke import BOOST, KICK, ONCE
+from tests.waits import (
+    LOG_PASSES,
+    await_age,
+    await_clock,
+    await_rounds,
+    defrag_cycles,
+    negotiations,
+    schedd_passes,
+    startd_polls,
+)
 
 # A function in this file, or FOLDER/FILE::TEST.
 SHOWN_BY = {
@@ -59,7 +69,6 @@ SHOWN_BY = {
 }
 
 PATIENT = "MaxJobRetirementTime = 86400"
-A_FEW_CYCLES = 6
 
 
 def test_every_rule_is_accounted_for():
@@ -92,7 +101,7 @@ def test_what_a_file_puts_into_every_job_is_reported_if_an_eviction_then_loses_t
         lab.pool.run("condor_drain", "-cancel", f"slot1@{host.machine}")
         if not configs[config]:
             job.wait_for(Event.STARTED, 2)
-        time.sleep(A_FEW_CYCLES)
+        await_rounds(negotiations(lab.pool, 3))
         return job.events().count(Event.STARTED) == 1
 
     def reported(config):
@@ -115,9 +124,9 @@ def together(*calls):
     return [future.result() for future in futures]
 
 
-def undisturbed(*jobs):
-    time.sleep(A_FEW_CYCLES)
-    assert not [job for job in jobs if {Event.EVICTED, Event.HELD, Event.ABORTED} & set(job.events())]
+def undisturbed(job, *rounds):
+    await_rounds(*rounds)
+    assert not {Event.EVICTED, Event.HELD, Event.ABORTED} & set(job.events()), job
 
 
 def drain(lab, host):
@@ -143,9 +152,9 @@ def broken_expressions(lab):
         exits(host, "startd", broken)
     else:
         host.configure(broken)
-        undisturbed(*lab.run(host))
-    schedd = lab.schedd("SYSTEM_PERIODIC_REMOVE = True || time() - QDate > 2 * $(DAY)")
-    undisturbed(*lab.pool.submit(schedd=schedd, requirements="False"))
+        undisturbed(lab.run(host)[0], startd_polls(host, 6))
+    schedd = lab.schedd(f"SYSTEM_PERIODIC_REMOVE = True || time() - QDate > 2 * $(DAY)\n{LOG_PASSES}")
+    undisturbed(lab.pool.submit(schedd=schedd, requirements="False")[0], schedd_passes(schedd, 3))
     assert "schedd" in schedd.daemons()
 
 
@@ -161,16 +170,24 @@ def retirement(lab):
     def drained(config, age=0, **options):
         host = lab.node(config=config)
         (job,) = lab.run(host, requirements=ONCE, **options)
-        time.sleep(age)
+        await_age(age, job)
         drain(lab, host)
-        return job
+        return host, job
+
+    def evicted(config, timeout=60, **options):
+        _, job = drained(config, **options)
+        job.wait_for(Event.EVICTED, timeout=timeout)
+
+    def spared(config):
+        host, job = drained(config)
+        undisturbed(job, startd_polls(host, 6))
 
     together(
-        lambda: drained("", schedd=schedd).wait_for(Event.EVICTED),
-        lambda: drained("MaxJobRetirementTime = 600").wait_for(Event.EVICTED),
-        lambda: drained("MaxJobRetirementTime = 35\nMachineMaxVacateTime = 1", 35).wait_for(Event.EVICTED, timeout=25),
-        lambda: undisturbed(drained("MaxJobRetirementTime = 700")),
-        lambda: undisturbed(drained(f"SLOT_TYPE_1_{PATIENT}")),
+        lambda: evicted("", schedd=schedd),
+        lambda: evicted("MaxJobRetirementTime = 600"),
+        lambda: evicted("MaxJobRetirementTime = 35\nMachineMaxVacateTime = 1", age=35, timeout=25),
+        lambda: spared("MaxJobRetirementTime = 700"),
+        lambda: spared(f"SLOT_TYPE_1_{PATIENT}"),
     )
 
 
@@ -213,7 +230,7 @@ def periodic_rules(lab):
         for case in ("loop", "held", "lost", "number")
     )
     lost.wait_for(Event.STARTED)
-    time.sleep(9)
+    await_age(9, lost)
     lab.pool.run("condor_vacate_job", lost.id, host=schedd)
     for job in (held, lost, number):
         job.wait_for(Event.ABORTED)
@@ -249,17 +266,17 @@ def priority_preemption(own_lab):
 
     bare, retiring = together(*(lambda c=c: lab.node(config=c, cpus=1, static=True) for c in ("", PATIENT)))
     (victim, winner), (protected, _) = together(lambda: contest(bare), lambda: contest(retiring))
-    undisturbed(victim)  # Grace is a macro, and no attribute
+    undisturbed(victim, negotiations(lab.pool, 3))  # Grace is a macro, and no attribute
     manager.configure(f"PREEMPTION_REQUIREMENTS = {better}\nNEGOTIATOR_CONSIDER_PREEMPTION = False")
-    undisturbed(victim)
+    undisturbed(victim, negotiations(lab.pool, 3))
     ripe = int(time.time()) + 20
     manager.configure(f"""
         PREEMPTION_REQUIREMENTS = {better} && time() > {ripe}
         NEGOTIATOR_CONSIDER_PREEMPTION = True
         NEGOTIATOR_INTERVAL = 3600
     """)
-    time.sleep(max(0, ripe - time.time()))
-    undisturbed(victim)
+    await_clock(ripe)
+    undisturbed(victim, startd_polls(bare, 6))  # no negotiation cycle is due
     manager.configure("NEGOTIATOR_INTERVAL = 2\nMASTER_BACKOFF_CEILING = 1")
     manager.signal("negotiator", SIGTERM)  # the master restarts it; a reconfig would leave the next cycle an hour away
     victim.wait_for(Event.EVICTED)
@@ -283,18 +300,18 @@ def defrag_drains(own_lab):
     (job,) = lab.run(host, cpus=12, requirements=ONCE)
     wait_until(lambda: lab.slots(host, "Cpus") == ["4", "12"], "the collector")
 
-    def drains_nothing(config):
+    def drains_nothing(config, cycles=6):
         manager.configure(config)
-        time.sleep(A_FEW_CYCLES)
+        await_rounds(defrag_cycles(lab.pool, cycles), startd_polls(host, 6))  # the polls, for a drain to be advertised
         assert not is_draining(lab, host), config
 
     drains_nothing("")
     drains_nothing("DEFRAG_DRAINING_MACHINES_PER_HOUR = 3600\nDEFRAG_WHOLE_MACHINE_EXPR = Cpus >= 8 || Cpus == 16")
-    drains_nothing("DEFRAG_INTERVAL = 7200\nDEFRAG_WHOLE_MACHINE_EXPR = (Cpus >= 8 || Cpus == 16)")
+    drains_nothing("DEFRAG_INTERVAL = 7200\nDEFRAG_WHOLE_MACHINE_EXPR = (Cpus >= 8 || Cpus == 16)", cycles=0)
     assert "0/interval + 0/hour + 0/day" in manager.log("DefragLog").rpartition("Got SIGHUP")[2]
     manager.configure("DEFRAG_INTERVAL = 1\nDEFRAG_SCHEDULE = fast")
     wait_until(lambda: is_draining(lab, host), "a drain, now that the expression has brackets")
-    undisturbed(job)
+    undisturbed(job, defrag_cycles(lab.pool, 6), startd_polls(host, 6))
 
     manager.configure("DEFRAG_WHOLE_MACHINE_EXPR = Cpus >= 1")
     wait_until(lambda: not is_draining(lab, host), "the drain of a whole node to be cancelled")
@@ -325,7 +342,8 @@ def two_defrags(own_lab):
 
 
 def defrag_exits(own_lab):
-    manager = own_lab(defrag=True, manager_config="MASTER_BACKOFF_CEILING = 1").pool.manager
+    pool = own_lab(defrag=True, manager_config="MASTER_BACKOFF_CEILING = 1\nDEFRAG_INTERVAL = 1").pool
+    manager = pool.manager
     sound = manager.config_file.read_text()
     for config in (
         "DEFRAG_MAX_CONCURRENT_DRAINING = -2",
@@ -336,10 +354,9 @@ def defrag_exits(own_lab):
     ):
         exits(manager, "defrag", config)
         manager.config_file.write_text(sound)
-        time.sleep(3)
-        wait_until(lambda: "defrag" in manager.daemons(), "the master to restart defrag")
+        await_rounds(defrag_cycles(pool, 1))  # only a restarted daemon with a sound config gets that far
         restarted = manager.pid("defrag")
-        time.sleep(1)
+        await_rounds(defrag_cycles(pool, 1))
         assert manager.pid("defrag") == restarted
 
 

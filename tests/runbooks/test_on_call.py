@@ -4,7 +4,6 @@ import json
 import re
 import sys
 import threading
-import time
 from contextlib import contextmanager
 
 import pytest
@@ -17,6 +16,7 @@ from poolbot_sandbox.waiting import wait_until
 from tests.daemons import newest_only
 from tests.generated import ROOT
 from tests.support import finish_unharmed, press, words_of
+from tests.waits import await_polls
 
 
 def test_defrag_destroys_jobs_and_one_click_and_one_confirmation_stop_it(own_lab):
@@ -280,7 +280,6 @@ def test_maintenance_from_the_home_tab(lab):
     )  # or this ping could be taken for the next answer
     assert "empty, and yours for new fan" in asking.text
     assert "asking" in slack.ask(VIEWER, "digest handover").text
-    time.sleep(3)  # sooner, it would be taken for a double click on Resume
     press(slack, asking, "Continue", "maintenance is done", SECOND_OPERATOR)
     assert lab.admin().state_of(host) == "open"
 
@@ -307,7 +306,7 @@ def test_the_manuals_runbook_and_a_step_that_would_do_unplanned_harm(lab):
     stopped = admin.ask(f"ops resume {run}")
     assert f"it would evict {job.id}, which the plan did not show" in stopped.answer
     assert admin.ask(f"ops resume {run}").failure == "refused"
-    time.sleep(1)
+    await_polls(1, host)
     assert Event.EVICTED not in job.events()
     admin.ask(f"ops confirm {re.search(r'plan (.{7})[.]', stopped.answer)[1]}")
     assert admin.ask(f"ops resume {run}").data["run"] == "done"

@@ -9,6 +9,7 @@ from poolbot_sandbox.slack import GENERAL, OPERATOR, OPS, OUTSIDER, PRIVATE, SEC
 from poolbot_sandbox.waiting import wait_until
 from tests.daemons import newest_only
 from tests.support import press
+from tests.waits import await_clock
 
 pytestmark = newest_only
 
@@ -34,7 +35,8 @@ def test_only_an_operator_can_confirm_and_a_double_click_acts_once(lab):
 def test_an_expired_plan_changes_nothing(lab):
     host, slack = lab.node(), lab.bot(access={"plan_lifetime": "1s"}).slack
     plan = slack.ask(OPERATOR, f"drain {host.name} test")
-    time.sleep(1)
+    for operation in lab.admin().site.operations.table.in_state("planned"):
+        await_clock(operation.expires)
     refusal = press(slack, plan, "Confirm", "has expired")
     assert "Initiating graceful draining" not in host.log("StartLog")
     assert "Confirm" in press(slack, refusal, "Plan again", "will kill no job").buttons
