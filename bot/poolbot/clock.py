@@ -3,11 +3,8 @@
 import time
 from collections.abc import Callable
 from datetime import UTC, tzinfo
-from typing import TypeVar
 
 from poolbot.reply.words import date_and_time
-
-Value = TypeVar("Value")
 
 
 class Clock:
@@ -26,7 +23,7 @@ class Clock:
     def show(self, moment: float) -> str:
         return date_and_time(moment, self.zone)
 
-    def wait_for(
+    def wait_for[Value](
         self, read: Callable[[], Value], done: Callable[[Value], object], seconds: float, *, slowest: float = 0.3
     ) -> Value:
         """Reads until the value is as wanted or time is up, and returns the last. The pauses grow to `slowest`."""

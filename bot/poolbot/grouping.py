@@ -1,10 +1,6 @@
 """Sorting things into groups."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 
 def grouped[Item, Key: Hashable](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

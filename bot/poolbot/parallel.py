@@ -2,12 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from poolbot.reply.errors import PoolError
-
-Key = TypeVar("Key", bound=Hashable)
-Value = TypeVar("Value")
 
 
 def ask_each[Key: Hashable, Value](ask: Callable[[Key], Value], keys: Iterable[Key]) -> dict[Key, Value | PoolError]:

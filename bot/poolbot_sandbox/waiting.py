@@ -2,11 +2,8 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from poolbot_sandbox.errors import SandboxError
-
-T = TypeVar("T")
 
 
 def wait_until[T](predicate: Callable[[], T | None], what: str, timeout: float = 60) -> T:

@@ -120,6 +120,9 @@ def test_evictions_on_static_slots_and_what_the_schedd_keeps(driver, pool):
     assert sorted(ad.value("MaxJobRetirementTime") for ad in limited) == [0, 300]
     assert "Owner" not in limited[0]
     assert pool.jobs(schedd, f"{ours[killed.id]} && time() - EnteredCurrentStatus > 300", ()) == []
+    groups = pool.job_groups(schedd, "MaxJobRetirementTime =?= 300", ["MaxJobRetirementTime", "JobStatus"], 10)
+    assert [(ad.value("JobCount"), ad.text("JobIds")) for ad in groups] == [(1, str(short.id))]
+    assert pool.factory(schedd, ad.integer("ClusterId")) is None
     rules = pool.knobs(schedd, matching="SYSTEM_PERIODIC_REMOVE.*")
     assert rules.values == {"SYSTEM_PERIODIC_REMOVE_NAMES": "Rerun", "SYSTEM_PERIODIC_REMOVE_RERUN": REMOVE_EVICTED}
     assert pool.priorities(pool.daemons("Negotiator")[0])["alice@pool.test"] >= 500

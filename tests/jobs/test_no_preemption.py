@@ -71,7 +71,8 @@ def test_the_steps_that_depend_on_the_negotiator(own_lab):
 
 
 def test_a_user_who_has_had_a_fair_share(own_lab):
-    lab = own_lab(manager_config=OPEN)
+    # Priorities stay equal. The negotiator rounds up the share of whoever is ahead, by however little.
+    lab = own_lab(manager_config=f"{OPEN}\nPRIORITY_HALFLIFE = 1e30")
     host, admin = lab.node(cpus=2, static=True), lab.admin()
     for user in ("one", "other"):
         lab.run(host, user=user, requirements=ONCE)

@@ -3,6 +3,7 @@
 import pytest
 
 from poolbot.classads.expr import expression
+from poolbot.defrag.demand import multicore_demand
 from poolbot.units import DAY, HOUR
 from tests.support import words_of
 
@@ -83,6 +84,77 @@ def test_hostile_requirements_are_unknown(fake, job):
 def test_evaluating_stops_when_its_time_is_up(fake, monkeypatch):
     monkeypatch.setattr("poolbot.jobs.pool_facts.LONGEST_ANALYSIS", -1)
     assert "take too long" in now(fake, fake.pool.schedd.submit())["message"]
+
+
+def test_what_only_the_node_reads_from_a_job_is_guarded_too(fake):
+    fake.node.configure("START = TARGET.A0 =?= true")
+    assert "take too long" in now(fake, fake.pool.schedd.submit(**DOUBLING))["message"]
+
+
+def test_a_slow_negotiator_is_not_blamed_on_the_job(fake, monkeypatch):
+    fake.node.start_job(cpus=4, user="bob")
+    job, ask = fake.pool.schedd.submit(), fake.pool.knobs
+    monkeypatch.setattr(fake.pool, "knobs", lambda *what, **how: (fake.clock.advance(10), ask(*what, **how))[1])
+    fake.poll()
+    fake.pool.negotiator.hang()
+    fake.clock.advance(400)
+    assert now(fake, job)["cause"] == "negotiator-down"
+
+
+def test_a_wider_policy_is_not_offered_to_a_job_that_fits_no_busy_slot(fake):
+    for _ in range(4):
+        fake.node.start_job(user="bob")
+    found = now(fake, fake.pool.schedd.submit(cpus=4, user="alice"))
+    assert (found["preemption"], "PREEMPTION_REQUIREMENTS" in found["remedy"]) == ("pslot", False)
+
+
+def test_a_failing_health_check_is_not_the_jobs_to_mend(fake):
+    fake.node.configure("NODE_IS_HEALTHY = False\nSTARTD_ATTRS = NODE_IS_HEALTHY\nSTART = NODE_IS_HEALTHY =?= True")
+    found = now(fake, fake.pool.schedd.submit())
+    assert (found["cause"], found["never"], "does not depend on the job" in found["remedy"]) == ("start", False, True)
+
+
+def test_a_job_that_has_got_out_of_a_loop_is_not_in_one(fake):
+    job = fake.pool.schedd.submit()
+    for _ in range(3):
+        job.hold("Transfer input files failure", 13)
+        job.release()
+    assert fake.admin.ask(f"why {job.id}").data["loop"]["rounds"] == 3
+    fake.pool.negotiator.cycle()
+    fake.clock.advance(DAY)
+    assert fake.admin.ask(f"why {job.id}").data["loop"] is None
+
+
+def test_a_dag_counts_the_nodes_that_only_dagman_knows(fake):
+    rule = expression("DAGManJobId =?= 1")
+    job = fake.node.start_job(OtherJobRemoveRequirements=rule, DAG_NodesDone=7, DAG_NodesFailed=3)
+    assert "3 failed and 7 done" in now(fake, job)["message"]
+
+
+def test_an_evicted_job_that_can_no_longer_run_says_that_first(fake):
+    job = fake.node.start_job()
+    fake.clock.advance(HOUR)
+    job.evict("kill")
+    job.edit(RequestCpus=64)
+    assert fake.admin.ask(f"why {job.id}").answer.startswith(f"Job {job.id} cannot run in this pool")
+
+
+@pytest.mark.parametrize(
+    ("running", "job", "fragmented", "known"),
+    [
+        ([1], {}, True, True),
+        ([1, 1, 1, 1], {}, True, True),
+        ([4], {}, False, True),
+        ([1], {"JobUniverse": 11}, False, False),
+        ([1], {"requirements": 'eval("true")'}, False, False),
+    ],
+)
+def test_demand_for_whole_nodes(fake, running, job, fragmented, known):
+    for cpus in running:
+        fake.node.start_job(cpus=cpus, user="bob")
+    fake.pool.schedd.submit(cpus=4, **job)
+    demand = multicore_demand(fake.site.nodes.collector, [])
+    assert (demand.fragmented, demand.known) == (fragmented, known)
 
 
 def test_a_hostile_hold_reason_stays_short_text(fake):

@@ -54,10 +54,26 @@ def too_large(lab, admin):
         job.wait_for(Event.STARTED)
 
 
+def kind_of_gpu(lab, admin):
+    inventory = lab.pool.directory / "gpus"
+    inventory.write_text('DetectedGPUs = "GPU-1, GPU-2"\nCommon = [Capability = 7.5]\n')
+    host = lab.node(config=f"MACHINE_RESOURCE_INVENTORY_GPUs = /bin/cat {inventory}")
+    lab.run(host, lines="request_gpus = 1")
+    for number, least, cause, words, lifted in (
+        (1, 9, "requirements", "a GPU with Capability >= 9", ("RequireGPUs", "Capability >= 7")),
+        (3, 7, "too-large", "Lower request_gpus to 2", ("RequestGPUs", 1)),
+    ):
+        (job,) = lab.pool.submit(node=host.name, lines=f"request_gpus = {number}\nrequire_gpus = Capability >= {least}")
+        waits(lab, admin, job, cause, words)
+        edit(lab, job, *lifted)
+        job.wait_for(Event.STARTED)
+        job.finish()
+
+
 def start_refuses(lab, admin):
     host = lab.node(config='START = TARGET.RequestCpus > 0 && TARGET.Project == "astro"')
     (job,) = lab.pool.submit(node=host.name)
-    waits(lab, admin, job, "start", 'TARGET.Project == "astro", with TARGET.Project = undefined', "Set +Project")
+    waits(lab, admin, job, "start", 'TARGET.Project == "astro", with TARGET.Project = undefined', "has no Project")
     edit(lab, job, "Project", '"astro"')
     job.wait_for(Event.STARTED)
 
@@ -155,7 +171,16 @@ def not_materialized(lab, admin):
 
 CONFIGURING = threading.Lock()
 SCENES = {
-    "nodes": [misspelt_attribute, clauses_that_conflict, too_large, start_refuses, closed_nodes, fragmented, full],
+    "nodes": [
+        misspelt_attribute,
+        clauses_that_conflict,
+        too_large,
+        kind_of_gpu,
+        start_refuses,
+        closed_nodes,
+        fragmented,
+        full,
+    ],
     "limits": [concurrency_limit, quota, ceiling, schedd_limit, deferred, not_materialized],
 }
 

@@ -7,11 +7,11 @@ from poolbot.history.diagnosis import Claim, Fault, recorded
 from poolbot.history.evidence import Case
 
 _OF_THE_PATH = (errno.ENOENT, errno.EACCES, errno.ENOEXEC, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP)
-_OF_THE_HOST = (errno.EIO, errno.ENOSPC, errno.EROFS, errno.ESTALE, errno.EDQUOT, errno.ENOMEM, errno.EMFILE)
+_OF_THE_HOST = (errno.EIO, errno.ENOSPC, errno.EROFS, errno.ESTALE, errno.ENOMEM, errno.EMFILE)
 
 
 def fault_of(number: int) -> Fault | None:
-    if number in _OF_THE_PATH:
+    if number in _OF_THE_PATH or number == errno.EDQUOT:
         return "job"
     return "node" if number in _OF_THE_HOST else None
 

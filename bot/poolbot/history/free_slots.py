@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from poolbot.ads.match import Mismatch, mismatch
+from poolbot.ads.slots import OutOfTime, Slots
 from poolbot.classads.expr import Ad, evaluate
+from poolbot.classads.terms import terms
 from poolbot.condor_config.knobs import Knobs
 from poolbot.reply.words import clip
 
@@ -37,10 +38,12 @@ def weigh(free: FreeSlots, sample: Sequence[Ad], taken: Ad, job: Ad, negotiator:
         # A job's Rank can be infinite, which JSON cannot store.
         return [float(value) if isinstance(value, int | float) and math.isfinite(value) else 0 for value in values]
 
-    mismatches = [mismatch(job, slot) for slot in sample]
-    matching = [slot for slot, found in zip(sample, mismatches, strict=True) if not found]
+    try:
+        matching, turned_away = _matching(Slots(sample), job)
+    except OutOfTime:
+        return free
     if not matching:
-        commonest = Counter(map(_in_words, filter(None, mismatches))).most_common(1)
+        commonest = turned_away.most_common(1)
         return FreeSlots(free.slots, free.cores, len(sample), mismatch=commonest[0][0] if commonest else "")
     best = max(matching, key=scores)
     found = FreeSlots(free.slots, free.cores, len(sample), len(matching), best=best.text("Name"))
@@ -52,7 +55,16 @@ def weigh(free: FreeSlots, sample: Sequence[Ad], taken: Ad, job: Ad, negotiator:
     return found
 
 
-def _in_words(found: Mismatch) -> str:
-    if found.side == "job":
-        return f"the job requires {clip(found.clause, 150)}"
-    return "their START refuses the job" if found.side == "start" else "they are too small for the job"
+def _matching(slots: Slots, job: Ad) -> tuple[list[Ad], Counter[str]]:
+    """Also how many of the others each test was the first to turn away."""
+    clauses = terms(job.source("Requirements"), "&&")
+    tests = [
+        *((f"the job requires {clip(clause, 150)}", slots.accepted_by(job, clause)) for clause in clauses),
+        ("their START refuses the job", slots.accepting(job, "MY.Start")),
+        ("they are too small for the job", slots.accepting(job, "MY.Requirements")),
+    ]
+    left, turned_away = slots.all, Counter[str]()
+    for reason, passing in tests:
+        turned_away[reason] += len(left - passing)
+        left &= passing
+    return [slots.ads[index] for index in sorted(left)], +turned_away

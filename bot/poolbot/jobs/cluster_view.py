@@ -13,8 +13,8 @@ from poolbot.history.recorder import removed_for_good
 from poolbot.history.schedds import daemon_of
 from poolbot.jobs.ended import how_it_ended
 from poolbot.jobs.explanation import unknown
-from poolbot.jobs.kinds import JobFilter, read_kinds
-from poolbot.jobs.kinds_view import Group, group_table, groups_of, why_buttons
+from poolbot.jobs.kinds import JobFilter, Kinds, read_kinds
+from poolbot.jobs.kinds_view import group_table, groups_of, why_buttons
 from poolbot.jobs.lookup import Found
 from poolbot.jobs.pool_facts import LivePool
 from poolbot.jobs.situation import Situation
@@ -27,7 +27,8 @@ from poolbot.reply.words import agree, clip, core_hours, count, listing, sentenc
 def show_cluster(history: History, cluster: JobId, found: Found) -> Reply:
     """Its evictions first, if it had any; then what keeps its other jobs from running, or made them fail."""
     reply, failed = _show_evictions(history, cluster, found), [each for each in found.standings.values() if each.failed]
-    groups, sentences, steps = _waiting(history, cluster, found), [], list(reply.steps)
+    waiting_kinds = _waiting(history, cluster, found)
+    groups, sentences, steps = groups_of(waiting_kinds), [], list(reply.steps)
     now = unknown("its jobs differ; ask about one of them")
     if groups:
         now = groups[0].example.explanation
@@ -45,23 +46,27 @@ def show_cluster(history: History, cluster: JobId, found: Found) -> Reply:
         )
         unmade = found.factory.integer("TotalSubmitProcs") - found.factory.integer("JobMaterializeNextProcId")
         sentences.append(f"{unmade:,} more {agree(unmade, 'is', 'are')} not in the queue yet: {waiting.message}.")
+    answer = " ".join([reply.answer, *sentences])
+    if sentences and not found.runs:
+        answer = f"In cluster {cluster}, {' '.join(sentences)} {reply.answer}"
+    unread = Bullets([f"Why its jobs wait could not be read. {line}" for line in waiting_kinds.unread])
     return replace(
         reply,
-        answer=" ".join([reply.answer, *sentences]),
-        blocks=[*reply.blocks, group_table(groups)],
+        answer=answer,
+        blocks=[*reply.blocks, group_table(groups), unread],
         steps=[*steps, *why_buttons(groups)],
         data={**reply.data, "now": now.data(), "groups": [group.data() for group in groups]},
     )
 
 
-def _waiting(history: History, cluster: JobId, found: Found) -> list[Group]:
+def _waiting(history: History, cluster: JobId, found: Found) -> Kinds:
     if not any(standing.status in (IDLE, HELD) for standing in found.standings.values()):
-        return []
+        return Kinds([], [])
     try:
         wanted = JobFilter(("idle", "held"), cluster=cluster.cluster)
-        return groups_of(read_kinds(history.collector, wanted, [daemon_of(found.source)]))
-    except PoolError:  # its evictions are on record all the same
-        return []
+        return read_kinds(history.collector, wanted, [daemon_of(found.source)])
+    except PoolError as error:  # its evictions are on record all the same
+        return Kinds([], [str(error)])
 
 
 def _show_evictions(history: History, cluster: JobId, found: Found) -> Reply:

@@ -43,10 +43,11 @@ class DagNode:
 class Dag:
     nodes: list[DagNode]  # worst first
     unsubmitted: int  # as DAGMan last told its schedd, which it does every few minutes
+    unrecorded: Counter[NodeState]  # that DAGMan counts, as when a script failed or the history has lost them
 
     @property
     def tally(self) -> Counter[NodeState]:
-        return Counter(node.state for node in self.nodes)
+        return Counter(node.state for node in self.nodes) + self.unrecorded
 
 
 def read_dag(history: History, source: Source, dag: JobId, ad: Ad | None) -> Dag:
@@ -65,14 +66,23 @@ def read_dag(history: History, source: Source, dag: JobId, ad: Ad | None) -> Dag
     jobs = [DagNode(each, evictions[each.job]) for each in standings if latest[each.dag_node] == each.job.cluster]
     jobs.sort(key=lambda node: (_WORST_FIRST.index(node.state), -node.evictions, node.standing.job.cluster))
     nodes = [group[0] for group in grouped(jobs, lambda node: node.standing.dag_node).values()]
-    return Dag(nodes, ad.integer("DAG_NodesUnready") + ad.integer("DAG_NodesReady") if ad else 0)
+    told, seen = ad or Ad({}), Counter(node.state for node in nodes)
+    unrecorded = Counter[NodeState](
+        {
+            "failed": told.integer("DAG_NodesFailed") - seen["failed"] - seen["removed"],
+            "done": told.integer("DAG_NodesDone") - seen["done"],
+        }
+    )
+    return Dag(nodes, told.integer("DAG_NodesUnready") + told.integer("DAG_NodesReady"), +unrecorded)
 
 
 def sum_up(dag: Dag) -> Explanation:
-    counts = [f"{number:,} {state}" for state, number in dag.tally.items()]
+    counts = [f"{dag.tally[state]:,} {state}" for state in _WORST_FIRST if dag.tally[state]]
     counts += [f"{dag.unsubmitted:,} not yet submitted"] if dag.unsubmitted else []
-    message = f"of its nodes, {listing(counts, 8)}" if counts else "it has submitted no node yet"
+    message = f"of its nodes, {listing(counts, 8)}" if counts else "none of its nodes is in the queue or on record"
     evidence = [_about(node) for node in dag.nodes if node.state not in ("running", "done") or node.evictions][:10]
+    if dag.unrecorded:
+        evidence.append(f"{dag.unrecorded.total():,} of those are known only from DAGMan's count. See its dagman.out.")
     worst = [node.standing for node in dag.nodes if node.state != "done"][:1]
     steps = [
         Step(f"For its worst node, {each.dag_node}:", ("why", each.job.global_id), f"Why {each.job}") for each in worst

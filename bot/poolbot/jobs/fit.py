@@ -3,14 +3,14 @@
 import re
 from functools import cached_property
 
+from poolbot.ads.slots import RESOURCES, Chosen, Slots
 from poolbot.classads.expr import Ad, attributes, holds, names_in
 from poolbot.classads.terms import terms, varies
-from poolbot.jobs.slots import RESOURCES, Chosen, Slots
 
 MOST_CLAUSES = 200
 FIT_ATTRIBUTES = attributes(
     "Name Machine State Activity PartitionableSlot Start Requirements Draining DrainReason Offline",
-    "EnteredCurrentState LastHeardFrom",
+    "EnteredCurrentState LastHeardFrom NumDynamicSlots",
 )
 # What condor_submit adds for each request. Newer releases put the one for disk behind a test of the slot's version.
 _REQUEST = re.compile(r"(?i)(?:versionGE\([^|]*\|\| *\()?TARGET\.(\w+) *>= *(?:MY\.)?Request\1\)?")
@@ -26,6 +26,11 @@ def slot_attributes_for(job: Ad) -> set[str]:
     resources = {*RESOURCES, *_request_clauses(job).values()}
     read = job.behind(["Requirements", *(f"Request{resource}" for resource in resources)])
     return {name.lower() for resource in resources for name in (resource, f"TotalSlot{resource}")} | read
+
+
+def asks_for_a_kind_of_gpu(clause: str) -> bool:
+    """As require_gpus and gpus_minimum_* do. condor_submit then writes no plain test of how many there are."""
+    return "availablegpus" in names_in(clause)
 
 
 def _request_clauses(job: Ad) -> dict[str, str]:
@@ -81,12 +86,23 @@ class Fit:
             self.free[name] >= asked and self.free[name] for name, asked in self.requests.items()
         )
 
+    @property
+    def certain(self) -> bool:
+        """Whether any of the willing nodes is seen to suit it."""
+        return not any(map(asks_for_a_kind_of_gpu, self.clauses)) or bool(self.willing - self._no_gpu_free)
+
+    @property
+    def crowded_by_smaller_jobs(self) -> bool:
+        """Whether draining a node could make room that one job's end would not."""
+        return bool(self.willing & self.slots.where("PartitionableSlot && (NumDynamicSlots > 1 || Cpus > 0)"))
+
     def _read_requirements(self) -> tuple[dict[str, float], list[str]]:
         job, by_clause = self.job, _request_clauses(self.job)
         clauses = [clause for clause in terms(job.source("Requirements") or "true", "&&") if clause not in by_clause]
         clauses = [clause for clause in clauses if "deferraltime" not in names_in(clause)]  # a cause of its own
         requests = {}
-        for resource in dict.fromkeys([*_ALWAYS_CHECKED, *by_clause.values()]):
+        gpus = ["GPUs"] if any(map(asks_for_a_kind_of_gpu, clauses)) else []
+        for resource in dict.fromkeys([*_ALWAYS_CHECKED, *by_clause.values(), *gpus]):
             name = f"Request{resource}"
             amount = job.number(name)
             if amount is None and name in job:  # it depends on the slot, as a request for a whole node does
@@ -96,10 +112,14 @@ class Fit:
         return requests, clauses
 
     def _accepted_when_empty(self, clause: str) -> Chosen:
-        accepted = self.empty.accepted_by(self.job, clause)
-        if "availablegpus" in names_in(clause):  # a slot describes only its free GPUs, so a busy one may do
-            return accepted | self.slots.where("GPUs < TotalSlotGPUs")
-        return accepted
+        if asks_for_a_kind_of_gpu(clause):  # how many it needs is among its requests
+            return self.slots.accepted_by(self.job.updated({"RequestGPUs": 1}), clause) | self._no_gpu_free
+        return self.empty.accepted_by(self.job, clause)
+
+    @cached_property
+    def _no_gpu_free(self) -> Chosen:
+        """A slot describes only its free GPUs, so these may have any kind."""
+        return self.slots.where("GPUs == 0 && TotalSlotGPUs > 0")
 
     def _open(self, slots: Slots) -> Chosen:
         return slots.accepting(self.job, "MY.Start") - self._shut

@@ -9,11 +9,11 @@ from typing import Any
 from poolbot.ads.accounts import ACCOUNT_ATTRIBUTES, Accounts
 from poolbot.ads.concurrency import limits_in
 from poolbot.ads.node import Daemon
+from poolbot.ads.slots import Slots
 from poolbot.classads.expr import Ad, attributes, one_of
 from poolbot.condor.pool import COLLECTOR, AdKind
 from poolbot.condor_config.knobs import Knobs
 from poolbot.jobs.fit import FIT_ATTRIBUTES
-from poolbot.jobs.slots import Slots
 from poolbot.nodes.collector import Collector
 from poolbot.nodes.partial_view import PartialView
 from poolbot.reply.errors import PoolError
@@ -58,12 +58,8 @@ class LivePool:
             wanted |= self._attributes
             ads = self._ads("Startd", tuple(sorted(wanted)), _NOT_DYNAMIC)
             self._slots, self._attributes = Slots(ads, self._overdue), wanted
-        self.allow_time()
+        self._deadline = self._clock.monotonic() + LONGEST_ANALYSIS  # each job has its own time
         return self._slots
-
-    def allow_time(self) -> None:
-        """Starts anew the time that evaluating may take."""
-        self._deadline = self._clock.monotonic() + LONGEST_ANALYSIS
 
     def busy_slots(self, machines: Collection[str], attributes: Iterable[str]) -> list[Ad]:
         busy = f'State == "Claimed" && PartitionableSlot =!= true && {one_of("Machine", machines)}'
@@ -102,10 +98,13 @@ class LivePool:
         if failure := self._answers.get(daemon):
             raise failure
         if question not in self._answers:
+            asked = self._clock.monotonic()
             try:
                 self._answers[question] = ask()
             except PoolError as error:
                 self._answers[daemon] = error
                 raise
+            finally:
+                self._deadline += self._clock.monotonic() - asked  # a slow daemon is not the job's doing
         answer: Answer = self._answers[question]
         return answer

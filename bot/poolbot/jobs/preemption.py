@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from poolbot.ads.names import short
 from poolbot.ads.node import user_of
+from poolbot.ads.slots import OutOfTime, refuse_if_costly
 from poolbot.classads.expr import Ad, attributes, holds, needs
 from poolbot.classads.terms import terms
 from poolbot.condor_config.knobs import Knobs
@@ -23,7 +24,7 @@ _OF_BUSY_SLOT = attributes(
     "DynamicSlot JobStart LastHeardFrom",
 )
 # A slot that is stopped at a later step came closer.
-_STEPS: tuple[Preemption, ...] = ("off", "retirement", "same-user", "requirements", "rank", "pslot", "fair-share")
+_STEPS: tuple[Preemption, ...] = ("off", "pslot", "retirement", "same-user", "requirements", "rank", "fair-share")
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ def with_preemption(situation: Situation, explanation: Explanation) -> Explanati
         stops = _stops(situation, knobs) if knobs.flag(CONSIDER) else [Stop("off", Ad({}))]
     except PoolError as error:
         return replace(explanation, evidence=[*explanation.evidence, f"Why it preempts no job is unknown. {error}"])
+    except OutOfTime:
+        costly = "Why it preempts no job is unknown. What the policy reads from it is too intricate to analyse."
+        return replace(explanation, evidence=[*explanation.evidence, costly])
     if not stops:
         return explanation
     closest = max(stops, key=lambda stop: (_STEPS.index(stop.step), -stop.slot.integer("RetirementTimeRemaining")))
@@ -74,6 +78,7 @@ def _stops(situation: Situation, knobs: Knobs) -> list[Stop]:
         if re.sub(r"_\d+@", "@", slot.text("Name")) in willing
     ]
     small_job = job.only(job.behind(set().union(needs(knobs[POLICY]), *(slot.behind(["Rank"]) for slot in busy))))
+    refuse_if_costly(small_job)
     return [_stop(situation, small_job, slot, knobs) for slot in busy]
 
 
@@ -81,6 +86,9 @@ def _stop(situation: Situation, job: Ad, slot: Ad, knobs: Knobs) -> Stop:
     victim = user_of(slot)
     slot = slot.updated(situation.pool.accounts.for_preemption(victim, situation.submitter))
     fits = all((slot.number(name) or 0) >= asked for name, asked in situation.fit.requests.items())
+    several_together = knobs.flag(PSLOT) and situation.job.flag("WantPslotPreemption")
+    if not fits and not several_together:
+        return Stop("pslot", slot)
     # With early preemption it may claim the slot, and still has to wait until the job there has retired.
     waits_for_retirement = not knobs.flag(EARLY) or "PreemptingUser" in slot or not fits
     if slot.integer("RetirementTimeRemaining") > 0 and waits_for_retirement:
@@ -93,8 +101,7 @@ def _stop(situation: Situation, job: Ad, slot: Ad, knobs: Knobs) -> Stop:
             return Stop("requirements", slot)
         if rank < current:
             return Stop("rank", slot)
-    several_together = knobs.flag(PSLOT) and situation.job.flag("WantPslotPreemption")
-    return Stop("fair-share" if fits or several_together else "pslot", slot)
+    return Stop("fair-share", slot)
 
 
 def _ranks(slot: Ad, job: Ad) -> tuple[float, float]:
@@ -115,7 +122,7 @@ def _in_words(stop: Stop, situation: Situation, knobs: Knobs) -> tuple[str, str]
         case "requirements":
             clause = next((each for each in terms(knobs[POLICY], "&&") if not holds(each, slot, job)), knobs[POLICY])
             because = f"{POLICY} is not met on {where}: {with_values(clause, slot, job)}"
-            return because, f"A wider {POLICY} would let it in, by evicting running jobs."
+            return because, f"A wider {POLICY} would pass this step, by evicting running jobs."
         case "rank":
             rank, current = _ranks(slot, job)
             because = f"the RANK of {where} prefers its present job, {current:g} to {rank:g}"

@@ -7,10 +7,10 @@ from typing import Protocol
 
 from poolbot.ads.accounts import Accounts
 from poolbot.ads.node import user_of
+from poolbot.ads.slots import Slots
 from poolbot.classads.expr import Ad
 from poolbot.condor_config.knobs import Knobs
 from poolbot.jobs.fit import Fit, slot_attributes_for
-from poolbot.jobs.slots import Slots
 from poolbot.nodes.partial_view import PartialView
 
 CONSIDER, EARLY = "NEGOTIATOR_CONSIDER_PREEMPTION", "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION"

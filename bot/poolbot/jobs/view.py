@@ -33,7 +33,7 @@ def show_job(history: History, found: Found, run_number: int | None) -> Reply:
     standing = next(iter(found.standings.values()), None)
     job, state = (standing.job, standing.fate) if standing else (episodes[0].run.job, "unknown")
     now = present_state(history, found, standing, episodes)
-    loop = find_loop(found.ads[job], episodes) if job in found.ads else None
+    loop = find_loop(found.ads[job], episodes, history.clock.now()) if job in found.ads else None
     data: dict[str, Any] = {
         "job": str(job),
         "schedd": job.schedd,
@@ -52,7 +52,7 @@ def show_job(history: History, found: Found, run_number: int | None) -> Reply:
         unread = found.unread.get(job.schedd) if not episodes else None
         reply = Reply(answer, [*explanation_blocks(now), reason], now.steps, failure=unread.kind if unread else None)
     else:
-        reply = _with_present(_show_runs(history, job, standing, episodes, run_number), state, now, episodes)
+        reply = _with_present(_show_runs(history, job, standing, episodes, run_number), job, state, now, episodes)
     if loop:
         bound = Text(how_to_bound(loop), "The loop")
         reply = replace(reply, answer=f"{reply.answer} {describe_loop(loop)}", blocks=[*reply.blocks, bound])
@@ -75,14 +75,16 @@ def show_unmade_job(history: History, job: JobId, found: Found, cluster: Ad) -> 
     return Reply(f"Job {job} {headline('idle', now)}.", blocks, [step] if job.proc is not None else [], data)
 
 
-def _with_present(reply: Reply, state: str, now: Explanation, episodes: list[Episode]) -> Reply:
-    """After the story of its runs, where there is more to say than that story's last words."""
+def _with_present(reply: Reply, job: JobId, state: str, now: Explanation, episodes: list[Episode]) -> Reply:
+    """Beside the story of its runs, where there is more to say than that story's last words."""
     held_by_last_run = state == "held" and episodes[-1].diagnosis.cause == now.cause
     if now.cause in ("running", "succeeded") or state in ("removed", "unknown"):
         return reply
     if held_by_last_run:
         return replace(reply, blocks=[*reply.blocks, *explanation_blocks(replace(now, evidence=(), remedy=""))])
     answer = f"{reply.answer} {sentence(f'It {headline(state, now)}')}"
+    if now.never or state == "held":  # it needs someone now, which matters more than its past
+        answer = f"{sentence(f'Job {job} {headline(state, now)}')} {reply.answer}"
     return replace(
         reply, answer=answer, blocks=[*reply.blocks, *explanation_blocks(now, "Now")], steps=[*reply.steps, *now.steps]
     )
@@ -208,7 +210,8 @@ def _caveats(history: History, job: JobId, found: Found, episodes: list[Episode]
     if holes:
         caveats.append(
             f"{agree(len(holes), 'Run', 'Runs')} {listing(holes)} ended with no interruption on record: after a "
-            "checkpoint, a slot's refusal, a restart of the schedd, or before its history begins."
+            "checkpoint, a slot's refusal, or before its history begins. A restart of the schedd also counts as a run, "
+            "although the job goes on."
         )
     if (holes or not standing) and found.source.polled and not found.source.epochs_off:
         end = standing.since if standing and standing.fate in ("removed", "completed") else history.clock.now()

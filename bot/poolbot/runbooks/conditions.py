@@ -88,5 +88,7 @@ def _not_fragmented(collector: Collector, listed: CollectorView) -> str:
     demand = multicore_demand(collector, listed.partitionable_slots)
     if demand.fragmented:
         return ""
+    if not demand.known:
+        return f"Whether fragmentation holds multicore jobs back is unknown: {demand}."
     advice = " Draining nodes would not help them." if demand.jobs else ""
     return f"Fragmentation is not what holds multicore jobs back: {demand}.{advice}"

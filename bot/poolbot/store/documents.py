@@ -1,12 +1,10 @@
 """A table of values stored as JSON under a key."""
 
 import json
-from typing import Any, TypeVar
+from typing import Any
 
 from poolbot.store.database import Database
 from poolbot.store.forms import StoredForm
-
-Item = TypeVar("Item")
 
 
 class Documents[Item]:
@@ -32,7 +30,7 @@ class Documents[Item]:
         return [self._form.load(body) for (body,) in rows]
 
 
-class WithState(Documents[Item]):
+class WithState[Item](Documents[Item]):
     """For a table that has a `state` column."""
 
     def in_state(self, *states: str, limit: int = -1) -> list[Item]:

@@ -3,11 +3,10 @@
 import json
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
-Item = TypeVar("Item")
 Json = dict[str, Any]
 
 

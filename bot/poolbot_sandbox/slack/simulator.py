@@ -5,7 +5,7 @@ import json
 import socket
 import threading
 from collections.abc import Callable, Coroutine, Iterable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from aiohttp import web
 
@@ -20,8 +20,6 @@ from poolbot_sandbox.slack.socket_mode import SocketMode
 from poolbot_sandbox.slack.text import Json
 from poolbot_sandbox.slack.web_api import WebApi
 from poolbot_sandbox.slack.workspace import Workspace
-
-T = TypeVar("T")
 
 
 class SlackSimulator:
@@ -71,7 +69,7 @@ class SlackSimulator:
         await self._link.drop()
         await runner.cleanup()
 
-    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+    def _run[T](self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     @property
@@ -161,7 +159,9 @@ class SlackSimulator:
 
         return self._wait(scan, timeout, what, user, channel)
 
-    def _wait(self, find: Callable[[], T | None], timeout: float, what: str, user: User, channel: Channel = OPS) -> T:
+    def _wait[T](
+        self, find: Callable[[], T | None], timeout: float, what: str, user: User, channel: Channel = OPS
+    ) -> T:
         with self._workspace.changed:
             if found := self._workspace.changed.wait_for(find, timeout):
                 return found

@@ -24,9 +24,9 @@ from poolbot_commands.verb import Call, verb
 @click.argument("period", required=False)
 @click.option("--user", metavar="U", help="Only this user's or accounting group's jobs.")
 @click.option("--node", metavar="N", help="Only on these nodes.")
-@click.option("--cause", metavar="C", help="Only this cause. preemption includes both its kinds.")
+@click.option("--cause", metavar="C", help="Only this cause. preemption includes all its kinds.")
 @click.option(
-    "--explain", is_flag=True, help="Add the story of the costliest eviction, and the config that would prevent it."
+    "--explain", is_flag=True, help="Add the story of the worst eviction, and the config that would prevent it."
 )
 @click.option("--log", metavar="FILE", help="In a terminal: read a NegotiatorLog instead, from any release.")
 def evictions(

@@ -3,6 +3,8 @@
 Proven by the hold code. The error's number tells the job's fault from the node's.
 """
 
+import errno
+
 from poolbot.ads import codes
 from poolbot.history import file_errors
 from poolbot.history.diagnosis import Diagnosis
@@ -11,6 +13,7 @@ from poolbot.history.evidence import Case
 ORDER = 5
 BLAME = "files"
 
+_SHADOW_HOOK = 48
 # By code: what failed, and the line of the submit file.
 _WHAT = {
     4: ("its credential is damaged", "x509userproxy"),
@@ -37,6 +40,11 @@ def detect(case: Case) -> Diagnosis | None:
     remedy = "Read the StarterLog of that node. Once it is mended, release the job."
     if line and fault != "node":
         remedy = f"Check {line} in the submit file, as the node sees it. Then release the job, or submit it again."
+    if case.run.subcode == errno.EDQUOT:
+        remedy = "Free some of its owner's disk quota. Then release the job."
+    if case.code == _SHADOW_HOOK:
+        what, fault = "a hook on its access point failed", None
+        remedy = "Read the ShadowLog of its access point. Once the hook is mended, release the job."
     because = f"{what} ({error})" if error else what
     return Diagnosis(
         "proven", "a failure to start", [file_errors.quoted(case)], because=because, remedy=remedy, fault=fault

@@ -8,13 +8,13 @@ from dataclasses import replace
 from functools import cache
 from types import ModuleType
 
+from poolbot.ads.slots import OutOfTime
 from poolbot.classads.cost import too_costly
 from poolbot.classads.expr import Ad
 from poolbot.classads.terms import terms
 from poolbot.jobs.explanation import Explanation, unknown
 from poolbot.jobs.fit import MOST_CLAUSES
 from poolbot.jobs.situation import Situation
-from poolbot.jobs.slots import OutOfTime
 from poolbot.one_per_file import in_order
 from poolbot.reply.errors import PoolError
 from poolbot.reply.words import clip, one_line
@@ -65,7 +65,9 @@ def _first_of(situation: Situation, names: Iterable[str]) -> Explanation:
         except PoolError as error:
             unread.append(str(error))
         except OutOfTime:
-            return unknown("its Requirements take too long to evaluate", "Simplify them.")
+            if found:
+                break
+            return unknown("its Requirements, or what nodes read from it, take too long to evaluate", "Simplify them.")
         if found and not situation.in_detail:
             break
     gaps = [f"Not checked: {text}" for text in dict.fromkeys(unread)]

@@ -23,7 +23,11 @@ def detect(situation: Situation) -> Explanation | None:
     evidence = (
         [f"The last cycle ended {span(situation.now - situation.last_cycle)} ago."] if situation.last_cycle else []
     )
-    return Explanation("inferred", message, evidence, "It should start then, unless jobs ahead of it take that room.")
+    remedy = "It should start then, unless jobs ahead of it take that room."
+    if situation.seen_by_a_cycle():
+        evidence.append("Earlier cycles passed it over. Whether that room was free then is unknown.")
+        remedy = "If that cycle passes it over too, read the NegotiatorLog and its schedd's SchedLog."
+    return Explanation("inferred", message, evidence, remedy)
 
 
 def _free_since(slot: Ad) -> int:

@@ -19,6 +19,7 @@ def detect(situation: Situation) -> Explanation | None:
     evidence = [f"It needs {amounts(fit.short_of, fit.requests)}."] if fit.short_of else []
     if closed := fit.slots.nodes(fit.closed):
         evidence.append(f"Closed, and could run it too: {brief(map(short, closed))}.")
-    return with_preemption(
-        situation, Explanation("proven", message, evidence, "It starts when its turn comes after a job ends.")
-    )
+    if not fit.certain:
+        evidence.append("Their GPUs are all in use, so whether they are of the kind it needs cannot be seen.")
+    remedy = "It starts when its turn comes after a job ends."
+    return with_preemption(situation, Explanation("proven" if fit.certain else "inferred", message, evidence, remedy))

@@ -11,7 +11,7 @@ from poolbot.classads.expr import Ad, references
 from poolbot.history.clauses import with_values
 from poolbot.jobs.absence import no_node_fits
 from poolbot.jobs.explanation import Explanation
-from poolbot.jobs.fit import Fit
+from poolbot.jobs.fit import Fit, asks_for_a_kind_of_gpu
 from poolbot.jobs.situation import Situation
 from poolbot.reply.words import agree, clip, count, listing
 
@@ -49,6 +49,9 @@ def _culprits(fit: Fit) -> list[str]:
 
 def _about(situation: Situation, clause: str) -> tuple[str, str]:
     fit, job = situation.fit, situation.job
+    if asks_for_a_kind_of_gpu(clause):
+        kind = clip(job.source("RequireGPUs") or clause, 200)
+        return f"it needs a GPU with {kind}, and no node shows one", "Loosen require_gpus or gpus_minimum_*."
     of_slot = [name.rpartition(".")[2] for name in references(clause, job) if not name.lower().startswith("my.")]
     if not of_slot:
         return f"its Requirements need {with_values(clause, job, Ad({}))}, which no node can change", ""

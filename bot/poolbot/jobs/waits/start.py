@@ -30,8 +30,11 @@ def detect(situation: Situation) -> Explanation | None:
     lacking = [name for name in references(clause) if name.lower().startswith("target.") and name_of(name) not in job]
     remedy = "Change the job to meet that clause, or the clause on those nodes."
     if lacking:
-        remedy = f"The job has no {lacking[0][7:]}. Set +{lacking[0][7:]} in its submit file, as the site says."
+        remedy = f"The job has no {lacking[0][7:]}. If the site's rules entitle it to one, set it in the submit file."
     never = fit.steady("MY.Start") and all(map(fit.steady, fit.clauses))
+    read = fit.empty.read_by(clause, job)
+    if not lacking and all(name in slot for name in read):  # as with a failing health check
+        remedy, never = "That does not depend on the job. Find out why it is not true on those nodes.", False
     return no_node_fits(situation, Explanation("proven", message, evidence, remedy, never=never))
 
 

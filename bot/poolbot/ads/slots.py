@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 
 from poolbot.ads.names import node_of
+from poolbot.classads.cost import too_costly
 from poolbot.classads.expr import Ad, attributes, holds, needs
 from poolbot.grouping import grouped
 
@@ -15,7 +16,13 @@ _OF_A_CLAIM = attributes("remoteowner remoteuser accountinggroup jobstart totalj
 
 
 class OutOfTime(Exception):
-    """The analysis has had as long as it may take."""
+    """The analysis has had as long as it may take, or would need longer."""
+
+
+def refuse_if_costly(job: Ad) -> None:
+    """One evaluation cannot be interrupted, so it must not be started."""
+    if any(too_costly(name, job) for name in job.values):
+        raise OutOfTime
 
 
 class Slots:
@@ -74,6 +81,7 @@ class Slots:
         job = job.only(sorted(names))
         key = clause, job_is_my, repr(job.values)
         if key not in self._answers:
+            refuse_if_costly(job)
             found: set[int] = set()
             for slot, members in self._groups(names):
                 if self._overdue():
