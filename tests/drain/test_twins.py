@@ -94,7 +94,7 @@ def drain(admin, case, node):
     between_startds = case.past == "restarting" and all(node.outcomes())
     assert done.failure in (None, "refused") or between_startds, words_of(done)
     running = {job.id for job, outcome in zip(node.jobs, node.outcomes(), strict=True) if not outcome}
-    assert running <= set(verdicts(plan)), "the plan leaves out a job"
+    assert not running or running <= set(verdicts(plan)), "the plan leaves out a job"
     if "cordon" in case.dropins and not case.method and case.past != "restarting":
         assert (done.failure, done.data["nodes"][0]["method"]) == (None, "cordon"), words_of(done)
     return done.failure is None

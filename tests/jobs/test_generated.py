@@ -75,7 +75,8 @@ def submit(lab, wishes):
 def test_what_can_never_run_does_not_and_what_waits_for_a_cycle_starts(own_lab, series, seed):
     chance = random.Random(f"{series} {seed}")
     lab = own_lab(
-        manager_config="NEGOTIATOR_INTERVAL = 3600\nNEGOTIATOR_CYCLE_DELAY = 3600\nMASTER_BACKOFF_CEILING = 1"
+        manager_config="NEGOTIATOR_INTERVAL = 3600\nNEGOTIATOR_CYCLE_DELAY = 3600\nMASTER_BACKOFF_CEILING = 1",
+        schedd_config="MAX_CONCURRENT_UPLOADS_PER_USER = 0",  # or most would be schedd-limit, which has its own test
     )
     lab.pool.wait_ready(*(lab.node(wait=False, **random_node(chance)) for _ in range(NODES)))
     admin, wishes = lab.admin(), [random_job(chance) for _ in range(JOBS)]

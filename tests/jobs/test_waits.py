@@ -9,6 +9,7 @@ import pytest
 from poolbot_sandbox.jobs import Event
 from poolbot_sandbox.waiting import wait_until
 from tests.jobs.asking import edit, side_by_side, why_when
+from tests.waits import await_rounds, negotiations
 
 MANAGER = "GROUP_NAMES = group_a\nGROUP_QUOTA_group_a = 1\nLICENCE_LIMIT = 1\nGROUP_ACCEPT_SURPLUS_group_a = False"
 # A schedd would otherwise start more jobs on what is left of a slot, without the negotiator and past its limits.
@@ -190,6 +191,19 @@ def test_a_job_starts_once_the_cause_that_was_named_is_lifted(own_lab, scenes):
     lab = own_lab(manager_config=MANAGER, schedd_config=SCHEDD)
     lab.node()  # so that no scene's node is ever the only one
     side_by_side(scenes, lab, lab.admin())
+
+
+def test_jobs_that_cannot_run_hold_back_their_owners_others_on_25(own_lab, series):
+    lab = own_lab()
+    lab.node()
+    lab.pool.submit(count=20, cpus=64)
+    (job,) = lab.pool.submit()
+    if series == "25":
+        await_rounds(negotiations(lab.pool, 3))
+        waits(lab, lab.admin(), job, "schedd-limit", "offers only 20 jobs", "condor_prio")
+        lab.pool.run("condor_prio", "-p", "1", job.id)
+    job.wait_for(Event.STARTED)
+    assert Event.STARTED in job.events()
 
 
 def test_a_job_waits_for_the_negotiator(own_lab):

@@ -25,7 +25,7 @@ from poolbot.reply.words import agree, clip, core_hours, count, listing, sentenc
 
 
 def show_cluster(history: History, cluster: JobId, found: Found) -> Reply:
-    """Its evictions first, if it had any; then what keeps its other jobs from running, or made them fail."""
+    """Its evictions first, if it had any. Then what keeps its other jobs from running, or made them fail."""
     reply, failed = _show_evictions(history, cluster, found), [each for each in found.standings.values() if each.failed]
     waiting_kinds = _waiting(history, cluster, found)
     groups, sentences, steps = groups_of(waiting_kinds), [], list(reply.steps)

@@ -10,9 +10,10 @@ from poolbot.ads.accounts import ACCOUNT_ATTRIBUTES, Accounts
 from poolbot.ads.concurrency import limits_in
 from poolbot.ads.node import Daemon
 from poolbot.ads.slots import Slots
-from poolbot.classads.expr import Ad, attributes, one_of
+from poolbot.classads.expr import Ad, attributes, literal, one_of
 from poolbot.condor.pool import COLLECTOR, AdKind
 from poolbot.condor_config.knobs import Knobs
+from poolbot.eviction.fate import IDLE
 from poolbot.jobs.fit import FIT_ATTRIBUTES
 from poolbot.nodes.collector import Collector
 from poolbot.nodes.partial_view import PartialView
@@ -20,7 +21,8 @@ from poolbot.reply.errors import PoolError
 
 _NOT_DYNAMIC = "DynamicSlot =!= true"
 _SCHEDD = attributes(
-    "Name ShadowsRunning MaxJobsRunning CurbMatchmaking TotalIdleJobs StartSchedulerUniverse StartLocalUniverse"
+    "Name MyAddress ShadowsRunning MaxJobsRunning CurbMatchmaking",
+    "StartSchedulerUniverse StartLocalUniverse TotalIdleJobs",
 )
 _NEGOTIATOR = attributes("Name MyAddress LastNegotiationCycleEnd0 LastNegotiationCyclePeriod0")
 LONGEST_ANALYSIS = 3  # seconds of evaluating expressions, which a job's owner can make as slow as they like
@@ -70,6 +72,21 @@ class LivePool:
             raise PoolError("The collector lists no negotiator.")
         negotiator = Daemon.of("negotiator", self.negotiators[0])
         return self._once(names, lambda: self._pool.knobs(negotiator, names), daemon=negotiator)
+
+    def schedd_knobs(self, schedd: str, *names: str) -> Knobs:
+        daemon = Daemon.of("schedd", self.schedd(schedd))
+        return self._once((daemon, names), lambda: self._pool.knobs(daemon, names), daemon=daemon)
+
+    def jobs_ahead(self, schedd: str, job: Ad, most: int) -> int:
+        priority, cluster, proc = map(job.integer, ("JobPrio", "ClusterId", "ProcId"))
+        earlier = f"ClusterId < {cluster} || (ClusterId == {cluster} && ProcId < {proc})"
+        clauses = [
+            f"JobPrio > {priority} || (JobPrio == {priority} && ({earlier}))",
+            f"JobStatus == {IDLE} && JobUniverse == {job.integer('JobUniverse')}",
+            f"(AccountingGroup ?: Owner) == {literal(job.text('AccountingGroup') or job.text('Owner'))}",
+        ]
+        constraint = " && ".join(f"({clause})" for clause in clauses)
+        return len(self._pool.jobs(Daemon.of("schedd", self.schedd(schedd)), constraint, ["ProcId"], most))
 
     def limits_in_use(self) -> Mapping[str, float]:
         """As the negotiator counts them: from the slots."""

@@ -1,4 +1,4 @@
-"""Its schedd runs as many jobs as MAX_JOBS_RUNNING allows, or has stopped asking for matches.
+"""Its schedd runs as many jobs as MAX_JOBS_RUNNING allows, has stopped asking for matches, or offers only the jobs ahead of it.
 
 For a DAG or a local job: START_SCHEDULER_UNIVERSE or START_LOCAL_UNIVERSE refuses it.
 """
@@ -8,9 +8,11 @@ from poolbot.classads.expr import Ad, holds
 from poolbot.history.clauses import with_values
 from poolbot.jobs.explanation import Explanation
 from poolbot.jobs.situation import Situation
+from poolbot.reply import Step
 from poolbot.reply.words import count
 
-ORDER = 30
+ORDER = 35
+_PER_USER = "MAX_CONCURRENT_UPLOADS_PER_USER"
 _OWN_STARTS = {
     7: ("StartSchedulerUniverse", "START_SCHEDULER_UNIVERSE"),
     12: ("StartLocalUniverse", "START_LOCAL_UNIVERSE"),
@@ -34,4 +36,18 @@ def detect(situation: Situation) -> Explanation | None:
         rule = with_values(schedd.source("CurbMatchmaking"), schedd, Ad({}))
         remedy = f"It goes on by itself once {name} is less busy."
         return Explanation("proven", f"{name} asks for no more matches, by its CURB_MATCHMAKING: {rule}", remedy=remedy)
-    return None
+    return _not_offered(situation, name) if situation.in_detail and situation.fit.with_room else None
+
+
+def _not_offered(situation: Situation, name: str) -> Explanation | None:
+    """Late 25.x releases offer only a user's first few jobs in a cycle, even if none of those can ever match."""
+    most = int(situation.pool.schedd_knobs(situation.schedd, _PER_USER).number(_PER_USER) or 0)
+    if most <= 0 or situation.pool.jobs_ahead(situation.schedd, situation.job, most) < most:
+        return None
+    message = (
+        f"a node has room for it, but {name} offers only {most:,} jobs of {situation.submitter} in a cycle "
+        f"({_PER_USER}), and at least that many are ahead of it"
+    )
+    remedy = "If those cannot start, mend or hold them, or put this one first with condor_prio."
+    step = Step("For why those wait:", ("jobs", "--idle", "--user", situation.submitter), "Show their jobs")
+    return Explanation("inferred", message, remedy=remedy, steps=[step])
