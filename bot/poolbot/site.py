@@ -22,6 +22,7 @@ lazy from poolbot.drain.stored import DRAIN_PLAN, UNDRAIN_PLAN
 lazy from poolbot.drain.undrain import Undrain
 lazy from poolbot.history.history import History
 lazy from poolbot.nodes.collector import Collector
+lazy from poolbot.nodes.known import KnownNodes
 lazy from poolbot.nodes.states import Nodes
 lazy from poolbot.oncall.alerts import Alerts
 lazy from poolbot.oncall.digests import Digests
@@ -94,7 +95,8 @@ class Site:
     @_part
     def nodes(self) -> Nodes:
         switch, poll_interval = self.settings.drain.switch, self.settings.poll_interval
-        return Nodes(Collector(self.pool, self.clock, self.database, switch, poll_interval), self.audit)
+        known = KnownNodes(self.database, self.settings.forget_nodes_after)
+        return Nodes(Collector(self.pool, self.clock, self.database, switch, poll_interval, known), self.audit)
 
     @_part
     def history(self) -> History:
@@ -105,8 +107,10 @@ class Site:
         def run_is_open(run_id: str) -> bool:
             return self.runs.is_open(run_id)
 
-        observations = self.history.observations
-        return Drains(self.nodes, self.operations, self.database, self.settings.drain, observations, run_is_open)
+        observations, run_times = self.history.observations, self.history.run_times
+        return Drains(
+            self.nodes, self.operations, self.database, self.settings.drain, observations, run_times, run_is_open
+        )
 
     @_part
     def defrags(self) -> Defrags:
@@ -128,19 +132,31 @@ class Site:
     @_part
     def runbooks(self) -> Runbooks:
         limits = self.settings.drain
-        return Runbooks(self.runs, self.hooks, self.commands, self.operations, self.nodes, self.database, limits)
+        return Runbooks(
+            self.runs,
+            self.hooks,
+            self.commands,
+            self.operations,
+            self.nodes,
+            self.database,
+            limits,
+            self.history.run_times,
+        )
 
     @_part
     def alerts(self) -> Alerts:
-        return Alerts(self.settings.alerts, self.history, self.nodes.closed, self.audit, self.outbox)
+        return Alerts(self.settings.alerts, self.history, self.nodes, self.audit, self.outbox)
+
+    @_part
+    def sources(self) -> DigestSources:
+        silence = self.settings.check.silence
+        return DigestSources(
+            self.nodes, self.history, self.defrags, self.operations, self.runs, self.read_policy, silence, self.alerts
+        )
 
     @_part
     def digests(self) -> Digests:
-        silence = self.settings.check.silence
-        sources = DigestSources(
-            self.nodes, self.history, self.defrags, self.operations, self.runs, self.read_policy, silence
-        )
-        return Digests(self.settings.digests, self.commands, self.outbox, sources)
+        return Digests(self.settings.digests, self.commands, self.outbox, self.sources)
 
     def read_policy(self) -> Policy:
         return read_pool(self.history, {wanted.daemon: wanted.values for wanted in self.defrags.wanted.all()})

@@ -70,3 +70,8 @@ def verb(
         )
 
     return declare
+
+
+where_option = click.option(
+    "--where", metavar="EXPR", help="Only nodes with a slot for which this ClassAd expression is true."
+)

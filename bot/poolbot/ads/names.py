@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
 
 from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
 
@@ -11,14 +12,20 @@ from poolbot.reply.words import clip
 
 MOST_NODES = 10_000
 _LONGEST_NAME = 255
-_HOW = "Name nodes like wn1, wn1,wn7 or wn[101-120]."
+_HOW = "Name nodes like wn1, wn1,wn7, wn[101-120], wn* or all."
 _LETTER = "[A-Za-z0-9_.@-]"
 _RANGES = r"\[[0-9]+(?:-[0-9]+)?(?:,[0-9]+(?:-[0-9]+)?)*+\]"
-_ITEM = rf"(?:{_LETTER}|{_RANGES})++"
+_ITEM = rf"(?:{_LETTER}|[*?]|{_RANGES})++"
+_MOST_GLOBS = 50  # each is tried on every node
 
 
 def expand(text: str) -> list[str]:
     """The names in a list or range, in lower case. Those after a ! are left out."""
+    return [name for name, wanted in choices(text).items() if wanted]
+
+
+def choices(text: str) -> dict[str, bool]:
+    """Each name or glob in a list or range, in lower case, and whether it is wanted or left out by a !."""
     text = re.sub("[\u2010-\u2014\u2212]", "-", text.lower())
     text = ",".join(filter(None, map(str.strip, text.split(","))))
     if not re.fullmatch(f"{_ITEM}(?:[,!]{_ITEM})*+", text) or re.search(r"\d{19}", text):
@@ -27,12 +34,34 @@ def expand(text: str) -> list[str]:
     # Sized first, because expanding a huge range takes seconds.
     if sum(_size(item) for _, item in items) > MOST_NODES:
         raise BadUsage(f"{clip(text, 60)} names more than {MOST_NODES:,} nodes.", "Give a smaller range.")
-    names: set[str] = set()
+    names: dict[str, bool] = {}
     for sign, item in items:  # one by one, because ClusterShell merges names with several numbers in quadratic time
-        (names.difference_update if sign == "!" else names.update)(_members(item))
-    if not names:
+        names |= dict.fromkeys(_members(item), sign != "!")
+    if sum(map(is_glob, names)) > _MOST_GLOBS:
+        raise BadUsage(f"{clip(text, 60)} has more than {_MOST_GLOBS} globs.", "Give fewer.")
+    if not any(names.values()):
         raise BadUsage(f"{clip(text, 60)} names no node.", _HOW)
-    return sorted(names, key=lambda name: (natural(name), name))
+    return {name: names[name] for name in sorted(names, key=lambda name: (natural(name), name))}
+
+
+def matcher(text: str) -> Callable[[str], bool]:
+    """Whether a list or range means a node, for records of nodes that may have left the pool."""
+
+    def among(names: list[str]) -> Callable[[str], bool]:
+        plain, globs = {meant for name in names for meant in meant_by(name)}, list(filter(is_glob, names))
+        return lambda node: not plain.isdisjoint(spellings(node)) or any(fits_glob(glob, node) for glob in globs)
+
+    asked = choices(text)
+    wanted, left_out = (among([name for name in asked if asked[name] is sign]) for sign in (True, False))
+    return lambda node: wanted(node) and not left_out(node)
+
+
+def is_glob(name: str) -> bool:
+    return name == "all" or "*" in name or "?" in name
+
+
+def fits_glob(glob: str, node: str) -> bool:
+    return glob == "all" or any(fnmatchcase(name, glob) for name in spellings(node))
 
 
 def _members(item: str) -> list[str]:
@@ -40,7 +69,10 @@ def _members(item: str) -> list[str]:
         raise BadUsage(f'"{clip(item, 60)}" is over {_LONGEST_NAME} characters long.', _HOW)
     try:
         # Without NOGROUP, a name such as @rack could run a shell command from ClusterShell's own config.
-        return list(NodeSet(item, resolver=RESOLVER_NOGROUP)) if "[" in item else [item]
+        # It has its own meaning for * and ?, so they pass through it as capitals, which no name has by now.
+        hidden = item.replace("*", "S").replace("?", "Q")
+        found = NodeSet(hidden, resolver=RESOLVER_NOGROUP) if "[" in item else [hidden]
+        return [name.replace("S", "*").replace("Q", "?") for name in found]
     except NodeSetException as error:
         raise BadUsage(f'"{clip(item, 60)}" is not a valid range: {clip(str(error), 80)}.', _HOW) from None
 
@@ -77,6 +109,10 @@ def node_of(slot_name: str) -> str:
 def meant_by(typed: str) -> set[str]:
     """What a name may stand for when no pool is there to ask: gpu2@wn1 is a startd, or a slot of wn1."""
     return {typed, node_of(typed)} if re.match(r"[^@]*\d@", typed) else {typed}
+
+
+def is_glidein_name(node: str) -> bool:
+    return node.startswith("glidein_")
 
 
 def host_of(node: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from poolbot.ads.drain_reason import MARK, is_defrag_reason, operation_of
-from poolbot.ads.names import node_of
-from poolbot.classads.expr import Ad, literal, one_of, references
+from poolbot.ads.names import is_glidein_name, node_of
+from poolbot.classads.expr import Ad, attributes, literal, one_of, references
 from poolbot.grouping import grouped
 from poolbot.reply.words import clip
 
@@ -14,6 +14,12 @@ _HAS_JOB = ("Busy", "Retiring", "Suspended")
 # A peaceful stop raises every job's retirement time to 2^31 s, which is all that shows it from outside.
 ENDLESS = 2_000_000_000
 DEFAULT_VACATE_TIME = 600
+# Until this time, less the margin, cordon.conf lets a cordoned node take the jobs that will have ended by then.
+CLOSE_BY, CLOSE_BY_MARGIN = "CloseBy", "CloseByMargin"
+# What glideins, annexes and cloud images advertise, and a startd that is set to shut itself down.
+TRANSIENT_ATTRIBUTES = attributes(
+    "GLIDEIN_Site GLIDEIN_Name GLIDEIN_ToDie IS_GLIDEIN AnnexName hpc_annex_request_id EC2InstanceID DaemonShutdown"
+)
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,27 @@ class Node:
     @property
     def cores(self) -> int:
         return self.slots[0].integer("TotalCpus")
+
+    @property
+    def transient(self) -> bool:
+        """Whether it is meant to come and go."""
+        told = (self.slots[0].values.get(name.lower()) for name in TRANSIENT_ATTRIBUTES)
+        return is_glidein_name(self.name) or any(value not in (None, False) for value in told)
+
+    @property
+    def last_heard(self) -> int:
+        """By the collector."""
+        return max(slot.integer("LastHeardFrom") for slot in self.slots)
+
+    @property
+    def close_by(self) -> int:
+        return self.slots[0].integer(CLOSE_BY)
+
+    @property
+    def backfilling(self) -> bool:
+        """Whether a short job may still start in spite of its cordon. It needs a reading from the startd itself."""
+        slot = self.slots[0]
+        return not self.drain and self.close_by > slot.integer("MyCurrentTime") + slot.integer(CLOSE_BY_MARGIN)
 
     @property
     def started(self) -> int:

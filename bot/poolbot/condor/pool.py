@@ -7,7 +7,7 @@ from poolbot.ads.node import Daemon, Node
 from poolbot.classads.expr import Ad
 from poolbot.condor_config.knobs import Knobs
 
-AdKind = Literal["Startd", "Schedd", "Master", "Negotiator", "Defrag", "Collector", "Accounting", "Any"]
+AdKind = Literal["Startd", "Schedd", "Master", "Negotiator", "Defrag", "Collector", "Accounting", "Submitter", "Any"]
 HistorySource = Literal["jobs", "runs", "startd"]
 COLLECTOR = Daemon("collector", "", "")
 

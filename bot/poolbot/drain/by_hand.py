@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 
 from poolbot.ads.drain_reason import EVICTING, MARK
-from poolbot.ads.node import only_jobs
+from poolbot.ads.node import CLOSE_BY, only_jobs
 from poolbot.ads.stale_claims import CLOSED_START
 from poolbot.drain.model import NodePlan, Opening
 from poolbot.eviction.retirement import if_marked
 from poolbot.operations.change import Command
 
 
-def to_close(plan: NodePlan, reason: str, switch: str) -> Iterator[Command]:
+def to_close(plan: NodePlan, reason: str, switch: str, close_by: int = 0) -> Iterator[Command]:
+    if plan.down:
+        return
+    if close_by:
+        yield _config_val(plan.node, "-rset", f"{CLOSE_BY} = {close_by}")
     if plan.lasts:
         yield _config_val(plan.node, "-set", f"{switch} = False")
     if plan.lasts or plan.method == "cordon":

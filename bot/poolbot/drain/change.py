@@ -7,6 +7,7 @@ from poolbot.access.people import Caller, Role
 from poolbot.ads.drain_reason import EVICTING, signed_reason
 from poolbot.ads.node import Node
 from poolbot.drain import by_hand, view
+from poolbot.drain.backfill import set_close_by
 from poolbot.drain.budget import require_budget
 from poolbot.drain.close import Closer
 from poolbot.drain.drains import Drains
@@ -17,7 +18,7 @@ from poolbot.eviction.prediction import HeavyLoss, heavy_loss
 from poolbot.nodes.closed import ClosedNode
 from poolbot.nodes.closed_with import about_to_open, closed_by_us_with
 from poolbot.nodes.reader import Reading
-from poolbot.nodes.transition import NewDeadline, Told, advance
+from poolbot.nodes.transition import NewDeadline, Seen, Silent, Told, advance
 from poolbot.operations.change import Change, Command, Report, Unforeseen, reporting_failure
 from poolbot.operations.model import Operation, Result
 from poolbot.parallel import ask_each
@@ -74,13 +75,17 @@ class Drain(Change):
         return view.show_plan(self.plan, operation.created, self.drains.settings.switch, zone, served=served)
 
     def condor_commands(self) -> list[Command]:
-        switch, reason = self.drains.settings.switch, self.plan.request.reason
-        return [command for plan in self.plan.acting for command in by_hand.to_close(plan, reason, switch)]
+        switch, request = self.drains.settings.switch, self.plan.request
+        close_by = int(request.deadline or 0) if request.backfill else 0
+        return [
+            command for plan in self.plan.acting for command in by_hand.to_close(plan, request.reason, switch, close_by)
+        ]
 
     def apply(self, operation: Operation, pending: Sequence[str], report: Report) -> None:
         reader, table = self.drains.nodes.reader(), self.drains.nodes.closed
+        running = [name for name in pending if name in reader.listed.nodes]
         if not self.plan.request.over_budget:
-            require_budget(self.drains.settings, reader.listed, pending, self._being_drained(besides=operation))
+            require_budget(self.drains.settings, reader.listed, running, self._being_drained(besides=operation))
         closer, plans = Closer(self.drains.nodes, reader), {plan.node: plan for plan in self.plan.nodes}
         readings = reader.read_all(pending)  # one query per schedd, instead of one per node
 
@@ -106,11 +111,13 @@ class Drain(Change):
         table = self.drains.nodes.closed
         earlier = table.get(plan.node)
         begun = earlier if earlier and earlier.operation == operation.id else None
+        if isinstance(reading, PoolError) and plan.down:
+            return self._await_return(operation, plan, earlier)
         if isinstance(reading, PoolError):
             raise OutcomeUnknown(f"It was interrupted, and the outcome is unknown. {reading}") if begun else reading
         if earlier and not begun and plan.method != "evict" and self._stays_closed(earlier, reading.node):
-            return self._leave_closed(earlier)
-        closed = begun or self._new_record(operation, plan, reading.node, earlier)
+            return self._leave_closed(earlier, reading.node)
+        closed = begun or self._new_record(operation, plan, reading.node.startd.address, earlier)
         if plan.method == "evict" and plan.acts:
             if earlier and not earlier.reopening:  # it stays its owner's, or a bulk undrain could reopen a broken node
                 closed = advance(earlier, NewDeadline(self.plan.request.deadline, operation.id))
@@ -121,22 +128,52 @@ class Drain(Change):
         else:
             done = closer.close_as_confirmed(closed, plan, resumed=bool(begun))
             text = view.closed_how(done.closed)
-        if done.closed.state == "drained":  # the result says so, and needs no notice after it
-            table.save(done.closed, Told("empty"))
-        return Result(plan.node, "done", f"{text} {done.warning}".strip(), warning=bool(done.warning))
+        closed, warning = done.closed, done.warning
+        if closed.close_by or reading.node.close_by:
+            closed, trouble = self._settle_backfill(closed, reading.node)
+            warning = f"{warning} {trouble}".strip()
+        if closed.state == "drained":  # the result says so, and needs no notice after it
+            table.save(closed, Told("empty"))
+        return Result(plan.node, "done", f"{text} {warning}".strip(), warning=bool(warning))
+
+    def _settle_backfill(self, closed: ClosedNode, node: Node) -> tuple[ClosedNode, str]:
+        """A backfill that does not begin only costs work. One that does not end leaves the node open to short jobs."""
+        nodes = self.drains.nodes
+        try:
+            after = set_close_by(nodes.startds, node, closed.close_by)
+        except PoolError as error:
+            if node.close_by > closed.close_by:
+                raise OutcomeUnknown(f"It may still take short jobs. {error}") from None
+            return closed, f"It takes no short jobs yet. {error}"
+        return nodes.closed.save(closed, Seen(after, nodes.clock.now())), ""
+
+    def _await_return(self, operation: Operation, plan: NodePlan, earlier: ClosedNode | None) -> Result:
+        nodes, request = self.drains.nodes, self.plan.request
+        if earlier and not earlier.reopening:
+            nodes.closed.save(earlier, NewDeadline(request.deadline or earlier.deadline, backfill=request.backfill))
+        else:
+            closed = self._new_record(operation, plan, earlier.address if earlier else "", earlier)
+            nodes.closed.save(closed, Silent("missing", nodes.clock.now()))
+        return Result(plan.node, "deferred", "It is down, and is closed when it returns.")
 
     def _stays_closed(self, earlier: ClosedNode, node: Node) -> bool:
         ours = set() if earlier.reopening else closed_by_us_with(node, self.drains.settings.switch, earlier)
         return bool(ours) and not about_to_open(node, ours)
 
-    def _leave_closed(self, earlier: ClosedNode) -> Result:
-        deadline, nodes = self.plan.request.deadline, self.drains.nodes
-        if deadline is None:
+    def _leave_closed(self, earlier: ClosedNode, node: Node) -> Result:
+        request, nodes = self.plan.request, self.drains.nodes
+        if request.deadline is None and not earlier.backfill:
             return Result(earlier.node, "skipped", f"Already closed by {earlier.owner.name}.")
-        nodes.closed.save(earlier, NewDeadline(deadline))
-        return Result(earlier.node, "done", f"Already closed. The deadline is now {nodes.clock.show(deadline)}.")
+        deadline = request.deadline or earlier.deadline
+        closed = nodes.closed.save(earlier, NewDeadline(deadline, backfill=request.backfill))
+        _, warning = self._settle_backfill(closed, node)
+        news = [
+            f"The deadline is now {nodes.clock.show(request.deadline)}." if request.deadline else "",
+            "It takes no more short jobs." if earlier.backfill and not request.backfill else "",
+        ]
+        return Result(earlier.node, "done", " ".join(filter(None, ["Already closed.", *news, warning])), bool(warning))
 
-    def _new_record(self, operation: Operation, plan: NodePlan, node: Node, earlier: ClosedNode | None) -> ClosedNode:
+    def _new_record(self, operation: Operation, plan: NodePlan, address: str, earlier: ClosedNode | None) -> ClosedNode:
         """It keeps what an earlier record had set, as when defrag's drain of our cordoned node is taken over."""
         kept = earlier if earlier and not earlier.reopening else None
         was_anothers = kept is not None and (kept.taken_over or kept.owner.id != operation.requester.id)
@@ -144,7 +181,7 @@ class Drain(Change):
             node=plan.node,
             label=plan.label,
             machine=plan.machine,
-            address=node.startd.address,
+            address=address,
             cores=plan.cores,
             reason=self.plan.request.reason,
             owner=operation.requester,
@@ -155,4 +192,5 @@ class Drain(Change):
             deadline=self.plan.request.deadline,
             persistent=bool(earlier and earlier.persistent),
             taken_over=bool(plan.others) or was_anothers,
+            backfill=self.plan.request.backfill,
         )

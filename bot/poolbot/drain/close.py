@@ -71,7 +71,7 @@ class Closer:
     def close_as_confirmed(self, closed: ClosedNode, plan: NodePlan, *, resumed: bool) -> Done:
         methods: list[Method] = [method for method in (plan.method, plan.fallback) if method and method != "evict"]
         try:
-            return self.close(closed, methods or ["empty"])
+            return self.close(closed, SAFE_METHODS if plan.down else methods or ["empty"])
         except (PoolError, Refused) as error:
             if resumed and "cordon" in closed.closed_with:  # it may be from before the crash, so it stays on record
                 raise OutcomeUnknown(f"It was interrupted, and may be cordoned. {error}") from None

@@ -1,13 +1,15 @@
 """The test that a node must pass before it is cordoned."""
 
-from poolbot.ads.node import Node
+from poolbot.ads.node import CLOSE_BY, Node
 from poolbot.ads.stale_claims import switch_can_crash
-from poolbot.classads.expr import Ad
+from poolbot.classads.expr import Ad, names_in
 from poolbot.classads.terms import never_true
-from poolbot.condor_config.knobs import Knobs
+from poolbot.condor_config.knobs import RUNTIME_CONFIG, SETTABLE_LIST, Knobs
 from poolbot.drain.obstacles import Obstacle
 from poolbot.eviction.slot_policy import guard_reading
 from poolbot.nodes.closed_with import start_obeys
+
+BACKFILL_KNOBS = ("START", SETTABLE_LIST, RUNTIME_CONFIG)
 
 
 def cordon_obstacle(node: Node, knobs: Knobs, switch: str) -> Obstacle | None:
@@ -21,9 +23,15 @@ def cordon_obstacle(node: Node, knobs: Knobs, switch: str) -> Obstacle | None:
     if not knobs.settable(switch):
         return Obstacle("switch-not-settable", switch=switch)
     for slot in node.slots:
-        if guard := guard_reading(slot, [switch], or_retirement=True):
+        if guard := guard_reading(slot, [switch, CLOSE_BY], or_retirement=True):
             return Obstacle("guard-reads-switch", switch=switch, detail=guard)
     return None
+
+
+def backfill_obstacle(knobs: Knobs) -> Obstacle | None:
+    return (
+        None if CLOSE_BY.lower() in names_in(knobs["START"]) and knobs.settable(CLOSE_BY) else Obstacle("no-close-by")
+    )
 
 
 def defrag_keeps_off(requirements: str, switch: str) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from poolbot.drain.settings import DrainSettings
 from poolbot.history.observations import Observations
+from poolbot.history.run_times import RunTimes
 from poolbot.nodes.states import Nodes
 from poolbot.operations.engine import Operations
 from poolbot.store.database import Database
@@ -17,4 +18,5 @@ class Drains:
     database: Database
     settings: DrainSettings
     observations: Observations  # where an eviction is noted, for `why`
+    run_times: Callable[[], RunTimes]
     run_is_open: Callable[[str], bool]  # by the id of a runbook's run

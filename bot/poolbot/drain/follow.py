@@ -2,7 +2,8 @@
 
 import contextlib
 
-from poolbot.ads.node import Node
+from poolbot.ads.node import CLOSE_BY, Node
+from poolbot.drain.backfill import set_close_by
 from poolbot.drain.close import Closer
 from poolbot.drain.drains import Drains
 from poolbot.drain.notices import notify, tell_owner
@@ -57,6 +58,8 @@ def _settle(drains: Drains, listed: CollectorView, closed: ClosedNode, node: Nod
     elif node and closed.method == "peaceful" and not closed.kept_off:
         with contextlib.suppress(PoolbotError):  # tried again at the next poll
             _closer(drains.nodes, listed).close(closed)
+    elif node and "cordon" in closed.closed_with and CLOSE_BY in node.slots[0]:
+        set_close_by(drains.nodes.startds, node, closed.close_by)  # a restart may have lost it
 
 
 def _closer(nodes: Nodes, listed: CollectorView) -> Closer:
@@ -86,11 +89,17 @@ def _close_again(drains: Drains, listed: CollectorView, closed: ClosedNode, node
             latest = drains.nodes.closed.get(closed.node) or closed  # the attempt may have set a cordon
             notify(drains, [latest], "reopened", Reply(text, steps=[step], tone="bad"), Told("reopened"))
         return
+    if closed.awaited:
+        text = f"{closed.label} is back, and is closed now. {arrivals} {done.warning}".strip()
+        notify(drains, [done.closed], "closed on return", Reply(text), ClosedAgain())
+        return
     text = f"{closed.label} was open because {cause}, and is closed again. {arrivals} {done.warning}".strip()
     notify(drains, [done.closed], "closed again", Reply(text, tone="warning"), ClosedAgain())
 
 
 def _why_open(listed: CollectorView, closed: ClosedNode, node: Node) -> str:
+    if closed.awaited:
+        return "it has come back"
     if not closed.last_seen_closed:
         return "the drain had not taken effect"
     started = node.started or listed.nodes.get(node.name, node).started  # 23.9 tells that only to the collector

@@ -19,6 +19,7 @@ class DrainRequest:
     deadline: float | None = None
     over_budget: bool = False
     by: str = ""  # the deadline, as it was typed
+    backfill: bool = False
 
     @property
     def options(self) -> list[str]:
@@ -26,6 +27,7 @@ class DrainRequest:
         words = ["--evict"] if self.method == "evict" else ["--method", self.method] if self.method else []
         words += ["--now"] if self.now else []
         words += ["--by", self.by] if self.by else []
+        words += ["--backfill"] if self.backfill else []
         return [*words, "--over-budget"] if self.over_budget else words
 
     def command(self, nodes: str) -> tuple[str, ...]:
@@ -51,6 +53,9 @@ class NodePlan:
     not_lasting: NotLasting | None = None  # of a cordon
     others: Literal["drain", "stop", "switch"] | None = None  # what someone else has closed it with
     others_reason: str = ""  # of that drain
+    down: bool = False  # so it is closed when it returns
+    idle_core_seconds: float = 0  # expected until the deadline, with no backfill
+    margin: int = 0  # by which backfill must end before the deadline
 
     @property
     def acts(self) -> bool:

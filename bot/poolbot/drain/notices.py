@@ -20,8 +20,8 @@ def tell_owner(drains: Drains, nodes: Sequence[ClosedNode]) -> None:
     clock, now = drains.nodes.clock, drains.nodes.clock.now()
     empty = [closed for closed in nodes if closed.state == "drained"]
     busy = [closed for closed in nodes if closed.state != "drained"]
-    soon = [closed for closed in busy if _deadline_is_near(closed, now, drains.settings.reminder)]
-    late = [closed for closed in busy if closed.deadline and closed.deadline <= now]
+    soon = [closed for closed in busy if closed.jobs_left and _deadline_is_near(closed, now, drains.settings.reminder)]
+    late = [closed for closed in busy if closed.deadline and closed.deadline <= now and not closed.awaited]
     _once(drains, "empty", empty, lambda group: _empty_reply(group, busy))
     _once(drains, "reminder", soon, lambda group: _deadline_reply(group, clock))
     if overdue := _once(drains, "deadline", late, lambda group: _deadline_reply(group, clock)):

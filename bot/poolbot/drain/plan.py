@@ -5,19 +5,24 @@ from dataclasses import replace
 
 from poolbot.access.people import PREVIEW, Caller
 from poolbot.ads.drain_reason import EVICTING
-from poolbot.ads.node import Node, RunningJob
+from poolbot.ads.node import CLOSE_BY_MARGIN, Node, RunningJob
 from poolbot.drain.budget import require_budget
 from poolbot.drain.change import Drain
+from poolbot.drain.cordon_safety import BACKFILL_KNOBS, backfill_obstacle
+from poolbot.drain.deadline import DECLARED_IN, with_deadline
 from poolbot.drain.drains import Drains
 from poolbot.drain.methods import Choice, Chooser
 from poolbot.drain.model import SAFE_METHODS, DrainPlan, DrainRequest, NodePlan
+from poolbot.drain.obstacles import Obstacle
 from poolbot.drain.refusal import Blocked, show_refusal
 from poolbot.drain.safety import Hazard
 from poolbot.drain.view import show_nothing_to_do
 from poolbot.eviction.fate import Fate
 from poolbot.eviction.prediction import Prediction, unknown_prediction
+from poolbot.history.run_times import RunTimes
 from poolbot.nodes.closed import ClosedNode
 from poolbot.nodes.closed_with import about_to_open, closed_by_us_with
+from poolbot.nodes.missing import is_down
 from poolbot.nodes.observe import Observer
 from poolbot.nodes.reader import NodeReader, Reading
 from poolbot.parallel import ask_each
@@ -39,22 +44,26 @@ def propose_drain(drains: Drains, caller: Caller, request: DrainRequest, command
     # A runbook may show many nodes that it then closes a few at a time. Each real step meets the budget.
     if caller.within != PREVIEW and not request.over_budget:
         require_budget(drains.settings, listed, [name for name in names if name in listed.nodes])
-    found = _Planner(reader, request).plan(names)
+    found = _Planner(reader, request, drains.run_times).plan(names)
     if not request.deadline:  # which is only added to whatever keeps the node closed
         found = [_unless_a_runbook_reopens(each, listed.closed, caller, drains.run_is_open) for each in found]
     nodes = tuple(each for each in found if isinstance(each, NodePlan))
     if len(nodes) < len(found):
         return show_refusal(found, request)
-    plan = DrainPlan(request, nodes, tuple(name for name in names if request.deadline and name in listed.closed))
+    # Without --backfill a drain ends an earlier one's, or exit 0 would not mean closed.
+    renewed = (name for name in names if name in listed.closed and (request.deadline or listed.closed[name].backfill))
+    plan = DrainPlan(request, nodes, tuple(renewed))
     if not plan.targets:
         return show_nothing_to_do(plan)
     return drains.operations.propose(caller, Drain(drains, plan), command)
 
 
 class _Planner:
-    def __init__(self, reader: NodeReader, request: DrainRequest) -> None:
+    def __init__(self, reader: NodeReader, request: DrainRequest, run_times: Callable[[], RunTimes]) -> None:
         self._reader, self._listed, self._startds = reader, reader.listed, reader.startds
         self._request, self._chooser = request, Chooser(reader)
+        self._run_times = run_times() if request.deadline else None
+        reader.also_from_jobs.update(DECLARED_IN if request.deadline else ())
 
     def plan(self, names: Sequence[str]) -> list[NodePlan | Blocked]:
         readings = self._reader.read_all(names)
@@ -65,12 +74,23 @@ class _Planner:
             if isinstance(reading, PoolError):
                 return self._for_silent_startd(plan, reading)
             plan = replace(plan, machine=reading.node.machine, cores=reading.node.cores)
-            return self._for_running_startd(plan, reading, evictions)
+            return self._with_deadline(self._for_running_startd(plan, reading, evictions), reading)
 
         return [
             Blocked(NodePlan(name, self._listed.label(name)), "unread", plan) if isinstance(plan, PoolError) else plan
             for name, plan in ask_each(plan_node, names).items()
         ]
+
+    def _with_deadline(self, plan: NodePlan | Blocked, reading: Reading) -> NodePlan | Blocked:
+        if isinstance(plan, Blocked) or not self._request.deadline or not self._run_times:
+            return plan
+        if self._request.backfill:
+            lacking = backfill_obstacle(self._startds.pool.knobs(reading.node.startd, BACKFILL_KNOBS))
+            if plan.method != "cordon" or lacking:
+                obstacle = lacking or Obstacle("closed-otherwise")
+                return Blocked(plan, "no backfill", others=obstacle)
+            plan = replace(plan, margin=reading.node.slots[0].integer(CLOSE_BY_MARGIN))
+        return with_deadline(plan, reading, self._request.deadline - reading.at, self._run_times)
 
     def _evictions(self, readings: list[Reading]) -> dict[str, Prediction]:
         if self._request.method != "evict":
@@ -88,7 +108,15 @@ class _Planner:
         closed = self._listed.closed.get(plan.node)
         if closed and not closed.reopening and self._has_exited(closed):
             return replace(plan, method=closed.method, already="stopped", already_by=closed.owner.name)
-        return Blocked(plan, "turned off") if self._listed.turned_off(plan.node) else Blocked(plan, "unread", error)
+        if not is_down(self._listed, plan.node, error, self._startds.clock.now()):
+            return Blocked(plan, "unread", error)
+        if closed and not closed.reopening:
+            return replace(plan, already="closed", already_by=closed.owner.name, down=True)
+        if self._request.method not in (None, "evict"):  # nothing shows that this one will be possible
+            return Blocked(plan, "unread", error)
+        known = self._listed.nodes.get(plan.node) or self._listed.lost.get(plan.node)
+        machine, cores = (known.machine, known.cores) if known else (self._listed.machine(plan.node), 0)
+        return replace(plan, machine=machine, cores=cores, down=True)
 
     def _has_exited(self, closed: ClosedNode) -> bool:
         """Whether that is why its startd is silent, and its master is alive to say so."""

@@ -19,7 +19,7 @@ from poolbot.reply.words import listing
 @dataclass(frozen=True)
 class Blocked:
     plan: NodePlan
-    cause: Literal["unread", "unknown fate", "turned off", "others' drain", "others' stop", "runbook", "unsafe"]
+    cause: Literal["unread", "unknown fate", "no backfill", "others' drain", "others' stop", "runbook", "unsafe"]
     error: PoolError | None = None  # if it is unread
     run: str = ""  # the runbook run that is going to reopen it
     others: Obstacle | None = None
@@ -36,7 +36,7 @@ class Blocked:
         """Whether the trouble is that it would not stay closed, and not that a job is at risk."""
         if self.cause == "others' drain":
             return not self.plan.jobs
-        return self.cause in ("runbook", "turned off", "others' stop")
+        return self.cause in ("runbook", "others' stop")
 
 
 def show_refusal(nodes: Sequence[NodePlan | Blocked], request: DrainRequest) -> Reply:
@@ -45,6 +45,8 @@ def show_refusal(nodes: Sequence[NodePlan | Blocked], request: DrainRequest) -> 
     trouble = f"Cannot promise to spare every job on {labels(plans)}"
     if all(each.only_reopens for each in blocked):
         trouble = f"Cannot promise to keep {labels(plans)} closed"
+    elif all(each.cause == "no backfill" for each in blocked):
+        trouble = f"Cannot backfill {labels(plans)}"
     elif request.method == "evict":
         trouble = f"Cannot tell what an eviction would do on {labels(plans)}"
     reasons = [
@@ -72,8 +74,6 @@ def _cause(blocked: Blocked, named: Method | None) -> str:
         case "unknown fate":
             unknown = [job for job in blocked.plan.jobs if job.verdict == "unknown"]
             return f"The fate of {listing(job.job for job in unknown)} is unknown. {unknown[0].why}"
-        case "turned off":
-            return "Someone else has turned its startd off, and it would come back open."
         case "runbook":
             return f"Runbook run {blocked.run} has closed it, and is going to reopen it."
     if blocked.others:
@@ -100,7 +100,10 @@ def _way_out(blocked: Sequence[Blocked], request: DrainRequest) -> Step:
             return Step("Cancel the other drain:", ("undrain", first.plan.label))
         case "runbook":
             return Step("Cancelling the run leaves its closed nodes closed:", ("ops", "cancel", first.run))
-        case "turned off" | "others' stop":
+        case "no backfill":
+            plain = replace(request, backfill=False).command(fold(each.plan.label for each in blocked))
+            return Step("To close it to short jobs too:", plain, "Without backfill")
+        case "others' stop":
             return Step("Drain it once its startd is running again:", request.command(first.plan.label), "Try again")
     remedy = "Leave out --method" if request.method else "Install the cordon drop-in (cordon.conf)"
     evicting = replace(request, method="evict").command(fold(each.plan.label for each in blocked))

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from poolbot.ads.node import Daemon, Node, started_at
 from poolbot.condor.pool import Pool
+from poolbot.drain.backfill import set_close_by
 from poolbot.drain.close import unknown_after_write
 from poolbot.drain.cordon import uncordon
 from poolbot.drain.model import Opening
@@ -58,6 +59,9 @@ def open_node(nodes: Nodes, listed: CollectorView, opening: Opening) -> Result:
             node = release(startds, node, {"cordon"}, "", closed)
     elif node:
         node = release(startds, node, undo, node.drain_reason if closed else opening.drain_reason, closed)
+    elif earlier and earlier.awaited:
+        nodes.closed.delete(name)
+        return Result(name, "deferred", "It is still down, and is left open when it returns.")
     elif earlier and earlier.reopening:  # the way to let go of a node that has left the pool
         nodes.closed.delete(name)
         return _forgotten(earlier)
@@ -83,6 +87,7 @@ def release(
     failure = None
     try:
         if closed and "cordon" in undo:
+            set_close_by(startds, node, 0)  # or the next cordon would let short jobs in
             uncordon(startds, node, persistent=closed.persistent, override_files=False)
             must_go.discard("cordon")  # the site's own files may have the switch off too, which is left alone
         elif "cordon" in must_go:

@@ -13,7 +13,7 @@ from poolbot.grouping import grouped
 from poolbot.nodes.closed import ClosedNode, Method
 from poolbot.operations.model import Operation, Result
 from poolbot.reply import Bullets, Reply, Step, Table
-from poolbot.reply.words import agree, core_hours, count, date_and_time, sentence, span
+from poolbot.reply.words import agree, core_hours, count, date_and_time, listing, sentence, span
 from poolbot.units import HOUR
 
 METHOD_NOTES: Mapping[Method, str] = {
@@ -63,7 +63,10 @@ def show_plan(drain: DrainPlan, planned_at: float, switch: str, zone: tzinfo, *,
             f"Deadline: {date_and_time(due, zone)}, in {span(due - planned_at)}. Whoever closed a node is reminded "
             "before it, and at it gets a plan to evict what is left. Nothing is evicted unless that is confirmed."
         )
-    data = {"nodes": list(map(node_data, drain.nodes))}
+        notes += _deadline_notes(drain, due - planned_at)
+    data: dict[str, Any] = {"nodes": list(map(node_data, drain.nodes))}
+    if due:
+        data["core_hours_idle"] = sum(plan.idle_core_seconds for plan in drain.nodes) / HOUR
     if evicted := [(plan.label, job) for plan in acting if plan.method == "evict" for job in plan.jobs]:
         lost = core_hours(sum(job.core_seconds_lost for job in jobs))
         answer = f"Draining {labels(acting)} will evict {count(len(jobs), 'job')}: {harm(jobs)}."
@@ -73,8 +76,35 @@ def show_plan(drain: DrainPlan, planned_at: float, switch: str, zone: tzinfo, *,
             f"{answer} Core-hours lost: {lost}.", [eviction_table(evicted), Bullets(notes)], steps, data, "warning"
         )
     running = f"{count(len(jobs), 'running job')} can finish" if jobs else "nothing is running there"
-    answer = f"Draining {labels(acting)} will kill no job: {running}, and no new job starts."
+    if all(plan.down for plan in acting):
+        return Reply(_down(labels(acting), len(acting)), [Bullets(notes)], (), data)
+    starts = "only jobs that will end before the deadline start" if drain.request.backfill else "no new job starts"
+    answer = f"Draining {labels(acting)} will kill no job: {running}, and {starts}."
+    if late := sum(job.verdict == "may outlast" for job in jobs):
+        answer += f" {count(late, 'job')} may outlast the deadline."
+    if down := [plan for plan in acting if plan.down]:
+        answer += f" {_down(labels(down), len(down))}"
     return Reply(answer, [_safe_table(acting), Bullets(notes)], (), data)
+
+
+def _deadline_notes(drain: DrainPlan, time_left: float) -> list[str]:
+    idle = core_hours(sum(plan.idle_core_seconds for plan in drain.nodes))
+    basis = "going by these users' earlier runs and their jobs' ages"
+    if not drain.request.backfill:
+        return [
+            f"Idle core-hours to expect until then: {idle}, {basis}. On cordoned nodes, --backfill lets short jobs use them."
+        ]
+    margin = max(plan.margin for plan in drain.nodes)
+    fits = (
+        f"A job starts if its allowed_job_duration or allowed_execute_duration ends {span(margin)} before the deadline."
+        if margin < time_left
+        else f"No job fits: each must end {span(margin)} before the deadline (CloseByMargin)."
+    )
+    return [f"Idle core-hours to expect until then: {idle}, {basis}, less what short jobs use.", fits]
+
+
+def _down(names: str, number: int) -> str:
+    return f"{names} {agree(number, 'is down, and is closed when it returns', 'are down, and are closed when they return')}."
 
 
 def closed_how(closed: ClosedNode) -> str:
@@ -122,7 +152,11 @@ def _outcome(plans: Sequence[NodePlan], results: Mapping[str, Result], kept: Seq
         unknown = any(results[plan.node].status == "outcome-unknown" for plan in missed)
         sentences.append(f"{labels(missed)} {'may not be' if unknown else 'could not be'} closed.")
     if astray := _astray(kept):
-        sentences.append(f"{brief(astray)} should be closed, but {agree(len(astray), 'is', 'are')} open or silent.")
+        for state, words in (("open", "open"), ("missing", "silent")):
+            if names := [each.label for each in astray if each.state == state]:
+                sentences.append(f"{brief(names)} should be closed, and {agree(len(names), 'is', 'are')} {words}.")
+    if awaited := [each.label for each in kept if each.awaited and each.state == "missing"]:
+        sentences.append(_down(brief(awaited), len(awaited)))
     if holding := [each.label for each in kept if each.state in ("draining", "drained")]:
         sentences.append(f"{brief(holding)} {agree(len(holding), 'is', 'are')} closed{_jobs_left(kept)}.")
     if sentences:
@@ -132,12 +166,14 @@ def _outcome(plans: Sequence[NodePlan], results: Mapping[str, Result], kept: Seq
     return f"{labels(plans)} {agree(len(plans), 'was', 'were')} {happened}."
 
 
-def _astray(kept: Sequence[ClosedNode]) -> list[str]:
-    return [each.label for each in kept if each.state in ("open", "missing")]
+def _astray(kept: Sequence[ClosedNode]) -> list[ClosedNode]:
+    return [each for each in kept if each.state == "open" or (each.state == "missing" and not each.awaited)]
 
 
 def _jobs_left(kept: Sequence[ClosedNode]) -> str:
     left = sum(each.jobs_left for each in kept)
+    if any(each.close_by > each.checked and each.state == "draining" for each in kept):
+        return f", except to jobs that will end before the deadline. {count(left, 'job')} {agree(left, 'is', 'are')} running"
     evicted = any(each.method == "evict" for each in kept)
     fate = "still to be evicted" if evicted else "still running, and will be left to finish"
     return f": {count(left, 'job')} {agree(left, 'is', 'are')} {fate}" if left else " and empty"
@@ -188,6 +224,9 @@ def _closed_by_others(plan: NodePlan, switch: str) -> str:
 
 
 def _at_a_restart(plan: NodePlan, *, served: bool) -> str:
+    if plan.down:
+        closer = "the service closes it" if served else "nothing closes it until a poolbot service runs. That closes it"
+        return f"once it is seen again, {closer} by any safe method, which may be a peaceful stop. Jobs can start until then"
     if plan.lasts:
         return "its cordon lasts through a restart or a reboot"
     because = describe(Obstacle(plan.not_lasting)) if plan.not_lasting else "only a cordon lasts through that"
@@ -206,6 +245,9 @@ def _safe_table(plans: Sequence[NodePlan]) -> Table:
 
     def row(plan: NodePlan) -> tuple[str, ...]:
         oldest = span(max(job.age for job in plan.jobs)) if plan.jobs else ""
-        return plan.label, plan.method or "", str(len(plan.jobs)), oldest
+        late = [job.job for job in plan.jobs if job.verdict == "may outlast"]
+        return plan.label, "down" if plan.down else plan.method or "", str(len(plan.jobs)), oldest, listing(late, 4)
 
-    return Table(("Node", "Method", "Jobs", "Oldest job"), list(map(row, plans)))
+    columns, by_node = ("Node", "Method", "Jobs", "Oldest job", "May outlast the deadline"), list(map(row, plans))
+    shown = len(columns) if any(each[-1] for each in by_node) else -1
+    return Table(columns[:shown], [each[:shown] for each in by_node])

@@ -13,7 +13,7 @@ READS: Mapping[str, tuple[str, ...]] = {
     "DEFRAG": (SETTABLE_LIST, RUNTIME_CONFIG, PERSISTENT_CONFIG, "DEFRAG_REQUIREMENTS"),
 }
 # Words that only our files have. A site's own switch may well be called StartJobs too.
-_CORDONS_START = '(startjobs=?=true||(slottype=?="static"&&undefined))'
+_CORDONS_START = '(startjobs=?=true||(slottype=?="static"&&undefined)'
 _MANAGERS_LIST = ["DEFRAG_MAX_CONCURRENT_DRAINING", "DEFRAG_DRAINING_MACHINES_PER_HOUR", "DEFRAG_MAX_WHOLE_MACHINES"]
 
 

@@ -10,8 +10,8 @@ from poolbot.condor_config.knobs import Knobs
 from poolbot.reply.words import clip
 from poolbot.units import DAY
 
-Verdict = Literal["finishes", "requeued", "held", "removed", "unknown"]
-WORST_FIRST: tuple[Verdict, ...] = ("removed", "unknown", "held", "requeued", "finishes")
+Verdict = Literal["finishes", "may outlast", "requeued", "held", "removed", "unknown"]
+WORST_FIRST: tuple[Verdict, ...] = ("removed", "unknown", "held", "requeued", "may outlast", "finishes")
 SYSTEM_RULES = "SYSTEM_PERIODIC_(HOLD|RELEASE|REMOVE).*"
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
 

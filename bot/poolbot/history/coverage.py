@@ -17,6 +17,7 @@ class Source:
     error: str = ""
     runs_cursor: int = 0  # the newest record's own time, so the bot's clock plays no part
     epochs_off: bool = False
+    every_run_since: int = 0  # no run that ended later was left unread. 0 until its history has been read for those
     last_ending: str = ""  # the GlobalJobId of the newest history record
     endings_complete: bool = False  # a scan of its history would find no job that is not stored
 

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from poolbot.history.coverage import Source
+from poolbot.history.every_run import EveryRun
 from poolbot.history.observations import Observations
+from poolbot.history.run_times import RUNS_CONSULTED, RunTimes
 from poolbot.history.runs_table import Runs
 from poolbot.nodes.collector import Collector
 from poolbot.store.database import Database
@@ -26,10 +28,15 @@ class History:
         self.database, self.keep, self.policy_knobs = database, keep, policy_knobs
         self.collector, self.pool, self.clock = collector, collector.pool, collector.clock
         self.runs, self.observations = Runs(database), Observations(database)
+        self.every_run = EveryRun(database)
         self.sources = Documents(database, "sources", SOURCE)
         self.policy_retries: dict[str, float] = {}  # when to ask again the daemons that would not tell theirs
+
+    def run_times(self) -> RunTimes:
+        return RunTimes(self.every_run.lengths(RUNS_CONSULTED))
 
     def prune(self) -> None:
         before = self.clock.now() - self.keep
         self.runs.prune(before)
+        self.every_run.prune(before)
         self.observations.prune(before)

@@ -6,6 +6,7 @@ from poolbot.eviction.fate import REMOVED
 from poolbot.history import daemons
 from poolbot.history.causes import diagnose, is_eviction, rules_version
 from poolbot.history.evidence import Case
+from poolbot.history.failing_watch import note_failing_nodes
 from poolbot.history.history import History
 from poolbot.history.investigate import investigate
 from poolbot.history.run import Actor
@@ -21,6 +22,7 @@ _BATCH = 200
 def record_evictions(history: History) -> None:
     try:
         record_schedds(history)
+        note_failing_nodes(history)
         investigate(history, history.runs.to_look_at(history.clock.now(), NODES_PER_ROUND))
     finally:
         diagnose_stored(history)

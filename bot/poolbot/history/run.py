@@ -27,12 +27,12 @@ _ROUNDED = attributes("ResidentSetSize ProportionalSetSizeKb ImageSize DiskUsage
 RUN_ATTRIBUTES = ENDING_ATTRIBUTES + attributes(
     *_USAGE,
     *(f"{name}_RAW" for name in _ROUNDED),
-    "RemoteHost LastRemoteHost Owner AccountingGroup EpochWriteDate",
+    "RemoteHost LastRemoteHost Owner AccountingGroup AcctGroup GPUsProvisioned EpochWriteDate",
     "JobCurrentStartExecutingDate JobLastCheckpointTime LastRemoteWallClockTime LastVacateTime",
     "VacateReasonCode VacateReasonSubCode VacateReason ExitReason ToE HoldReasonCode HoldReasonSubCode",
 )
 _LONGEST_TEXT = 500
-_MOST_CORES = 10_000
+MOST_CORES = 10_000
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Run:
         return self.job.global_id
 
 
-def _whole(ad: Ad, name: str) -> int:
+def whole(ad: Ad, name: str) -> int:
     """A time or a count. A job's owner can put anything there, and the database and the calendar cannot hold it all."""
     number = ad.integer(name)
     return number if 0 <= number < 2**33 else 0
@@ -118,34 +118,34 @@ def job_of(ad: Ad, schedd: str) -> JobId:
 
 def read_run(ad: Ad, schedd: str, *, detailed_codes: bool) -> Run | None:
     """From an epoch record or, failing those, from a job's ad, which shows only its last run."""
-    started = _whole(ad, "JobCurrentStartDate")
+    started = whole(ad, "JobCurrentStartDate")
     if "VacateReasonCode" not in ad and ad.integer("LastVacateTime") <= started:
         return None
     if "EpochWriteDate" in ad:  # LastVacateTime sticks at a job's first eviction on 25.x
-        slot, ended = ad.text("RemoteHost"), _whole(ad, "EpochWriteDate")
+        slot, ended = ad.text("RemoteHost"), whole(ad, "EpochWriteDate")
     elif ad.integer("JobStatus") == RUNNING:
         return None
     else:
-        slot, ended = ad.text("LastRemoteHost"), _whole(ad, "EnteredCurrentStatus")
-        ended = started + _whole(ad, "LastRemoteWallClockTime") if "LastRemoteWallClockTime" in ad else ended
+        slot, ended = ad.text("LastRemoteHost"), whole(ad, "EnteredCurrentStatus")
+        ended = started + whole(ad, "LastRemoteWallClockTime") if "LastRemoteWallClockTime" in ad else ended
     if "EpochWriteDate" not in ad and ad.integer("LastJobStatus") != RUNNING:  # a later hold or removal ended no run
         ad = ad.updated({"RemoveReason": None, "HoldReasonCode": None, "HoldReasonSubCode": None})
     ticket = ad.values.get("toe")  # it lingers from earlier runs
     ticket = Ad({}).updated(ticket if isinstance(ticket, dict) else {})
     return Run(
         job=job_of(ad, schedd),
-        number=_whole(ad, "NumShadowStarts"),
+        number=whole(ad, "NumShadowStarts"),
         slot=clip(slot.lower(), _LONGEST_TEXT),
         user=user_of(ad),
         started=started or ended,
         ended=ended,
-        cpus=min(_whole(ad, "CpusProvisioned") or _whole(ad, "RequestCpus") or 1, _MOST_CORES),
+        cpus=min(whole(ad, "CpusProvisioned") or whole(ad, "RequestCpus") or 1, MOST_CORES),
         code=ad.integer("VacateReasonCode") if "VacateReasonCode" in ad else codes.UNSPECIFIED,
         subcode=ad.integer("VacateReasonSubCode") or ad.integer("HoldReasonSubCode"),
         reason=reason_in(ad, "VacateReason"),
         detailed_codes=detailed_codes,
         executed=ad.integer("JobCurrentStartExecutingDate") >= started,
-        checkpointed=_whole(ad, "JobLastCheckpointTime"),
+        checkpointed=whole(ad, "JobLastCheckpointTime"),
         killed="signal 9" in ad.text("ExitReason"),
         stopped_by_schedd=ticket.text("How").startswith("DEACTIVATE_CLAIM") and ticket.integer("When") >= started,
         remove_reason=reason_in(ad, "RemoveReason"),
@@ -156,13 +156,13 @@ def read_run(ad: Ad, schedd: str, *, detailed_codes: bool) -> Run | None:
 
 def hold_as_run(ad: Ad, schedd: str) -> Run:
     """A held job's ad, in the form that the causes read. A job that was held while it waited has run for no time."""
-    held, was_running = _whole(ad, "EnteredCurrentStatus"), ad.integer("LastJobStatus") == RUNNING
+    held, was_running = whole(ad, "EnteredCurrentStatus"), ad.integer("LastJobStatus") == RUNNING
     return Run(
         job=job_of(ad, schedd),
-        number=_whole(ad, "NumShadowStarts"),
+        number=whole(ad, "NumShadowStarts"),
         slot=clip(ad.text("LastRemoteHost").lower(), _LONGEST_TEXT) if was_running else "",
         user=user_of(ad),
-        started=(was_running and _whole(ad, "JobCurrentStartDate")) or held,
+        started=(was_running and whole(ad, "JobCurrentStartDate")) or held,
         ended=held,
         cpus=1,
         code=ad.integer("HoldReasonCode"),
@@ -191,10 +191,10 @@ class Standing:
 
     @classmethod
     def read(cls, ad: Ad, schedd: str) -> Standing:
-        status = _whole(ad, "JobStatus")
+        status = whole(ad, "JobStatus")
         reason = reason_in(ad, "RemoveReason" if status == REMOVED else "HoldReason")
         was_running = ad.integer("LastJobStatus") == RUNNING
-        since, last_start = _whole(ad, "EnteredCurrentStatus"), _whole(ad, "JobCurrentStartDate")
+        since, last_start = whole(ad, "EnteredCurrentStatus"), whole(ad, "JobCurrentStartDate")
         # The other of the two lingers from an earlier run.
         signalled = status == COMPLETED and ad.flag("ExitBySignal")
         exited = status == COMPLETED and not signalled and "ExitCode" in ad
@@ -205,10 +205,10 @@ class Standing:
             reason,
             was_running,
             last_start,
-            starts=_whole(ad, "NumShadowStarts"),
+            starts=whole(ad, "NumShadowStarts"),
             exit_code=ad.integer("ExitCode") % 2**32 if exited else None,
-            signal=_whole(ad, "ExitSignal") if signalled else None,
-            dag=_whole(ad, "DAGManJobId"),
+            signal=whole(ad, "ExitSignal") if signalled else None,
+            dag=whole(ad, "DAGManJobId"),
             dag_node=clip(ad.text("DAGNodeName"), 100),
             is_dag="DAGManJobId" in ad.source("OtherJobRemoveRequirements"),
         )

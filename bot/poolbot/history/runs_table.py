@@ -182,8 +182,8 @@ class Runs:
         order = "ORDER BY removed DESC, core_seconds DESC"
         return self._select(f"id IN (SELECT id {source} {order} LIMIT ?) {order}", *values, limit)
 
-    def names(self, column: Literal["user", "node"], since: float) -> list[str]:
-        source, values = Selection(since, float("inf")).sql()
+    def names(self, column: Literal["user", "node"]) -> list[str]:
+        source, values = Selection(0, float("inf")).sql()
         return [name for (name,) in self._database.query(f"SELECT DISTINCT {column} {source}", *values)]
 
     def prune(self, before: float) -> None:

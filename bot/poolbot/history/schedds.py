@@ -10,6 +10,7 @@ from poolbot.classads.expr import Ad, attributes, literal
 from poolbot.condor.pool import HistorySource
 from poolbot.history.causes import is_interruption
 from poolbot.history.coverage import Gap, Source
+from poolbot.history.ended_run import ENDED_RUN_ATTRIBUTES, read_ended_run
 from poolbot.history.history import History
 from poolbot.history.run import ENDING_ATTRIBUTES, INTERRUPTED, RUN_ATTRIBUTES, Standing, read_run
 from poolbot.parallel import ask_each
@@ -99,6 +100,27 @@ def put_source(history: History, source: Source) -> Source:
 def store_runs(history: History, source: Source, ads: Sequence[Ad]) -> None:
     runs = (read_run(ad, source.schedd, detailed_codes=source.detailed_codes) for ad in ads)
     history.runs.add([run for run in runs if run and is_interruption(run) and run.job.storable])
+    _store_ended_runs(history, source, ads)
+
+
+def _store_ended_runs(history: History, source: Source, ads: Sequence[Ad]) -> None:
+    history.every_run.add(run for ad in ads if (run := read_ended_run(ad, source.schedd)))
+
+
+def _record_every_run(history: History, source: Source, back_to: int) -> int:
+    """Returns how far back they are all read. The newest come first, and each page is a new scan from there."""
+    size, before = PAGE * SLIM_PAGES, "true"
+    for _ in range(MOST_PAGES):
+        with _paging:
+            until = f"EpochWriteDate < {back_to}"
+            ads = history.pool.history(daemon_of(source), "runs", before, ENDED_RUN_ATTRIBUTES, limit=size, until=until)
+            _store_ended_runs(history, source, ads)
+            if len(ads) < size:
+                return back_to
+            reached = ads[-1].integer("EpochWriteDate") + OVERLAP
+            del ads  # before the next page arrives
+        before = f"EpochWriteDate <= {reached}"
+    return reached
 
 
 def _record_runs(history: History, source: Source) -> Source:
@@ -118,6 +140,12 @@ def _record_runs(history: History, source: Source) -> Source:
         pages = _read_all(history, source, "runs", wanted, RUN_ATTRIBUTES, until, store_runs)
         cut_off = [page.oldest for page in pages if page.full]
         oldest = min(oldest, max(cut_off) if cut_off else min(page.oldest for page in pages))
+    every_run_since = source.every_run_since or horizon
+    if len(ads) == GLANCE or (cursor and not source.every_run_since):
+        back_to = max(cursor - OVERLAP, horizon) if source.every_run_since else horizon
+        if (reached := _record_every_run(history, source, back_to)) > back_to:
+            every_run_since = reached
+    source = replace(source, every_run_since=every_run_since)
     add_gap = history.observations.add_gap
     if source.epochs_off:
         add_gap(Gap(source.schedd, source.polled, oldest, NO_EPOCHS))

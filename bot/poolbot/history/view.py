@@ -32,6 +32,8 @@ def show_evictions(history: History, selection: Selection, scope: str = "", *, e
     data = {
         "total": total.evictions,
         "core_hours_lost": total.core_seconds / 3600,
+        "core_hours_delivered": history.every_run.core_seconds(selection) / 3600,
+        "delivered_since": max([selection.start, *(source.every_run_since for source in history.sources.all())]),
         "removed_for_good": total.removed,
         "by_cause": {cause: each.evictions for cause, each in by_cause.items()},
         "top_users": {user: each.evictions for user, each in by_user.items()},

@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 
 from poolbot.ads.slots import RESOURCES, Chosen, Slots
+from poolbot.ads.start import PASSING
 from poolbot.classads.expr import Ad, attributes, holds, names_in
 from poolbot.classads.terms import terms, varies
 
@@ -15,10 +16,6 @@ FIT_ATTRIBUTES = attributes(
 # What condor_submit adds for each request. Newer releases put the one for disk behind a test of the slot's version.
 _REQUEST = re.compile(r"(?i)(?:versionGE\([^|]*\|\| *\()?TARGET\.(\w+) *>= *(?:MY\.)?Request\1\)?")
 _ALWAYS_CHECKED = ("Cpus", "Memory", "Disk")
-# A clause that reads one of these can come true with nothing reconfigured.
-_PASSING = re.compile(
-    r".*(idle|loadavg|time|busy)|clock.*|state|activity|child.*|numdynamicslots|cpus|memory|disk|.*gpus"
-)
 
 
 def slot_attributes_for(job: Ad) -> set[str]:
@@ -65,7 +62,7 @@ class Fit:
             clause,
             *(ad.source(name) for ad in (self.job, *self.empty.ads) for name in names if ad.is_expression(name)),
         }
-        return not any(map(_PASSING.fullmatch, names - self.job.values.keys())) and not any(map(varies, sources))
+        return not any(map(PASSING.fullmatch, names - self.job.values.keys())) and not any(map(varies, sources))
 
     @cached_property
     def short_of(self) -> list[str]:

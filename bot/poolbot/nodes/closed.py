@@ -40,6 +40,18 @@ class ClosedNode:
     reopening: bool = False  # undrained, and not yet seen open
     persistent: bool = False  # its cordon may be in the startd's persistent config
     taken_over: bool = False  # someone else had closed it, for a reason that poolbot may not know
+    backfill: bool = False  # until its deadline it takes the jobs that will have ended by then
+
+    @property
+    def close_by(self) -> int:
+        """The value that its startd should have."""
+        wanted = self.backfill and self.method == "cordon" and not self.reopening
+        return int(self.deadline) if wanted and self.deadline else 0
+
+    @property
+    def awaited(self) -> bool:
+        """It was down when it was drained, and nothing has been set on it yet."""
+        return not self.closed_with
 
     @property
     def drain_reason(self) -> str:

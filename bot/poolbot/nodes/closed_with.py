@@ -1,7 +1,7 @@
 """What keeps a node closed, as its slots show it: a drain, a cordon or a peaceful stop."""
 
 from poolbot.ads.drain_reason import operation_of
-from poolbot.ads.node import Node
+from poolbot.ads.node import CLOSE_BY, Node
 from poolbot.ads.stale_claims import is_closed_start
 from poolbot.classads.expr import Ad
 from poolbot.classads.terms import never_true
@@ -35,7 +35,7 @@ def about_to_open(node: Node, ours: set[ClosedWith]) -> bool:
 
 def start_obeys(node: Node, switch: str) -> bool:
     """Also true of a switch that is off and stands in START as a macro."""
-    off = Ad({}).updated({switch: False})
+    off = Ad({}).updated({switch: False, CLOSE_BY: 0})  # whoever sets a cordon sees to that too
 
     def obeys(slot: Ad) -> bool:
         replaced_by_drain = slot.source("Start") == "false" or is_closed_start(slot.source("Start"))

@@ -6,34 +6,40 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Self
 
-from poolbot.ads.names import brief, expand, host_of, natural, node_of, short
-from poolbot.ads.node import Daemon, Node, started_at
+from poolbot.ads.names import brief, choices, fits_glob, host_of, is_glidein_name, is_glob, natural, node_of, short
+from poolbot.ads.node import TRANSIENT_ATTRIBUTES, Daemon, Node, started_at
 from poolbot.classads.expr import Ad, attributes
 from poolbot.clock import Clock
 from poolbot.condor.pool import Pool
 from poolbot.grouping import grouped
 from poolbot.nodes.closed_table import ClosedNodes
 from poolbot.nodes.directory import Directory
+from poolbot.nodes.failing_table import failing_in
 from poolbot.nodes.known import KnownNodes
 from poolbot.nodes.listings import Listing, Listings, Table
-from poolbot.nodes.partial_view import PartialView, collector_start, seconds_to_refill
+from poolbot.nodes.partial_view import AWAITED_FOR, KnownNode, PartialView, collector_start, seconds_to_refill
 from poolbot.reply import Step
 from poolbot.reply.errors import BadUsage, NotFound, PoolError, StorageError
-from poolbot.reply.words import did_you_mean, listing
+from poolbot.reply.words import clip, did_you_mean, listing
 from poolbot.store.database import Database
 
 NODE_ATTRIBUTES = attributes(
     "Name Machine MyAddress DaemonStartTime DaemonLastReconfigTime PartitionableSlot TotalCpus Cpus State Activity",
     "SlotID NumDynamicSlots ChildActivity Draining DrainReason DrainingRequestId LastDrainStartTime",
+    "LastHeardFrom Offline Start GPUs TotalGPUs",
+    *TRANSIENT_ATTRIBUTES,
 )
 _DAEMON_ATTRIBUTES = attributes("Name Machine MyAddress DaemonStartTime MyCurrentTime")
 
 
 class Collector:
-    def __init__(self, pool: Pool, clock: Clock, database: Database, switch: str, poll_interval: float) -> None:
+    def __init__(
+        self, pool: Pool, clock: Clock, database: Database, switch: str, poll_interval: float, known: KnownNodes
+    ) -> None:
         self.pool, self.clock, self.switch, self.poll_interval = pool, clock, switch, poll_interval
         self.listings = Listings(pool, clock)
-        self.closed, self.known = ClosedNodes(database), KnownNodes(database)
+        self.closed, self.known = ClosedNodes(database), known
+        self.failing = failing_in(database)
 
     def view(self, max_age: float = 0, *, also: Iterable[str] = ()) -> CollectorView:
         """Each new view costs a query of the whole pool, unless `max_age` allows one from that many seconds ago.
@@ -115,7 +121,28 @@ class CollectorView:
             name: master
             for name, master in self.masters.items()
             if started_at(master) is not None and master.text("Machine").lower() not in present
+            if not is_glidein_name(name) and not (name in self.absent and self.absent[name].transient)
         }
+
+    @cached_property
+    def absent(self) -> dict[str, KnownNode]:
+        """The nodes that were listed once, and are not now."""
+        known, now = self._collector.known, self._collector.clock.now()
+        with contextlib.suppress(StorageError):  # a full disk must not keep anyone from reading the pool
+            known.note(self.nodes, now)
+        return known.absent(self.nodes, now)
+
+    @cached_property
+    def lost(self) -> dict[str, KnownNode]:
+        """Those of them that were meant to stay."""
+        return {name: node for name, node in self.absent.items() if not node.transient}
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Of every node that the pool should have."""
+        lost_hosts = {node.machine for node in self.lost.values()}
+        stopped = [name for name, ad in self.without_startd.items() if ad.text("Machine").lower() not in lost_hosts]
+        return {*self.nodes, *self.closed, *self.lost, *stopped}
 
     @cached_property
     def partial(self) -> PartialView | None:
@@ -134,12 +161,9 @@ class CollectorView:
 
     def _missing(self, now: float) -> tuple[str, ...]:
         """Nodes that were listed lately, or whose master is. One that we closed, or that is turned off, runs no job."""
-        known = self._collector.known
-        with contextlib.suppress(StorageError):  # a full disk must not keep anyone from reading the pool
-            known.note({name: node.machine for name, node in self.nodes.items()}, now)
         hosts = {name: master.text("Machine").lower() for name, master in self.without_startd.items()}
         off = {host for name, host in hosts.items() if self.turned_off(name)}
-        gone = {node.name: node.machine for node in known.recall(now) if node.name not in self.nodes}
+        gone = {name: node.machine for name, node in self.lost.items() if node.last_listed > now - AWAITED_FOR}
         told_of = {*gone.values(), *(closed.machine for closed in self.closed.values())}
         gone |= {name: host for name, host in hosts.items() if host not in told_of}
         return tuple(sorted((name for name in gone if name not in self.closed and gone[name] not in off), key=natural))
@@ -160,7 +184,8 @@ class CollectorView:
     def startd(self, name: str) -> Daemon | None:
         if name in self.nodes:
             return self.nodes[name].startd
-        return Daemon("startd", name, self.closed[name].address) if name in self.closed else None
+        address = self.closed[name].address if name in self.closed else ""
+        return Daemon("startd", name, address) if address else None
 
     def machine(self, name: str) -> str:
         return self.nodes[name].machine if name in self.nodes else host_of(name)
@@ -171,14 +196,23 @@ class CollectorView:
         return short(name) if namesakes <= 1 else name
 
     def resolve(self, text: str) -> list[str]:
-        # Stopped nodes may cost another query, so they are looked among only for a name that is not found otherwise.
-        found = {name: self.matches(name) or self._stopped.find(name) for name in expand(text)}
+        asked = choices(text)
+        found = {name: self._meant_by(name) for name, wanted in asked.items() if wanted}
         if unknown := [name for name, nodes in found.items() if not nodes]:
             raise self._unknown(unknown)
         for name, nodes in found.items():
-            if len(hosts := sorted(set(map(host_of, nodes)))) > 1:
+            if not is_glob(name) and len(hosts := sorted(set(map(host_of, nodes)))) > 1:
                 raise BadUsage(f"{name} could mean {listing(hosts, joint='or')}.", "Give the full host name.")
-        return sorted(set().union(*found.values()), key=natural)
+        left_out = (self._meant_by(name) for name, wanted in asked.items() if not wanted)
+        if chosen := set().union(*found.values()).difference(*left_out):
+            return sorted(chosen, key=natural)
+        raise BadUsage(f"{clip(text, 60)} leaves out every node that it names.", "Leave out fewer.")
+
+    def _meant_by(self, name: str) -> set[str]:
+        # Stopped nodes may cost another query, so they are looked among only for a name that is not found otherwise.
+        if found := self.matches(name) or self._stopped.find(name):
+            return found
+        return {node for node in self.names if fits_glob(name, node)} if is_glob(name) else set()
 
     def matches(self, name: str) -> set[str]:
         """The nodes that have this name, are on this host, or have a slot of this name."""
@@ -210,16 +244,14 @@ class CollectorView:
 
     @cached_property
     def _stopped(self) -> Directory:
-        return Directory({name: host_of(name) for name in self.without_startd})
+        return Directory({name: host_of(name) for name in self.names if name not in self.nodes})
 
     def _unknown(self, names: list[str]) -> NotFound | PoolError:
         if not self.nodes and not self.without_startd:
             return no_nodes()
-        if partial := self.partial:
-            known = Directory({name: host_of(name) for name in partial.missing})
-            if not partial.bounded or all(map(known.find, names)):
-                return PoolError(f"The state of {brief(names)} is unknown, because {partial.because}.", partial.way_out)
-        hint = did_you_mean(names[0], map(short, self.nodes)) if len(names) == 1 else ""
+        if (partial := self.partial) and not partial.bounded:
+            return PoolError(f"The state of {brief(names)} is unknown, because {partial.because}.", partial.way_out)
+        hint = did_you_mean(names[0], map(short, self.names)) if len(names) == 1 else ""
         return NotFound(f"The pool has no node {brief(names)}.{hint}", Step("See its nodes:", ("nodes",)))
 
 

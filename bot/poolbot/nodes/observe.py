@@ -49,6 +49,8 @@ class Observer:
         return self._after_silence(closed)
 
     def _at_address(self, closed: ClosedNode, address: str) -> Observed:
+        if not address:
+            raise PoolError(f"Startd {closed.node} has been down ever since it was drained.")
         node = self.startds.read(Daemon("startd", closed.node, address))
         is_closed = bool(closed_by_us_with(node, self.startds.switch, closed))
         return Observed(advance(closed, Seen(node, self.startds.clock.now(), is_closed)), node)

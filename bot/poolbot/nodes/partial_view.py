@@ -13,7 +13,7 @@ from poolbot.units import DAY
 # A node reports every 5 minutes by default, and can lose the first report after a restart. One that takes longer than
 # this is dropped by the collector in any case.
 REFILL_TIME = 900
-REMEMBERED_FOR = DAY
+AWAITED_FOR = DAY  # after that a missing node no longer makes the rest of the pool unknown
 # Daemons that are started together differ by no more than this. A master can take longer to start its own collector.
 _TOGETHER, _OWN_MASTER = 2, 30
 
@@ -23,6 +23,9 @@ class KnownNode:
     name: str
     machine: str
     last_listed: float
+    cores: int = 0
+    jobs: int = 0
+    transient: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class PartialView:
             return f"Try again in {span(self.seconds_left)}, when every node has had time to report."
         if self.cause == "no slots":
             return "Try again when the nodes have reported to it."
-        return f"Try again when all are back. A host that stays away is forgotten after {span(REMEMBERED_FOR)}."
+        return f"Try again when all are back, or after {span(AWAITED_FOR)}. For one that has gone for good, use nodes forget."
 
     def __str__(self) -> str:
         return f"Part of the pool is unknown, because {self.because}."

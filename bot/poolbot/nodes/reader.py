@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from poolbot.ads.node import Daemon, Node, RunningJob
+from poolbot.ads.node import CLOSE_BY, CLOSE_BY_MARGIN, Daemon, Node, RunningJob
 from poolbot.classads.expr import Ad, attributes
 from poolbot.clock import Clock
 from poolbot.condor.pool import Pool
@@ -18,7 +18,7 @@ from poolbot.reply.errors import PoolError
 _SLOT_ATTRIBUTES = NODE_ATTRIBUTES + attributes(
     "DynamicSlot SlotType SlotTypeID Start Requirements AcceptedWhileDraining PreemptingUser MyCurrentTime CondorVersion",
     "GlobalJobId JobId RemoteScheddName RemoteUser AccountingGroup JobStart TotalJobRunTime",
-    f"RetirementTimeRemaining MachineMaxVacateTime {RETIREMENT} {MARKED_ATTRIBUTE}",
+    f"RetirementTimeRemaining MachineMaxVacateTime {RETIREMENT} {MARKED_ATTRIBUTE} {CLOSE_BY} {CLOSE_BY_MARGIN}",
 )
 
 

@@ -1,19 +1,21 @@
 """The state of every node: the collector's view, corrected by asking the startds that it may be wrong about."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from poolbot.ads.names import natural
 from poolbot.ads.node import Node
 from poolbot.nodes.closed import ClosedNode
 from poolbot.nodes.collector import Collector, CollectorView, no_nodes
+from poolbot.nodes.missing import MOST_ASKED, is_overdue, unlisted_statuses
 from poolbot.nodes.observe import Observed, Observer
 from poolbot.nodes.reader import NodeReader, Startds
-from poolbot.nodes.status import NodeStates, NodeStatus, status_of_closed, status_of_node
+from poolbot.nodes.status import FailingNode, NodeStates, NodeStatus, status_of_closed, status_of_node, status_of_silent
 from poolbot.operations.audit import Audit
 from poolbot.parallel import ask_each
 from poolbot.reply.errors import NotFound, PoolError
+from poolbot.store.database import Database
 
 _COLLECTOR_LAG = 600  # a node that we changed this recently is asked directly
 
@@ -24,6 +26,7 @@ class Nodes:
         self.startds = Startds(collector.pool, collector.clock, collector.switch)
         self._audit = audit
         self._latest: NodeStates | None = None
+        self._latest_failing: dict[str, FailingNode] = {}
 
     def reader(self) -> NodeReader:
         return NodeReader(self.startds, self.collector.view())
@@ -35,7 +38,7 @@ class Nodes:
         """As of the service's last poll, with any node that poolbot has changed since asked again."""
         latest = self._latest
         fresh = latest and self.clock.now() - latest.at < 2 * self.collector.poll_interval
-        if latest and fresh and latest.last_change == self._audit.last_id():
+        if latest and fresh and latest.last_change == self._audit.last_id() and self._failing() == self._latest_failing:
             return latest
         present = self.collector.view()  # made first, so that it shares the other's query if there was no poll
         states = self.of_pool(self.collector.last_polled().read_all())
@@ -45,12 +48,31 @@ class Nodes:
     def of_pool(self, listed: CollectorView) -> NodeStates:
         changed = self._changed()
         doubtful = [name for name, node in listed.nodes.items() if name in changed or self._may_be_closed(node)]
-        names = {*listed.nodes, *listed.closed, *listed.without_startd}
-        if not names:
+        if not listed.names:
             raise no_nodes()
-        states = self._states(listed, names, ask=doubtful)
-        self._latest = states = replace(states, at=self.clock.now() - listed.age, partial=listed.partial)
+        at, failing = self.clock.now() - listed.age, self._failing()
+        overdue = [name for name, node in listed.nodes.items() if is_overdue(node, at)]
+        states = self._states(listed, listed.names, ask=[*doubtful, *overdue[:MOST_ASKED]], overdue=overdue)
+        states = replace(states, at=at, partial=listed.partial, transients_gone=len(listed.absent) - len(listed.lost))
+        self._latest, self._latest_failing = states, failing
         return states
+
+    def last_polled(self) -> NodeStates:
+        """For work that must cost the pool nothing."""
+        if not self._latest or self.clock.now() - self._latest.at > 3 * self.collector.poll_interval + 30:
+            raise PoolError("The nodes have not been read lately.")
+        return self._latest
+
+    def refresh_closed(self, database: Database) -> None:
+        """What the service does at each poll, without closing any again."""
+        before = self.closed.by_name()
+        for seen in self.observe(before.values()):
+            with database.transaction():
+                if self.closed.get(seen.closed.node) == before[seen.closed.node]:
+                    self.closed.save(seen.closed)
+
+    def _failing(self) -> dict[str, FailingNode]:
+        return {each.node: each for each in self.collector.failing.all()}
 
     def named(self, text: str) -> NodeStates:
         """Asks the nodes themselves. Where the last poll found them will usually do, and spares the collector a query."""
@@ -72,7 +94,9 @@ class Nodes:
         """In a way that only its startd can confirm."""
         return not node.drain and (node.switched_off(self.startds.switch) or node.retiring)
 
-    def _states(self, listed: CollectorView, names: Iterable[str], ask: Iterable[str]) -> NodeStates:
+    def _states(
+        self, listed: CollectorView, names: Iterable[str], ask: Iterable[str], overdue: Sequence[str] = ()
+    ) -> NodeStates:
         at, last_change = self.clock.now(), self._audit.last_id()
         names = sorted(names, key=natural)
         asked = [name for name in ask if name in listed.nodes and name not in listed.closed]
@@ -83,19 +107,23 @@ class Nodes:
         heard = {name: node for name, node in live.items() if isinstance(node, Node)}
         heard |= {seen.closed.node: seen.node for seen in observed if seen.node}
         nodes = listed.nodes | heard
-        ours = {seen.closed.node: seen.closed for seen in observed}
+        ours, failing = {seen.closed.node: seen.closed for seen in observed}, self._failing()
+        unlisted = unlisted_statuses(
+            self.startds.pool, listed, [name for name in names if name not in nodes and name not in ours]
+        )
+        silent = {name: str(error) for name, error in live.items() if isinstance(error, PoolError)}
+        if silent.keys() >= set(overdue[:MOST_ASKED]) - ours.keys():  # then the rest are taken to be like those
+            silent |= {name: "It has stopped reporting." for name in overdue[MOST_ASKED:] if name not in live}
 
         def status(name: str) -> NodeStatus:
             closed = ours.get(name)
             if closed and not (closed.reopening and closed.state == "open"):
                 return status_of_closed(closed)
             label = listed.label(name)
-            if isinstance(error := live.get(name), PoolError):
-                return NodeStatus(name, label, "missing", nodes[name].cores, cause="silent", detail=str(error))
+            if name in silent:
+                return status_of_silent(nodes[name], label, silent[name])
             if name in nodes:
-                return status_of_node(nodes[name], label, self.startds.switch)
-            if listed.turned_off(name):
-                return NodeStatus(name, label, "drained", cause="turned off")
-            return NodeStatus(name, label, "missing", cause="no startd")
+                return status_of_node(nodes[name], label, self.startds.switch, failing.get(name))
+            return unlisted[name]
 
         return NodeStates([status(name) for name in names], nodes, set(heard), at, last_change)

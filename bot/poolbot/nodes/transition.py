@@ -62,6 +62,7 @@ class EvictingInStop:
 class NewDeadline:
     deadline: float | None
     operation: str = ""  # the eviction that now has the node, if that is what set it
+    backfill: bool = False
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,9 @@ def advance(closed: ClosedNode, event: Event) -> ClosedNode:  # noqa: C901 - one
             seen = replace(closed, address=node.startd.address, jobs_left=node.jobs_left, checked=at)
             if not is_closed:
                 return replace(seen, state="open")
-            return replace(seen, state="draining" if node.jobs_left else "drained", last_seen_closed=at)
+            about_to_backfill = closed.close_by > at and node.close_by != closed.close_by
+            empty = not (node.jobs_left or node.backfilling or about_to_backfill)
+            return replace(seen, state="drained" if empty else "draining", last_seen_closed=at)
         case Silent(state, at):
             return replace(closed, state=state, jobs_left=0 if state == "drained" else closed.jobs_left, checked=at)
         case Closing(method, cordoned):
@@ -124,8 +127,9 @@ def advance(closed: ClosedNode, event: Event) -> ClosedNode:  # noqa: C901 - one
             return replace(closed, subsystem=subsystem, kept_off=kept_off)
         case EvictingInStop():
             return replace(closed, method="evict", closed_with=_adding(closed.closed_with, "peaceful"))
-        case NewDeadline(deadline, operation):
-            return replace(closed, deadline=deadline, operation=operation or closed.operation, told=())
+        case NewDeadline(deadline, operation, backfill):
+            operation = operation or closed.operation
+            return replace(closed, deadline=deadline, operation=operation, backfill=backfill, told=())
         case Told(notice):
             return replace(closed, told=_adding(closed.told, notice))
         case ClosedAgain():

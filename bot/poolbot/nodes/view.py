@@ -1,23 +1,32 @@
 """Nodes in words."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import tzinfo
 
-from poolbot.ads.names import brief
+from poolbot.ads.names import brief, fold
+from poolbot.ads.start import Blocker
 from poolbot.grouping import grouped
 from poolbot.nodes.closed import ClosedNode
-from poolbot.nodes.status import NodeStates, NodeStatus
-from poolbot.reply import Block, Facts, Reply, Step, Table
-from poolbot.reply.words import agree, count, date_and_time, listing, span
+from poolbot.nodes.status import Cause, FailingNode, NodeStates, NodeStatus
+from poolbot.reply import Block, Facts, Failure, Reply, Step, Table
+from poolbot.reply.words import agree, clip, count, date_and_time, listing, sentence, span
 
-_WORST_FIRST = ("missing", "drained", "draining", "open")
+_WORST_FIRST = ("failing", "missing", "unavailable", "drained", "draining", "open")
+_CAUSES: Mapping[Cause | None, str] = {
+    "turned off": "its startd is turned off",
+    "no startd": "its master is listed, but its startd is not",
+    "master answers": "its master answers, but its startd is not listed",
+    "host silent": "its startd is not listed, and its master does not answer",
+    "gone": "neither its startd nor its master is listed",
+    "collector restart": "it has not reported since the collector restarted",
+}
 
 
 def show_nodes(states: NodeStates, now: float, zone: tzinfo, *, named: bool) -> Reply:
     just_one = named and len(states.statuses) == 1
-    reply = _one_node(states, zone) if just_one else _many_nodes(states, now, show_open=named)
+    reply = _one_node(states, zone) if just_one else _many_nodes(states, now, zone, show_open=named)
     data = [
         {"node": each.node, "state": each.state, "reason": reason_for(each), "by": closed_by(each), "jobs": each.jobs}
         for each in states.statuses
@@ -35,8 +44,58 @@ def closed_by(status: NodeStatus) -> str:
 def reason_for(status: NodeStatus) -> str:
     if status.closed:
         return status.closed.reason + _remark(status.closed)
-    fixed = {"turned off": "its startd is turned off", "no startd": "its master is listed, but its startd is not"}
-    return fixed.get(status.cause or "", status.detail)
+    if status.blocker:
+        return _describe_blocker(status.blocker)
+    return _describe_failing(status.failing) if status.failing else _CAUSES.get(status.cause, status.detail)
+
+
+def _describe_blocker(blocker: Blocker) -> str:
+    if not blocker.values:
+        return f"its START has the clause {clip(blocker.clause, 150)}"
+    values = (f"{name} is {clip(value, 40) or 'not set'}" for name, value in blocker.values.items())
+    return f"its START needs {clip(blocker.clause, 150)}, and {listing(values, 4)}"
+
+
+def _describe_failing(failing: FailingNode) -> str:
+    died = f"{count(failing.deaths, 'job')} of {listing(failing.users, 3)} died there within {span(max(1, failing.longest))}"
+    return f"{died}, while their jobs live elsewhere"
+
+
+def tally_in_words(states: NodeStates) -> str:
+    """Such as "2 of 3 nodes are open; 1 missing"."""
+    tally = Counter("astray" if status.astray else status.state for status in states.statuses)
+    words = {state: state for state in ("draining", "drained", "missing", "unavailable", "failing")}
+    others = listing(
+        f"{tally[state]:,} {word}" for state, word in (words | {"astray": "open by mistake"}).items() if tally[state]
+    )
+    total, unbounded = len(states.statuses), states.partial and not states.partial.bounded
+    if total == 1 and not states.partial:
+        return f"The one node is {states.statuses[0].state}"
+    if not others and not states.partial:
+        return f"All {total:,} nodes are open"
+    some = f"{tally['open']:,} of {count(total, 'known node' if unbounded else 'node')} {agree(tally['open'], 'is', 'are')} open"
+    return f"{some}; {others}" if others else some
+
+
+def describe_missing(statuses: Sequence[NodeStatus], zone: tzinfo) -> str:
+    since = min((status.since for status in statuses if status.since and not status.closed), default=None)
+    jobs = sum(status.last_jobs for status in statuses)
+    text = f"{labels_of(statuses)} {agree(len(statuses), 'is', 'are')} missing"
+    text += f" since {date_and_time(since, zone)}" if since else ""
+    return text + (f", and had {count(jobs, 'job')} running" if jobs else "")
+
+
+def describe_astray(statuses: Sequence[NodeStatus]) -> str:
+    return f"{labels_of(statuses)} should be closed, and {agree(len(statuses), 'is', 'are')} open"
+
+
+def labels_of(statuses: Sequence[NodeStatus]) -> str:
+    return brief(status.label for status in statuses)
+
+
+def drain_failing(statuses: Sequence[NodeStatus]) -> Step:
+    names = fold(status.label for status in statuses)
+    return Step("To stop it taking jobs:", ("drain", names, "--", "jobs die there"), "Drain", "primary")
 
 
 def _remark(closed: ClosedNode) -> str:
@@ -44,7 +103,11 @@ def _remark(closed: ClosedNode) -> str:
         return " (undrained: reopens when its jobs end)"
     if closed.rebooting:
         return " (rebooting)"
-    return {"open": " (open now, and should be closed)", "missing": " (it does not answer)"}.get(closed.state, "")
+    if closed.state == "missing":
+        return " (it is down, and is closed when it returns)" if closed.awaited else " (it does not answer)"
+    if closed.state == "open":
+        return " (should be closed, and is open)"
+    return " (takes short jobs until its deadline)" if closed.close_by > closed.checked else ""
 
 
 def status_table(statuses: Sequence[NodeStatus], now: float) -> Table:
@@ -59,32 +122,39 @@ def status_table(statuses: Sequence[NodeStatus], now: float) -> Table:
     return Table(("Nodes", "State", "Jobs", "Closed by", "For", "Reason"), rows)
 
 
-def _many_nodes(states: NodeStates, now: float, *, show_open: bool) -> Reply:
+def _many_nodes(states: NodeStates, now: float, zone: tzinfo, *, show_open: bool) -> Reply:
     statuses = states.statuses
-    tally = Counter(status.state for status in statuses)
-    others = listing(f"{tally[state]:,} {state}" for state in ("draining", "drained", "missing") if tally[state])
-    total = len(statuses)
-    answer = f"{tally['open']:,} of {count(total, 'node')} {agree(tally['open'], 'is', 'are')} open; {others}."
-    if total == 1:
-        answer = f"The one node is {statuses[0].state}."
-    elif not others:
-        answer = f"All {total:,} nodes are open."
-    if states.partial:
-        answer = f"{tally['open']:,} of {count(total, 'listed node')} {agree(tally['open'], 'is', 'are')} open"
-        answer += f"; {others}." if others else "."
-        answer += f" {states.partial}"
+    sentences = [tally_in_words(states)]
+    if astray := [status for status in statuses if status.astray]:
+        sentences.append(describe_astray(astray))
+    if missing := [status for status in statuses if status.state == "missing"]:
+        sentences.append(describe_missing(missing, zone))
+    if states.partial and not states.partial.bounded:
+        sentences.append(str(states.partial))
     cores = sum(status.cores for status in statuses)
-    closed_cores = sum(status.cores for status in statuses if status.state != "open")
+    closed_cores = sum(status.cores for status in statuses if status.state not in ("open", "failing"))
     facts = Facts(
         [
             ("Cores", f"{cores:,}, of which {closed_cores:,} closed"),
             ("Running jobs", f"{sum(each.jobs for each in statuses):,}"),
+            *([("Glideins and cloud nodes", transients)] if (transients := describe_transients(states)) else []),
         ]
     )
-    shown = [status for status in statuses if show_open or status.state != "open"]
+    shown = [status for status in statuses if show_open or status.state != "open" or status.closed]
     steps = [Step("For one node in detail:", ("nodes", (shown or statuses)[0].label))]
-    doubt = tally["missing"] or states.partial
-    return Reply(answer, [facts, status_table(shown, now)], steps, tone="warning" if doubt else "plain")
+    if failing := [status for status in statuses if status.failing]:
+        steps.append(drain_failing(failing))
+    trouble = astray or missing or failing or states.partial or any(status.blocker for status in statuses)
+    blocks: list[Block] = [facts, status_table(shown, now)]
+    failure: Failure | None = "unreachable" if states.partial and len(missing) == len(statuses) else None
+    return Reply(" ".join(map(sentence, sentences)), blocks, steps, {}, "warning" if trouble else "plain", failure)
+
+
+def describe_transients(states: NodeStates) -> str:
+    here = sum(status.transient for status in states.statuses)
+    return (
+        f"{here:,} here, and {states.transients_gone:,} gone in the last day" if here or states.transients_gone else ""
+    )
 
 
 def _one_node(states: NodeStates, zone: tzinfo) -> Reply:
@@ -115,10 +185,32 @@ def _one_node(states: NodeStates, zone: tzinfo) -> Reply:
         "draining": f", with {count(status.jobs, 'job')} left",
     }
     answer = f"{status.label} is {status.state}{jobs.get(status.state, '')}."
-    if status.state == "open":
-        return Reply(answer, blocks, [Step("To close it:", ("drain", status.label, "REASON"))])
-    if status.state == "missing":
-        return Reply(
-            answer, blocks, [Step("Check its host. What poolbot did there:", ("log", status.label))], tone="warning"
-        )
-    return Reply(answer, blocks, [Step("To reopen it:", ("undrain", status.label), "Undrain")])
+    if status.astray:
+        answer = f"{describe_astray([status])}{jobs['open']}."
+    elif status.state == "missing":
+        answer = f"{describe_missing([status], zone)}."
+    elif status.blocker or status.failing:
+        answer = f"{status.label} is {status.state}: {reason_for(status)}."
+    calm = status.state in ("open", "draining", "drained") and not status.astray
+    return Reply(answer, blocks, _next_steps(status), tone="plain" if calm else "warning")
+
+
+def _next_steps(status: NodeStatus) -> list[Step]:
+    label = status.label
+    if status.astray and status.closed:
+        return [Step("To close it again:", ("drain", label, "--", status.closed.reason), "Drain")]
+    if status.failing:
+        example = ("why", status.failing.example, "--schedd", status.failing.schedd)
+        return [drain_failing([status]), Step("For one of those jobs:", example, f"Why {status.failing.example}")]
+    match status.state:
+        case "open":
+            return [Step("To close it:", ("drain", label, "REASON"))]
+        case "unavailable":
+            return [Step("Find out on its host why that is so. It takes jobs again by itself once the clause is true.")]
+        case "missing":
+            return [
+                Step("Check its host. What poolbot did there:", ("log", label)),
+                Step("For the jobs that last ran there:", ("jobs", label), "Its jobs"),
+                Step("If it has gone for good:", ("nodes", "forget", label)),
+            ]
+    return [Step("To reopen it:", ("undrain", label), "Undrain")]

@@ -1,6 +1,6 @@
 """Alerts. Each kind has one message while it lasts, kept up to date and then marked resolved. None changes the pool."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from math import ceil
 
@@ -10,13 +10,16 @@ from poolbot.history.history import History
 from poolbot.history.runs_table import Selection, Total
 from poolbot.history.schedds import recorded_gaps
 from poolbot.history.view import cause_table, describe_gaps, why_steps
-from poolbot.nodes.closed_table import ClosedNodes
+from poolbot.nodes.states import Nodes
+from poolbot.oncall.findings import Finding, Kind, node_findings, queue_findings
 from poolbot.oncall.model import DigestMark, Incident
+from poolbot.oncall.queues import Queues
 from poolbot.oncall.settings import AlertSettings
 from poolbot.oncall.tables import incidents_in, marks_in
 from poolbot.operations.audit import Audit
 from poolbot.operations.outbox import Outbox
 from poolbot.reply import Bullets, Reply, Step, Tone
+from poolbot.reply.errors import PoolError
 from poolbot.reply.words import agree, core_hours, count, span
 from poolbot.units import DAY, HOUR
 
@@ -25,10 +28,9 @@ _LATE = "Late evictions"  # its mark is kept with those of the digests, whose na
 
 
 class Alerts:
-    def __init__(
-        self, settings: AlertSettings, history: History, closed: ClosedNodes, audit: Audit, outbox: Outbox
-    ) -> None:
-        self.settings, self.history, self.closed, self.audit, self.outbox = settings, history, closed, audit, outbox
+    def __init__(self, settings: AlertSettings, history: History, nodes: Nodes, audit: Audit, outbox: Outbox) -> None:
+        self.settings, self.history, self.nodes, self.audit, self.outbox = settings, history, nodes, audit, outbox
+        self.queues = Queues(nodes.collector, settings.window)
         self.database, self.clock = history.database, history.clock
         self.incidents, self.marks = incidents_in(history.database), marks_in(history.database)
 
@@ -37,6 +39,7 @@ class Alerts:
 class Alert:
     reply: Reply
     destroying: bool = False  # jobs have been removed for good
+    nodes: tuple[str, ...] = ()
 
 
 def _inflicted(start: float, end: float) -> Selection:
@@ -119,7 +122,7 @@ def _reopened_nodes(alerts: Alerts, recent: float, since: float) -> Alert | None
     entries = alerts.audit.of_actions(("reopened", "closed again"), since)
     still = [
         each.label
-        for each in alerts.closed.all()
+        for each in alerts.nodes.closed.all()
         if "reopened" in each.told and each.state == "open" and not each.reopening
     ]
     if not still and (not entries or entries[0].at < recent):
@@ -135,11 +138,73 @@ def _reopened_nodes(alerts: Alerts, recent: float, since: float) -> Alert | None
     return Alert(Reply(answer, [Bullets([entry.text for entry in entries[:3]])], [step]))
 
 
+def _alert_of(findings: Iterable[Finding], kind: Kind) -> Alert | None:
+    found = next((finding for finding in findings if finding.kind == kind), None)
+    return Alert(Reply(found.text, steps=[found.step]), nodes=found.nodes) if found else None
+
+
+def _failing_nodes(alerts: Alerts, _recent: float, _since: float) -> Alert | None:
+    return _alert_of(node_findings(alerts.nodes.last_polled(), alerts.clock.zone), "failing")
+
+
+def _missing_nodes(alerts: Alerts, _recent: float, _since: float) -> Alert | None:
+    states = alerts.nodes.last_polled()
+    if states.partial and states.partial.cause == "restart":
+        raise PoolError(str(states.partial))
+    # A startd that only restarts is back by the next poll.
+    settled = states.at - 2 * alerts.nodes.collector.poll_interval
+    gone = [status for status in states.statuses if status.state == "missing" and (status.since or 0) < settled]
+    return _alert_of(node_findings(replace(states, statuses=gone), alerts.clock.zone), "missing")
+
+
+def _holds(alerts: Alerts, _recent: float, _since: float) -> Alert | None:
+    queues = alerts.queues.last_polled()
+    if queues.holds is None:
+        raise PoolError("A schedd could not be read.")
+    return _alert_of(queue_findings(queues, alerts.settings, alerts.clock.now()), "holds")
+
+
+def _negotiator(alerts: Alerts, _recent: float, _since: float) -> Alert | None:
+    queues = alerts.queues.last_polled()
+    if isinstance(queues.negotiator, PoolError):
+        raise queues.negotiator
+    return _alert_of(queue_findings(queues, alerts.settings, alerts.clock.now()), "negotiator")
+
+
 # Each is given the start of the window and of the incident, and answers with the alert while it lasts.
-_WATCHES: dict[str, Callable[[Alerts, float, float], Alert | None]] = {
+# One that cannot tell raises PoolError, and its alert stays as it is.
+_Watch = Callable[[Alerts, float, float], Alert | None]
+_FROM_THE_RECORD: dict[Kind, _Watch] = {
     "evictions": _evictions,
     "override": _lost_overrides,
     "reopened": _reopened_nodes,
+}
+_WATCHES: dict[Kind, _Watch] = {
+    **_FROM_THE_RECORD,
+    "failing": _failing_nodes,
+    "missing": _missing_nodes,
+    "holds": _holds,
+    "negotiator": _negotiator,
+}
+
+
+def recorded_findings(alerts: Alerts) -> Iterator[Finding]:
+    """Judged anew, so that they are right with no service too."""
+    for kind, watch in _FROM_THE_RECORD.items():
+        if alert := _look(alerts, watch, alerts.incidents.get(kind)):
+            yield Finding(kind, alert.reply.answer, alert.reply.steps[-1])
+
+
+def _look(alerts: Alerts, watch: _Watch, known: Incident | None) -> Alert | None:
+    now, window = alerts.clock.now(), alerts.settings.window
+    return watch(alerts, now - window, min(now, known.started if known else now) - window)
+
+
+_ENDINGS = {
+    "failing": "no open node is failing now",
+    "missing": "each node is back, closed or forgotten",
+    "holds": "the holds have slowed. Jobs that were held stay so until they are released",
+    "negotiator": "the negotiator is running",
 }
 
 
@@ -156,32 +221,45 @@ def _resolution(alerts: Alerts, incident: Incident, footnote: str) -> dict[str, 
     return {
         incident.message_key: Reply(f"{verdict}. It was: {incident.answer}", blocks, tone=tone, footnote=footnote),
         f"{incident.message_key}:end": Reply(
-            f"{verdict}: the last {span(window)} showed no cause for alarm.", tone=tone
+            f"{verdict}: {_ENDINGS.get(incident.kind, f'the last {span(window)} showed no cause for alarm')}.",
+            tone=tone,
         ),
     }
 
 
 def raise_alerts(alerts: Alerts) -> None:
-    now, settings = alerts.clock.now(), alerts.settings
     _late_evictions(alerts)
     for kind, watch in _WATCHES.items():
         known = alerts.incidents.get(kind)
-        incident = known or Incident(kind, now)
-        alert = watch(alerts, now - settings.window, min(now, incident.started) - settings.window)
-        if not alert and not known:
+        try:
+            alert = _look(alerts, watch, known)
+        except PoolError:
             continue
-        opened = f"Alert opened {alerts.clock.show(incident.started)}"
-        with alerts.database.transaction():
-            if alert:
-                alerts.incidents.put(kind, replace(incident, answer=alert.reply.answer, destroying=alert.destroying))
-                messages = {incident.message_key: replace(alert.reply, tone="bad", footnote=opened)}
-                if known and alert.destroying and not known.destroying:
-                    messages[f"{incident.message_key}:worse"] = Reply(
-                        alert.reply.answer, tone="bad"
-                    )  # an edit wakes nobody
-            else:
-                alerts.incidents.delete(kind)
-                messages = _resolution(alerts, incident, opened)
-            for key, reply in messages.items():
-                parent = "" if key == incident.message_key else incident.message_key
-                alerts.outbox.post(key, reply, channel=settings.channel, parent=parent)
+        if alert or known:
+            with alerts.database.transaction():
+                _tell(alerts, kind, alert, known)
+
+
+def _tell(alerts: Alerts, kind: Kind, alert: Alert | None, known: Incident | None) -> None:
+    now, settings = alerts.clock.now(), alerts.settings
+    # An edit wakes nobody, so nodes that join long afterwards get a message of their own.
+    if alert and known and set(alert.nodes) - set(known.nodes) and now - known.started > settings.window:
+        replaced = Reply(f"A later alert carries this on. It was: {known.answer}")
+        alerts.outbox.post(known.message_key, replaced, channel=settings.channel)
+        known = None
+    incident = known or Incident(kind, now)
+    opened = f"Alert opened {alerts.clock.show(incident.started)}"
+    if alert:
+        nodes = tuple(sorted({*incident.nodes, *alert.nodes}))
+        alerts.incidents.put(
+            kind, replace(incident, answer=alert.reply.answer, destroying=alert.destroying, nodes=nodes)
+        )
+        messages = {incident.message_key: replace(alert.reply, tone="bad", footnote=opened)}
+        if known and alert.destroying and not known.destroying:
+            messages[f"{incident.message_key}:worse"] = Reply(alert.reply.answer, tone="bad")
+    else:
+        alerts.incidents.delete(kind)
+        messages = _resolution(alerts, incident, opened)
+    for key, reply in messages.items():
+        parent = "" if key == incident.message_key else incident.message_key
+        alerts.outbox.post(key, reply, channel=settings.channel, parent=parent)

@@ -14,6 +14,7 @@ from poolbot.history.view import chart, describe_gaps
 from poolbot.nodes.status import NodeStatus
 from poolbot.nodes.view import closed_by, reason_for
 from poolbot.oncall.sources import DigestSources
+from poolbot.oncall.survey import survey
 from poolbot.policy.view import describe, findings_of
 from poolbot.reply import Block, Bullets, Reply, Step
 from poolbot.reply.errors import PoolbotError
@@ -35,7 +36,8 @@ class Daily:
 
     def write(self) -> Reply:
         sources, now = self.sources, self.sources.clock.now()
-        lines: list[str] = []
+        present = survey(sources)
+        lines, self.steps, self.unread = present.lines, present.steps, list(present.unknown)
         self.findings = self.known
         period = Selection(self.since, now)
         sections: dict[str, Callable[[], Iterator[str]]] = {
@@ -104,15 +106,12 @@ class Daily:
         closed = [each for each in statuses if each.state in ("draining", "drained") and each.cause != "defrag"]
         old = [each for each in closed if each.since and now - each.since > _LONG_CLOSED]
         empty = [each for each in closed if each.state == "drained" and each not in old]
-        missing = [each for each in statuses if each.state == "missing"]
-        astray = [each for each in statuses if each.state == "open" and each.closed and not each.closed.rebooting]
+        missing = [each for each in statuses if each.state == "missing" and each.closed]
         late = [
             each
             for each in closed
             if each.jobs and each.closed and each.closed.deadline and each.closed.deadline < now + DAY
         ]
-        if astray:
-            yield f"Open, and should be closed: {_nodes(astray)}."
         if empty:
             yield f"Empty and waiting: {_nodes(empty)}, with {count(sum(each.cores for each in empty), 'core')} idle."
         if old:
@@ -121,7 +120,7 @@ class Daily:
             yield f"Not back, or not answering: {brief(each.label for each in missing)}."
         if late:
             yield f"Deadline within a day: {_nodes(late)}, with {count(sum(each.jobs for each in late), 'job')} still running."
-        if astray or empty or old or missing or late:
+        if empty or old or missing or late:
             self.steps.append(Step("For the nodes:", ("nodes",), "Nodes"))
 
     def _defrag(self) -> Iterator[str]:

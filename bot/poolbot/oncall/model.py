@@ -18,6 +18,7 @@ class Incident:
     started: float
     answer: str = ""
     destroying: bool = False  # jobs have been removed for good
+    nodes: tuple[str, ...] = ()  # that it has been about
 
     @property
     def message_key(self) -> str:

@@ -9,14 +9,18 @@ from poolbot.operations.tables import OperationsTable
 from poolbot.runbooks.run import RunState
 from poolbot.runbooks.table import RunbookRuns
 
-Doing = Literal["keeping nodes closed", "asking"] | State | RunState
+Doing = Literal["keeping nodes closed", "a node should be closed, and is open", "asking"] | State | RunState
 
 
 def open_operations(
     table: OperationsTable, runs: RunbookRuns, closed: Iterable[ClosedNode], now: float
 ) -> list[tuple[Operation, Doing]]:
     """Newest first. A runbook stands for its steps."""
-    doing: dict[str, Doing] = {node.operation: "keeping nodes closed" for node in closed}
+    doing: dict[str, Doing] = {}
+    for node in closed:
+        doing.setdefault(node.operation, "keeping nodes closed")
+        if node.state == "open" and not node.reopening and not node.rebooting:
+            doing[node.operation] = "a node should be closed, and is open"
     for operation in table.in_state("planned", "applying"):
         if operation.state != "planned" or operation.expires > now:
             doing[operation.id] = operation.state

@@ -31,3 +31,5 @@ class AlertSettings(Section):
     )
     storm: Count = setting(20, "Evictions in that time that make a storm, if also five times the usual.", ge=1)
     removed: Count = setting(1, "Evicted jobs removed for good in that time that raise an alert.", ge=1)
+    holds: Count = setting(50, "Jobs held in that time, and not by a person, that raise an alert.", ge=2)
+    stuck: Count = setting(20, "Jobs that are held, or that match no node, from which `status` names them.", ge=2)

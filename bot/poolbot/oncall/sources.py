@@ -1,4 +1,4 @@
-"""What the daily digest and the handover are made from."""
+"""What `status`, the daily digest and the handover are made from."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from poolbot.clock import Clock
 from poolbot.defrag.defrags import Defrags
 from poolbot.history.history import History
 from poolbot.nodes.states import Nodes
+from poolbot.oncall.alerts import Alerts
 from poolbot.operations.engine import Operations
 from poolbot.policy.model import Policy
 from poolbot.runbooks.table import RunbookRuns
@@ -21,6 +22,7 @@ class DigestSources:
     runs: RunbookRuns
     read_policy: Callable[[], Policy]
     silenced: Mapping[str, str]  # the rules of `check` that the site leaves out
+    alerts: Alerts
 
     @property
     def clock(self) -> Clock:

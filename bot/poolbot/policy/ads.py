@@ -7,19 +7,7 @@ from poolbot.units import HOUR
 NOW = 1_800_000_000
 MEMORY_MB = 2048
 
-# Attributes that HTCondor defines, but that an ordinary job or slot may lack.
-_RARE_IN_JOBS = """
-    AccountingGroup AcctGroup AcctGroupUser AllowedExecuteDuration AllowedJobDuration Args Arguments BlockReads BlockWrites
-    BytesRecvd BytesSent CommittedTime CompletionDate ConcurrencyLimits ContainerImage CpusProvisioned CumulativeSlotTime
-    CumulativeSuspensionTime DAGManJobId DAGNodeName DeferralTime DiskProvisioned DockerImage Environment ExitBySignal
-    ExitCode ExitSignal ExitStatus GPUsProvisioned GPUsUsage GridJobStatus GridResource HoldReason HoldReasonCode
-    HoldReasonSubCode InteractiveJob JobBatchName JobLastStartDate JobMaxVacateTime LastHoldReason LastHoldReasonCode
-    LastHoldReasonSubCode LastMatchTime LastRemoteHost LastRemoteWallClockTime LastSuspensionTime LastVacateTime
-    MaxJobRetirementTime MemoryProvisioned NumHoldsByReason NumJobMatches NumJobReconnects NumShadowExceptions
-    NumVacates NumVacatesByReason ProportionalSetSizeKb RemoveReason RequestGPUs RoutedBy RoutedFromJobId RoutedJob
-    RoutedToJobId ScratchDirFileCount ServerTime TotalSuspensions TransferInputSizeMB VacateReason VacateReasonCode
-    VacateReasonSubCode x509UserProxyExpiration x509UserProxySubject x509UserProxyVOName
-"""
+# Attributes that HTCondor defines, but that an ordinary slot may lack.
 _RARE_IN_SLOTS = """
     AcceptedWhileDraining AccountingGroup ChildCpus ClientMachine CondorVersion CpusUsage DetectedCpus DetectedMemory
     DiskUsage DrainReason Draining DynamicSlot ExecutableSize ExpectedMachineGracefulDrainingCompletion
@@ -158,5 +146,4 @@ def busy_slot(age: int = HOUR, advertised: Ad | None = None) -> Ad:
     return Ad((advertised.values if advertised else {}) | free_slot().values).updated(claim)
 
 
-JOB_NAMES = frozenset({*running_job().values, *_RARE_IN_JOBS.lower().split()})
 SLOT_NAMES = frozenset({*busy_slot().values, *_RARE_IN_SLOTS.lower().split()})

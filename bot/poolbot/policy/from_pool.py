@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from poolbot.ads.job_attributes import JOB_NAMES
 from poolbot.ads.names import brief, node_of, short
 from poolbot.ads.node import Daemon, Node, group_slots, version_of
 from poolbot.classads.expr import Ad, needs, one_of
@@ -17,7 +18,6 @@ from poolbot.history.daemons import note_startds
 from poolbot.history.history import History
 from poolbot.nodes.collector import no_nodes
 from poolbot.parallel import ask_each
-from poolbot.policy.ads import JOB_NAMES
 from poolbot.policy.model import JobGroup, Kind, Policy, Subject
 from poolbot.policy.rules import knobs_of
 from poolbot.reply.errors import PoolError

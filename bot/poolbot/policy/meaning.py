@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
 
+from poolbot.ads.job_attributes import JOB_NAMES
 from poolbot.ads.node import DEFAULT_VACATE_TIME
 from poolbot.classads.expr import Ad, holds, is_true, names_in
 from poolbot.classads.terms import terms
@@ -69,7 +70,7 @@ def can_be_true(subject: Subject, knob: str) -> bool:
 @lru_cache(maxsize=256)
 def ranks_jobs(startd: Subject) -> bool:
     """Whether RANK prefers some jobs to others. One that depends only on the slot never preempts."""
-    of_jobs = {name: values for name, values in CHANGING.items() if name in ads.JOB_NAMES and name != "currenttime"}
+    of_jobs = {name: values for name, values in CHANGING.items() if name in JOB_NAMES and name != "currenttime"}
     probes = (Probe(ads.busy_slot(age, startd.slot), ads.running_job(), of_jobs) for age in (HOUR, 0))
     rank = startd.usable("RANK")
     return any(len({value if is_true(value) else 0 for value in probe.values(rank)}) > 1 for probe in probes)

@@ -43,6 +43,10 @@ def show_findings(policy: Policy, silence: Mapping[str, str]) -> Reply:
     counts = listing(count(tally[severity], _NOUNS[severity]) for severity in rules.SEVERITIES if tally[severity])
     if found:
         answer = f"{counts}. {'The worst' if len(found) > 1 else 'It is this'}: {found[0].text}"
+    elif not policy.subjects:
+        answer = "Nothing was judged: " + (
+            "no daemon could be read." if policy.live else "this sets no policy that check knows."
+        )
     else:
         answer = "No hazard was found" + (" in what could be read." if policy.unread else ".")
     blocks: list[Block] = [
@@ -65,9 +69,8 @@ def show_findings(policy: Policy, silence: Mapping[str, str]) -> Reply:
     ]
     steps = steps[:1] + [Step("", step.command, step.button, slack_only=True) for step in steps[1:3]]
     data = {"findings": [_data(each) for each in found], "unknown": list(policy.unread), "silenced": silenced}
-    tone: Tone = (
-        "bad" if tally["error"] else "warning" if tally["warning"] or (policy.live and policy.unread) else "good"
-    )
+    doubt = not policy.subjects or (policy.live and policy.unread)
+    tone: Tone = "bad" if tally["error"] else "warning" if tally["warning"] or doubt else "good"
     return Reply(answer, blocks, steps, data, tone, "findings" if tally["error"] else None)
 
 

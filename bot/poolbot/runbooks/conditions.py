@@ -15,8 +15,8 @@ from poolbot.reply.words import agree, count
 from poolbot.runbooks.model import Condition
 
 
-def unmet(nodes: Nodes, condition: Condition, names: str, boot: int = 0) -> str:
-    """Asks the daemons themselves. What cannot be read does not hold."""
+def unmet(nodes: Nodes, condition: Condition, names: str, boot: int = 0, *, working: bool = False) -> str:
+    """Asks the daemons themselves. What cannot be read does not hold. With `working`, an open node must take jobs."""
     listed = nodes.collector.view()
     try:
         if condition == "fragmented":
@@ -40,7 +40,9 @@ def unmet(nodes: Nodes, condition: Condition, names: str, boot: int = 0) -> str:
             else f"{agree(len(late), 'is', 'are')} not closed and empty"
         )
     else:
-        late = [status for status in statuses if status.state != "open" and status.cause != "defrag"]
+        # A node that needs mending may be taken in hand, and its deaths from before say nothing of it afterwards.
+        good = ("open", "failing") if working else ("open", "failing", "unavailable")
+        late = [status for status in statuses if status.state not in good and status.cause != "defrag"]
         state = f"{agree(len(late), 'is', 'are')} not open ({reason_for(late[0])})" if late else ""
     return f"{fold(status.label for status in late)} {state}." if late else ""
 

@@ -115,6 +115,7 @@ class RunbookStep(_Part):
 class Each(_Part):
     nodes: str
     at_once: str = "1"
+    order: Literal["name", "emptiest"] = "name"
     pause_after: int = Field(3, ge=1)
 
 

@@ -4,19 +4,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from poolbot.access.people import PREVIEW, Caller, Role
-from poolbot.ads.names import brief, fold, natural, short
+from poolbot.ads.names import brief, expand, fold, is_glob, natural, short
 from poolbot.ads.node import Node
 from poolbot.drain.boot import how_it_boots
 from poolbot.drain.budget import require_budget
+from poolbot.drain.change import Drain
 from poolbot.grouping import grouped
+from poolbot.nodes.collector import CollectorView
 from poolbot.nodes.reader import Startds
 from poolbot.parallel import ask_each
 from poolbot.reply import Reply
 from poolbot.reply.errors import BadUsage, PoolError, Refused
-from poolbot.reply.words import clip, did_you_mean, listing
+from poolbot.reply.words import clip, did_you_mean, listing, span
 from poolbot.runbooks.change import RunbookPlan, StartRun
 from poolbot.runbooks.conditions import unmet
 from poolbot.runbooks.model import Runbook, fill, words_of
+from poolbot.runbooks.order import AFTER_EMPTY, expected_seconds, seconds_to_empty
 from poolbot.runbooks.runbooks import Runbooks
 from poolbot.runbooks.settings import HookSettings
 
@@ -40,6 +43,7 @@ def propose_run(
 ) -> Reply:
     listed, machines, notes = runbooks.nodes.collector.view(), [], []
     _require_hooks(runbooks.hooks.settings, runbook)
+    values = values | _globs_resolved(listed, runbook, values)
     if runbook.each:
         names = listed.resolve(fill(runbook.each.nodes, values))
         machines = sorted(
@@ -73,8 +77,25 @@ def propose_run(
                 return _refusal(name, index, preview, runbook)
             if preview.plan:
                 previews[index] = replace(preview, data={}, steps=())
+    if runbook.each and runbook.each.order == "emptiest":
+        changes = (runbooks.operations.load_change(*each.plan) for each in previews.values() if each.plan)
+        to_empty = seconds_to_empty((each.plan for each in changes if isinstance(each, Drain)), runbooks.run_times())
+        machines.sort(key=lambda machine: to_empty.get(machine, 0))
+        seconds = expected_seconds(machines, to_empty, int(fill(runbook.each.at_once, values)))
+        clock = runbooks.nodes.clock
+        notes.append(
+            f"The emptiest go first. It should end at about {clock.show(clock.now() + seconds)}, in {span(seconds)}, going "
+            f"by these users' earlier runs and their jobs' ages, with {span(AFTER_EMPTY)} more for each host."
+        )
     plan = RunbookPlan(name, runbook, values, machines, previews, notes, max(roles))
     return runbooks.operations.propose(caller, StartRun(runbooks, plan), command)
+
+
+def _globs_resolved(listed: CollectorView, runbook: Runbook, values: Mapping[str, str]) -> dict[str, str]:
+    """Or a later step would take in nodes that joined after the plan was confirmed."""
+    lists = [name for name, parameter in runbook.parameters.items() if parameter.type == "nodes"]
+    globs = [name for name in lists if any(map(is_glob, expand(values[name])))]
+    return {name: fold(map(listed.label, listed.resolve(values[name]))) for name in globs}
 
 
 def _require_hooks(hooks: Mapping[str, HookSettings], runbook: Runbook) -> None:

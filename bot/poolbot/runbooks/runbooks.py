@@ -1,8 +1,10 @@
 """What runbooks' runs work with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from poolbot.drain.settings import DrainSettings
+from poolbot.history.run_times import RunTimes
 from poolbot.nodes.states import Nodes
 from poolbot.operations.commands import Commands
 from poolbot.operations.engine import Operations
@@ -20,3 +22,4 @@ class Runbooks:
     nodes: Nodes
     database: Database
     drain_limits: DrainSettings
+    run_times: Callable[[], RunTimes]

@@ -14,6 +14,7 @@ from poolbot.reply.errors import Refused
 from poolbot.reply.words import count
 from poolbot.runbooks.change import RUNBOOK_PLAN, StartRun
 from poolbot.runbooks.model import fill
+from poolbot.runbooks.order import busy_hosts
 from poolbot.runbooks.progress import note_of
 from poolbot.runbooks.run import Lane, RunbookRun, RunState
 from poolbot.runbooks.runbooks import Runbooks
@@ -33,6 +34,8 @@ def advance(runbooks: Runbooks, run_id: str) -> None:
     """Takes every step that can be taken now. A pause takes hold between two steps, and stops no failed node's closing."""
     with runbooks.database.locks.hold(f"run {run_id}") as ours:
         stepper = _stepper(runbooks, runbooks.operations.find(run_id))
+        if (each := stepper.plan.runbook.each) and each.order == "emptiest":
+            stepper.busy = busy_hosts(runbooks.nodes.collector)
         while ours and (run := _update(stepper, _direct)).state in ("running", "paused"):
             lanes = run.having("active") + [lane for lane in run.having("asking") if lane.operation]
             if _halting(stepper, run):
@@ -124,7 +127,7 @@ def _direct(stepper: Stepper, run: RunbookRun) -> RunbookRun:
         return _pause(stepper, run, why)
     under_way, out = run.having("active", "asking"), _still_out(stepper.runbooks, run)
     room = (int(fill(each.at_once, stepper.plan.values)) if each else 1) - len(under_way) - len(out)
-    starting = run.having("queued")[: max(0, room)]
+    starting = sorted(run.having("queued"), key=lambda lane: lane.node in stepper.busy)[: max(0, room)]
     if not starting and all(lane.over_budget >= _LOOKS_AT_BUDGET for lane in under_way):
         return _pause(stepper, run, _standstill(run, out))
     now = stepper.runbooks.nodes.clock.now()

@@ -31,6 +31,7 @@ class Stepper:
     operation: Operation
     change: StartRun
     reports: list[Reply] = field(default_factory=list)
+    busy: set[str] = field(default_factory=set)  # hosts that wait for those that are empty now
 
     @property
     def plan(self) -> RunbookPlan:
@@ -178,7 +179,8 @@ class Stepper:
         """None if it is too soon to look again."""
         if self._too_soon(lane):
             return None
-        return unmet(self.runbooks.nodes, condition, fill(step.nodes, self._values(lane)), lane.boot)
+        names = fill(step.nodes, self._values(lane))
+        return unmet(self.runbooks.nodes, condition, names, lane.boot, working=bool(step.wait or lane.boot))
 
     def _await(self, lane: Lane, step: RunbookStep) -> Lane:
         why, now = self._unmet(lane, step, step.condition or "open"), self.runbooks.nodes.clock.now()

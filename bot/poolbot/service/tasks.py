@@ -59,6 +59,7 @@ def tasks(site: Site) -> list[Task]:
         Task(
             "evictions", poll, partial(record_evictions, site.history), limit=6 * HOUR
         ),  # its first round reads months of history
+        Task("queues", poll, site.alerts.queues.read),
         Task("alerts", min(poll / 2, 5), partial(raise_alerts, site.alerts)),
         Task("runbooks", 1, partial(_advance_runbooks, site.runbooks)),
         Task("digests", min(poll, 10), partial(send_due_digests, site.digests)),

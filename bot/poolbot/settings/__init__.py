@@ -57,7 +57,10 @@ class Settings(BaseSettings):
     state_dir: Location = setting("~/.local/state/poolbot", "Where the database lives. One folder serves one pool.")
     poll_interval: Duration = setting("60s", "The pace of recording and of checking on drains and overrides.")
     keep: Annotated[float, BeforeValidator(_at_least_a_day)] = setting(
-        "90d", "How long recorded evictions are kept: a day or more. The audit trail is kept for ever."
+        "90d", "How long recorded runs are kept: a day or more. The audit trail is kept for ever."
+    )
+    forget_nodes_after: Annotated[float, BeforeValidator(_at_least_a_day)] = setting(
+        "14d", "How long a node that has left the pool is shown as missing: a day or more."
     )
     time_zone: Zone = setting("UTC", "For times that are shown or typed, such as Europe/Paris.")
     pool: PoolSettings = PoolSettings()

@@ -1,4 +1,4 @@
-"""The app's Home tab: three verbs' answers, as the person who opened it may see them."""
+"""The app's Home tab: four verbs' answers, as the person who opened it may see them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from poolbot.reply import Reply
 from poolbot.slack.render import Json, Layout, render
 
-_SECTIONS = {"Pool": ["nodes"], "Operations": ["ops"], "Runbooks": ["runbook", "list"]}
+_SECTIONS = {"Status": ["status"], "Pool": ["nodes"], "Operations": ["ops"], "Runbooks": ["runbook", "list"]}
 
 
 def home_view(ask: Callable[[Sequence[str]], Reply], slash_command: str, *, plain: bool = False) -> Json:

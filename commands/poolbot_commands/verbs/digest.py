@@ -3,7 +3,6 @@
 import click
 
 from poolbot.access.people import Role
-from poolbot.history.recorder import catch_up
 from poolbot.oncall.digests import write_digest
 from poolbot.reply import Reply
 from poolbot_commands.verb import Call, verb
@@ -13,6 +12,4 @@ from poolbot_commands.verb import Call, verb
 @click.argument("name", default="daily", required=False)
 def digest(call: Call, name: str) -> Reply:
     """Shows daily (what needs attention), handover (all that is not in its normal state), or one of the site's own."""
-    if name.lower() == "daily":
-        catch_up(call.site.history)
     return write_digest(call.site.digests, call.caller, name.lower())[0]

@@ -9,11 +9,12 @@ from poolbot.access.roles import authorise
 from poolbot.drain.model import DrainRequest
 from poolbot.drain.plan import propose_drain
 from poolbot.nodes.closed import Method
+from poolbot.nodes.where import narrowed
 from poolbot.parsing.times import parse_deadline
 from poolbot.reply import Reply
 from poolbot.reply.errors import BadUsage
 from poolbot.reply.words import one_line
-from poolbot_commands.verb import Call, verb
+from poolbot_commands.verb import Call, verb, where_option
 
 LONGEST_REASON = 200
 
@@ -30,6 +31,8 @@ LONGEST_REASON = 200
 @click.option(
     "--by", metavar="TIME", help='A deadline such as 6h or "Tue 08:00". At it, you are offered an eviction plan.'
 )
+@click.option("--backfill", is_flag=True, help="With --by: go on taking jobs whose declared run time ends before it.")
+@where_option
 @click.option(
     "--evict", is_flag=True, help="Evict each job when its retirement time runs out. The plan shows its fate."
 )
@@ -42,12 +45,14 @@ def drain(
     reason: tuple[str, ...],
     method: Method | None,
     by: str | None,
+    backfill: bool,
+    where: str | None,
     evict: bool,
     now: bool,
     over_budget: bool,
     wait: bool,
 ) -> Reply:
-    """Stops new jobs on NODES (wn1, wn1,wn7 or wn[101-120]) and kills none that are running, or refuses.
+    """Stops new jobs on NODES (wn1, wn1,wn7, wn[101-120], wn* or all) and kills none that are running, or refuses.
 
     The nodes stay closed until they are undrained.
     """
@@ -65,10 +70,15 @@ def drain(
         raise BadUsage(
             f"{'--now' if now else '--method evict'} evicts jobs, so it needs --evict.", "Add it, or leave that out."
         )
+    if backfill and (by is None or evict or method not in (None, "cordon")):
+        raise BadUsage(
+            "--backfill needs --by and the cordon, and evicts nothing.", 'Write it like: --by "Fri 08:00" --backfill'
+        )
     if over_budget:
         authorise(call.caller, Role.ADMIN, site.settings.access)
     deadline = parse_deadline(by, site.clock.now(), site.settings.time_zone) if by is not None else None
     if deadline:
         site.require_service("--by")
-    request = DrainRequest(nodes, text, "evict" if evict else method, now, deadline, over_budget, by or "")
+    nodes = narrowed(site.nodes.collector, nodes, where)
+    request = DrainRequest(nodes, text, "evict" if evict else method, now, deadline, over_budget, by or "", backfill)
     return propose_drain(site.drains, call.caller, request, [word for word in call.words if word.lower() != "--wait"])

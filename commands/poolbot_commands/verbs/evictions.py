@@ -6,9 +6,10 @@ from pathlib import Path
 import click
 
 from poolbot.access.people import Role
-from poolbot.ads.names import expand, means_user, meant_by, node_of, spellings
+from poolbot.ads.names import matcher, means_user, node_of
 from poolbot.history.causes import blamed_on, causes, is_eviction
 from poolbot.history.log_view import show_log
+from poolbot.history.names import nodes_meant, users_meant
 from poolbot.history.negotiator_log import LoggedPreemption
 from poolbot.history.recorder import record_evictions
 from poolbot.history.runs_table import Selection
@@ -40,7 +41,7 @@ def evictions(
 ) -> Reply:
     """Sums up the evictions of the last PERIOD (default 24h) by cause, user and node, and says what was not recorded."""
     site, chosen = call.site, _causes(cause) if cause else None
-    nodes = {meant for name in expand(node) for meant in meant_by(name)} if node else None
+    means_node = matcher(node) if node else None
     if log is not None:
         if period:
             raise BadUsage("A log is read whole, since old ones give no year.", "Leave out the period.")
@@ -48,7 +49,7 @@ def evictions(
         def wanted(found: LoggedPreemption) -> bool:
             return (
                 (not user or means_user(user, found.victim) or means_user(user, found.winner))
-                and (not nodes or bool(nodes & spellings(node_of(found.slot))))
+                and (not means_node or means_node(node_of(found.slot)))
                 and (not chosen or found.cause in chosen)
             )
 
@@ -61,10 +62,10 @@ def evictions(
     if not site.database.served:
         call.progress("No service is recording, so the schedds are read now.")
         record_evictions(site.history)
-    now, names = site.clock.now(), site.history.runs.names
+    now = site.clock.now()
     start = now - seconds
-    users = [name for name in names("user", start) if means_user(user, name)] if user else None
-    on = [name for name in names("node", start) if nodes & spellings(name)] if nodes else None
+    users = users_meant(site.history, user) if user else None
+    on = nodes_meant(site.history, node) if node else None
     scope = "".join(
         f" {word} {clip(value, 60)}" for word, value in (("of", user), ("on", node), ("by", cause)) if value
     )

@@ -5,9 +5,10 @@ import click
 from poolbot.access.people import Role
 from poolbot.jobs.kinds import JobFilter, State, read_kinds
 from poolbot.jobs.kinds_view import show_jobs
+from poolbot.nodes.where import narrowed
 from poolbot.reply import Reply
 from poolbot.reply.words import clip
-from poolbot_commands.verb import Call, verb
+from poolbot_commands.verb import Call, verb, where_option
 
 
 @verb(Role.VIEWER)
@@ -15,9 +16,11 @@ from poolbot_commands.verb import Call, verb
 @click.option("--user", metavar="U", help="Only this user's or accounting group's jobs.")
 @click.option("--held", is_flag=True, help="Only held jobs.")
 @click.option("--idle", is_flag=True, help="Only idle jobs.")
-def jobs(call: Call, nodes: tuple[str, ...], user: str | None, held: bool, idle: bool) -> Reply:
+@where_option
+def jobs(call: Call, nodes: tuple[str, ...], where: str | None, user: str | None, held: bool, idle: bool) -> Reply:
     """Groups the queued jobs by cause, largest first, with an example of each. NODES are where they run, or last ran."""
-    collector, text = call.site.nodes.collector, ",".join(nodes)
+    collector = call.site.nodes.collector
+    text = narrowed(collector, ",".join(nodes), where)
     asked: dict[State, bool] = {"running": False, "idle": idle, "held": held}
     states = [state for state in asked if asked[state]] or list(asked)
     names = collector.last_polled().resolve(text) if text else []

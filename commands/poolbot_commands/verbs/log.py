@@ -5,7 +5,7 @@ from dataclasses import asdict
 import click
 
 from poolbot.access.people import Role
-from poolbot.ads.names import expand, meant_by, short, spellings
+from poolbot.ads.names import matcher, short
 from poolbot.reply import Reply, Step, Table
 from poolbot.reply.words import clip, span
 from poolbot_commands.verb import Call, verb
@@ -20,8 +20,7 @@ def log(call: Call, nodes: str | None, limit: int) -> Reply:
     """Shows the audit trail, newest first. It needs no daemon, and also knows nodes that have left the pool."""
     site, targets = call.site, None
     if nodes:
-        wanted = {meant for name in expand(nodes) for meant in meant_by(name)}
-        targets = [target for target in site.audit.targets() if wanted & spellings(target)]
+        targets = list(filter(matcher(nodes), site.audit.targets()))
     entries = site.audit.latest(limit, targets)
     data = {"entries": [asdict(entry) for entry in entries]}
     about = f" for {clip(nodes, 60)}" if nodes else ""

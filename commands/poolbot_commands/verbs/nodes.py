@@ -3,18 +3,30 @@
 import click
 
 from poolbot.access.people import Role
+from poolbot.nodes.forget import forget_nodes
 from poolbot.nodes.view import show_nodes
+from poolbot.nodes.where import narrowed
 from poolbot.reply import Reply
-from poolbot_commands.verb import Call, verb
+from poolbot_commands.verb import Call, verb, where_option
 
 
 @verb(Role.VIEWER)
 @click.argument("names", nargs=-1, metavar="NODES")
-def nodes(call: Call, names: tuple[str, ...]) -> Reply:
+@where_option
+def nodes(call: Call, names: tuple[str, ...], where: str | None) -> Reply:
     """Sums up the pool and lists the nodes that are not open, with who closed them, why and when.
 
     Nodes that you name are asked directly, and shown in detail.
     """
     pool_nodes, clock = call.site.nodes, call.site.clock
-    states = pool_nodes.named(",".join(names)) if names else pool_nodes.recent()
-    return show_nodes(states, clock.now(), clock.zone, named=bool(names))
+    text = narrowed(pool_nodes.collector, ",".join(names), where)
+    states = pool_nodes.named(text) if text else pool_nodes.recent()
+    return show_nodes(states, clock.now(), clock.zone, named=bool(text))
+
+
+@verb(Role.OPERATOR, in_scripts=False)
+@click.argument("names", nargs=-1, required=True, metavar="NODES")
+def nodes_forget(call: Call, names: tuple[str, ...]) -> Reply:
+    """Stops showing as missing the nodes that have left the pool for good. It changes no daemon."""
+    site = call.site
+    return forget_nodes(site.nodes.collector, site.database, site.audit, call.caller, ",".join(names))

@@ -21,6 +21,8 @@ _RECENT = 5
 def ops(call: Call, operation_id: str | None, commands: bool) -> Reply:
     """Lists the open operations, or shows one."""
     site = call.site
+    if not site.database.served and not commands:  # or a node that has reopened would still be shown as closed
+        site.nodes.refresh_closed(site.database)
     if operation_id is None:
         return _open_operations(call)
     operation = site.operations.find(operation_id)

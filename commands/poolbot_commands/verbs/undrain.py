@@ -4,12 +4,15 @@ import click
 
 from poolbot.access.people import Role
 from poolbot.drain.undrain import propose_undrain
+from poolbot.nodes.where import narrowed
 from poolbot.reply import Reply
-from poolbot_commands.verb import Call, verb
+from poolbot_commands.verb import Call, verb, where_option
 
 
 @verb(Role.OPERATOR)
 @click.argument("nodes", nargs=-1, required=True)
-def undrain(call: Call, nodes: tuple[str, ...]) -> Reply:
+@where_option
+def undrain(call: Call, nodes: tuple[str, ...], where: str | None) -> Reply:
     """Lets jobs start on NODES again. Of several nodes, it skips those that someone else closed."""
-    return propose_undrain(call.site.drains, call.caller, ",".join(node.strip(",") for node in nodes), call.words)
+    text = narrowed(call.site.nodes.collector, ",".join(node.strip(",") for node in nodes), where)
+    return propose_undrain(call.site.drains, call.caller, text, call.words)

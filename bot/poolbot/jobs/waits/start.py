@@ -31,7 +31,9 @@ def detect(situation: Situation) -> Explanation | None:
     remedy = "Change the job to meet that clause, or the clause on those nodes."
     if lacking:
         remedy = f"The job has no {lacking[0][7:]}. If the site's rules entitle it to one, set it in the submit file."
-    never = fit.steady("MY.Start") and all(map(fit.steady, fit.clauses))
+    examples = [fit.empty.ads[indices[0]] for indices in policies.values()]
+    refusing = {_refusing(each.source("Start") or "undefined", each, job) for each in examples}
+    never = all(map(fit.steady, (*refusing, *fit.clauses)))
     read = fit.empty.read_by(clause, job)
     if not lacking and all(name in slot for name in read):  # as with a failing health check
         remedy, never = "That does not depend on the job. Find out why it is not true on those nodes.", False

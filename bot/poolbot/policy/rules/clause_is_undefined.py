@@ -18,6 +18,7 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
+from poolbot.ads.job_attributes import JOB_NAMES
 from poolbot.classads.expr import name_of, names_in, references
 from poolbot.classads.terms import at_the_time, terms
 from poolbot.policy import ads, meaning
@@ -25,7 +26,7 @@ from poolbot.policy.model import PRIORITY, RETIREMENT_KNOB, Finding, Policy, Sub
 from poolbot.policy.probe import Probe
 
 SEVERITY = "warning"
-_STANDARD = ads.JOB_NAMES | ads.SLOT_NAMES
+_STANDARD = JOB_NAMES | ads.SLOT_NAMES
 _MADE = re.compile(r"(?i)\b(slot\d+_|machineattr|match_|num\w+byreason\.)")  # names that daemons put together
 _CODE_AS_SUBCODE = re.compile(r"(?i)HoldReasonSubCode\s*(==|=\?=)\s*(26|21|34)\b")
 _MOST = 20  # for each daemon

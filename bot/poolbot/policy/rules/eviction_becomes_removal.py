@@ -20,6 +20,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from poolbot.ads import codes
+from poolbot.ads.job_attributes import JOB_NAMES
 from poolbot.classads.expr import expression, names_in
 from poolbot.classads.terms import terms
 from poolbot.eviction.advice import grant_retirement
@@ -35,7 +36,7 @@ _REMOVED, _STUCK = "would be removed for good by a drain", "would never run agai
 _KINDS_OF_JOB = dict.fromkeys(("owner", "user", "jobuniverse", "requestcpus"), ())
 _STARTED_ONCE = dict.fromkeys(("numjobstarts", "numshadowstarts", "jobruncount", "numvacates"), 1)
 _OF_RUNS = {*_STARTED_ONCE, "remotewallclocktime"}
-_ONLY_AT_THE_END = frozenset(name for name in ads.JOB_NAMES if name.startswith(("hold", "exit", "numshadowexc")))
+_ONLY_AT_THE_END = frozenset(name for name in JOB_NAMES if name.startswith(("hold", "exit", "numshadowexc")))
 _EVICTED = as_evicted(ads.running_job(600).updated({"RemoteWallClockTime": 0}), ads.NOW, 600)[-1]
 _WAITED = {"EnteredCurrentStatus": ads.NOW - HOUR}
 _AFTER = (_EVICTED, _EVICTED.updated(_WAITED), ads.running_job(10, earlier_runs=1, earlier_time=600))

@@ -16,6 +16,7 @@ nodes' `STARTD_JOB_ATTRS`.
 import re
 from collections.abc import Iterator
 
+from poolbot.ads.job_attributes import JOB_NAMES
 from poolbot.eviction.advice import Fix, restate
 from poolbot.policy import ads, meaning
 from poolbot.policy.model import EXPRESSIONS, PRIORITY, RETIREMENT_KNOB, VACATE_TIME, Finding, Policy, Severity, Subject
@@ -44,9 +45,7 @@ def _misread(policy: Policy, subject: Subject, knob: str) -> list[str]:
         return missing
     if subject.kind == "NEGOTIATOR" and not policy.knows("STARTD"):
         missing = [name for name in missing if not re.search(rf"(?i)my\.{name}\s*\?:", text)]
-    return [
-        name for name in missing if name.lower() in ads.JOB_NAMES or any(name in each.sample for each in policy.jobs)
-    ]
+    return [name for name in missing if name.lower() in JOB_NAMES or any(name in each.sample for each in policy.jobs)]
 
 
 def _on_slots(name: str, hosts: list[Subject]) -> bool:

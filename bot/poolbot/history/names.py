@@ -1,0 +1,31 @@
+"""The users and nodes on record that someone means. A name that the pool has never had is an error, not an all-clear."""
+
+from poolbot.ads.names import matcher, means_user, short
+from poolbot.history.history import History
+from poolbot.reply import Step
+from poolbot.reply.errors import NotFound
+from poolbot.reply.words import clip, did_you_mean
+
+
+def users_meant(history: History, typed: str) -> list[str]:
+    recorded = {*history.runs.names("user"), *history.every_run.names("user")}
+    if found := [name for name in recorded if means_user(typed, name)]:
+        return found
+    accounts = history.pool.ads("Accounting", ["Name"]) + history.pool.ads("Submitter", ["Name"])
+    known = recorded | {ad.text("Name").partition("@")[0] for ad in accounts}
+    if any(means_user(typed, name) for name in known):
+        return []
+    hint = did_you_mean(typed, {part for name in known for part in (name, *name.rsplit(".", 1))})
+    raise NotFound(f"No user or group {clip(typed, 60)} is known here.{hint}", Step("See who has jobs:", ("jobs",)))
+
+
+def nodes_meant(history: History, typed: str) -> list[str]:
+    recorded = {*history.runs.names("node"), *history.every_run.names("node")}
+    means = matcher(typed)
+    if found := list(filter(means, recorded)):
+        return found
+    listed = history.collector.last_polled()
+    if any(map(means, listed.names)):
+        return []
+    hint = did_you_mean(typed, map(short, recorded | listed.names))
+    raise NotFound(f"No node {clip(typed, 60)} is known here.{hint}", Step("See the pool's nodes:", ("nodes",)))
