@@ -151,6 +151,7 @@ def test_on_the_grid_sites_pool_it_is_destroying_jobs_and_may_not_go_faster(defr
     host.configure(next(block.text for block in refusal.blocks if block.type == "code"))
     lab.pool.run("condor_rm", "-all")
     jobs = lab.run(host, 2)
+    wait_until(lambda: admin.ask("defrag resume").unconfirmed, "the collector to have the new retirement time")
     admin.do("defrag resume")
     polls = startd_polls(host, 10)
     await_rounds(defrag_cycles(lab.pool, 1))

@@ -39,6 +39,9 @@ class Schedd:
     def factory(self, *_):
         return None
 
+    def job_groups(self, *_):
+        return []
+
     def daemons(self, _):
         return []
 
@@ -143,7 +146,7 @@ def test_no_value_in_an_ad_stops_the_rest(site, schedd, value):
 
 @pytest.mark.parametrize("recorded", [False, True])
 @pytest.mark.parametrize(
-    ("status", "starts", "never"), [(4, 1, True), (2, 1, True), (1, 0, True), (4, 2, False), (1, 1, False)]
+    ("status", "starts", "never"), [(4, 1, True), (2, 1, True), (1, 0, False), (4, 2, False), (1, 1, False)]
 )
 def test_a_run_without_a_record_is_not_never(site, schedd, recorded, status, starts, never):
     (schedd.files["jobs"] if status == 4 else schedd.queue).append(job(1, JobStatus=status, NumShadowStarts=starts))

@@ -2,9 +2,11 @@
 
 from poolbot_sandbox.jobs import Event
 from poolbot_sandbox.stage import make_worst
+from poolbot_sandbox.waiting import wait_until
 from tests.history.provoke import BOOST, ONCE
 from tests.jobs.asking import edit, side_by_side, why_when
 from tests.support import words_of
+from tests.waits import await_rounds, negotiations
 
 OPEN = "PREEMPTION_REQUIREMENTS = TARGET.Pushy =?= True"
 
@@ -78,6 +80,9 @@ def test_a_user_who_has_had_a_fair_share(own_lab):
         lab.run(host, user=user, requirements=ONCE)
     # Each has half of the pool. Were only one of them to wait, the whole of it would be that one's share.
     job, _ = (lab.pool.submit(node=host.name, user=user)[0] for user in ("one", "other"))
+    waiting = ("condor_status", "-submitters", "-af", "IdleJobs", "RunningJobs")
+    wait_until(lambda: lab.pool.run(*waiting).splitlines().count("1 1") == 2, "the negotiator to know of both")
+    await_rounds(negotiations(lab.pool, 2))
     lab.pool.run("condor_qedit", "-const", "JobStatus == 1", "Pushy", "true")
     stopped(admin, job, "fair-share", "one seems to have had a fair share")
     make_worst(lab.pool, "other")

@@ -171,7 +171,7 @@ def test_a_recorded_run_is_explained(terminal, job):
 
 
 def test_the_endings_of_jobs_are_known(terminal):
-    assert "Job 4.0 has completed. It was never interrupted." in terminal.text("why 4.0")
+    assert "Job 4.0 has ended: its exit status is not on record. It was never interrupted." in terminal.text("why 4.0")
     assert "then removed by the job's own PeriodicRemove" in terminal.text("why 9.0")
 
 
