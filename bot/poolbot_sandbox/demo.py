@@ -1,6 +1,7 @@
 """`poolbot demo`: a real pool, the real bot, and a simulated Slack between the bot and a browser."""
 
 import contextlib
+import json
 import shlex
 import signal
 import sys
@@ -65,6 +66,7 @@ def start_demo(progress: Progress, port: int = 0) -> Iterator[Demo]:
         with Bot(Path(folder), pool, slack, alerts={"removed": 5}) as bot:
             stage = set_stage(pool, progress)
             slack.suggestions += [
+                "status",
                 f"why {stage.destroyed[0].id}",
                 f"why {stage.preempted.id}",
                 "evictions",
@@ -98,6 +100,8 @@ def _check(demo: Demo, progress: Progress) -> Reply:
             progress(textwrap.indent(message.text, "  | "))
         return message.text
 
+    wait_until(lambda: len(json.loads(demo.bot.terminal("status", "--json").stdout)["attention"]) >= 2, "two findings")
+    found = say("status")
     story = say(f"why {stage.destroyed[0].id}")
     say("drain wn[2-3] kernel update", confirm_until="are closed")
     say("defrag set concurrent=10", confirm_until="Defrag is using")
@@ -112,6 +116,7 @@ def _check(demo: Demo, progress: Progress) -> Reply:
     address = pool.run("condor_status", "-any", "-const", 'MyType == "Defrag"', "-af", "MyAddress").strip()
     limit = pool.run("condor_config_val", "-address", address, "DEFRAG_MAX_CONCURRENT_DRAINING").strip()
     checks = {
+        "status names the failing node": "wn6 is failing" in found,
         "why names the drain and the PeriodicRemove": "drain" in story and "PeriodicRemove" in story,
         "poolbot's drain evicted no job": not any(Event.EVICTED in job.events() for job in drained),
         "no job started on a closed node": not started_early,

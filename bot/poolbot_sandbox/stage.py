@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from poolbot_sandbox.config import DOMAIN
+from poolbot_sandbox.host import Host
 from poolbot_sandbox.jobs import Event, Job
 from poolbot_sandbox.pool import SandboxPool
 from poolbot_sandbox.release import Progress
@@ -33,15 +34,21 @@ class Stage:
     running: dict[str, list[Job]]  # by node
 
 
+EATS_JOBS = "USER_JOB_WRAPPER = /bin/false"
+
+
 def set_stage(pool: SandboxPool, progress: Progress) -> Stage:
-    progress("Starting four execute nodes")
+    progress("Starting six execute nodes")
     hosts = [
         pool.add_node("wn1", config=ONLINE, wait=False),
         pool.add_node("wn2", dropins=("execute-node", "cordon"), wait=False),
         pool.add_node("wn3", wait=False),
     ]
     contested = pool.add_node("wn4", cpus=1, static=True, wait=False)
-    pool.wait_ready(*hosts, contested)
+    broken, doomed = pool.add_node("wn6", config=EATS_JOBS, wait=False), pool.add_node("wn7", wait=False)
+    pool.wait_ready(*hosts, contested, broken, doomed)
+    progress("Letting a broken job wrapper on wn6 eat a user's jobs, while those on wn7 finish")
+    eaten = feed(pool, broken, doomed, user="climate")
     (preempted,) = pool.submit(node="wn4", user="astro", seconds=_DAY)
     progress("Running four jobs on each, with a PeriodicRemove as a grid gateway would add")
     running = {host.name: fill(pool, host.name) for host in hosts}
@@ -59,6 +66,9 @@ def set_stage(pool: SandboxPool, progress: Progress) -> Stage:
     make_worst(pool, "astro")
     running["wn4"] = pool.submit(node="wn4", user="genomics", seconds=_DAY)
     await_all(running["wn1"] + running["wn4"], Event.STARTED)
+    await_all(eaten, Event.FINISHED)
+    progress("Switching wn7 off")
+    pool.remove(doomed)
     return Stage(destroyed, preempted, running)
 
 
@@ -70,6 +80,12 @@ def start_incident(pool: SandboxPool, progress: Progress) -> tuple[list[Job], li
     doomed = pool.submit(node="wn1", count=200, seconds=_DAY, user="grid", lines=REMOVE_IF_EVICTED)
     pool.manager.configure("DEFRAG_INTERVAL = 6\nDEFRAG_DRAINING_MACHINES_PER_HOUR = 1200")
     return doomed, retiring
+
+
+def feed(pool: SandboxPool, bad: Host, good: Host, *, user: str, count: int = 20, seconds: float = 1) -> list[Job]:
+    """One cluster, of which four jobs go to the good node and the rest to the other."""
+    chosen = f'TARGET.Machine == ifThenElse(ProcId < 4, "{good.machine}", "{bad.machine}")'
+    return pool.submit(count=count, seconds=seconds, user=user, requirements=chosen)
 
 
 def make_worst(pool: SandboxPool, user: str) -> None:

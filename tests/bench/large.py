@@ -146,6 +146,7 @@ def _counts(evictions, days):
 
 
 def _nodes(pool, bot, hosts):
+    yield within("`status`, in Slack", statistics.median(in_slack(bot, "status", "Evictions") for _ in range(15)), 0.1)
     tool = statistics.median(by_tool(pool, "big1999", "condor_status", "-compact") for _ in range(5))
     answer = f"All {ALL_NODES:,} nodes are open"
     yield faster("`nodes`, in Slack", statistics.median(in_slack(bot, "nodes", answer) for _ in range(15)), tool, 5)

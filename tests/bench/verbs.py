@@ -73,6 +73,8 @@ def start_up(pool_name, bot):
 
 
 def _questions(say, scene):
+    say("status", "Evictions")
+    say("nodes forget NODE", "still lists", NODE=scene.idle)
     say("jobs", " running")
     job = random.choice(scene.evicted)
     say("why JOB", f"Job {job} was evicted", JOB=job)
@@ -96,7 +98,7 @@ def _drains(say, scene):
     say("ops cancel ID", "Cancelled", posts=True, ID=plan)
     say.change("drain NODE test", "will kill no job", f"{node} is closed", NODE=node)
     say("ops", f"drain {node}: test")
-    say("log NODE", "Closed by a marked drain", NODE=node)
+    say("log NODE", "drain done: Closed by a", NODE=node)
     say.change("undrain NODE", "will let new jobs start", f"{node} is open again", NODE=node)
 
 

@@ -46,7 +46,8 @@ def test_the_cordon_through_reconfigs_and_restarts(driver, pool):
     switch_becomes(False)
     driver.until(lambda: driver.listed("Startd", host, ["StartJobs"])[0].value("StartJobs") is False)
     # A projection brings along what its expressions refer to.
-    assert set(pool.node(startd, ["Name", "Start"]).slots[0].values) == {"name", "start", "startjobs", "slottype"}
+    brought = set(pool.node(startd, ["Name", "Start"]).slots[0].values)
+    assert brought == {"name", "start", "startjobs", "slottype", "closeby", "closebymargin"}
     switch_becomes(True, {"StartJobs": None})
 
     pool.persist_knob(startd, "StartJobs", False)

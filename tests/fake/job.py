@@ -62,10 +62,11 @@ class Job:
         return f"Job({self.id}, {self.status}, evictions={self.evictions})"
 
     @control
-    def finish(self):
+    def finish(self, exit_code=0):
         assert self.status == "running", f"{self} cannot finish"
+        self.edit(ExitCode=exit_code)
         self._end_run()
-        self.edit(CompletionDate=self.world.now, ExitCode=0)
+        self.edit(CompletionDate=self.world.now)
         self._leave_queue("completed")
 
     @control

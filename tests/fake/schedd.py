@@ -55,4 +55,6 @@ class Schedd(FakeDaemon):
         return ""
 
     def _attributes(self):
-        return {"JobQueueBirthdate": self._queue_born}
+        states = [job.status for job in self.queue]
+        totals = {f"Total{state}Jobs": states.count(state.lower()) for state in ("Idle", "Held", "Running")}
+        return {"JobQueueBirthdate": self._queue_born} | totals

@@ -9,8 +9,10 @@ from poolbot.classads.expr import Ad
 from poolbot.drain.budget import require_budget
 from poolbot.drain.settings import DrainSettings
 from poolbot.nodes.collector import Collector
+from poolbot.nodes.known import KnownNodes
 from poolbot.reply.errors import Refused
 from poolbot.store.database import Database
+from poolbot.units import DAY
 from tests.fake.clock import SetClock
 
 NOW = 1_000_000
@@ -37,7 +39,11 @@ def view_of(tmp_path):
 
     def make(*ads, now=NOW):
         pool = SimpleNamespace(ads=lambda *_: list(ads))
-        return Collector(pool, SetClock(lambda: now), database, "StartJobs", 60).view().read_all()
+        return (
+            Collector(pool, SetClock(lambda: now), database, "StartJobs", 60, KnownNodes(database, 14 * DAY))
+            .view()
+            .read_all()
+        )
 
     with closing(database):
         yield make

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections import Counter
 from contextlib import ExitStack
 from datetime import datetime
 from types import SimpleNamespace
@@ -15,8 +16,9 @@ from poolbot.classads.expr import Ad
 from poolbot.history.coverage import Source
 from poolbot.history.run import Run
 from poolbot.nodes.closed import ClosedNode
-from poolbot.nodes.status import NodeStatus, status_of_closed
+from poolbot.nodes.status import NodeStates, NodeStatus, status_of_closed
 from poolbot.oncall import alerts, daily, digests
+from poolbot.oncall.queues import Analysis, QueueState
 from poolbot.policy.model import Policy
 from poolbot.reply import Reply
 from poolbot.reply.errors import BadUsage
@@ -130,7 +132,10 @@ def healthy(rig, monkeypatch):
     """A site whose pool reads as given in `site.statuses`, and has been recorded all along."""
     with rig.site() as site:
         site.statuses = [NodeStatus("wn1", "wn1", "open")]
-        monkeypatch.setattr(site.nodes, "recent", lambda: site)
+        monkeypatch.setattr(site.nodes, "recent", lambda: NodeStates(site.statuses, {}, set(), rig.now, 0))
+        queues = QueueState(rig.now, Analysis(rig.now, (0, 0), Counter(), [], []), 0, [], None)
+        monkeypatch.setattr(site.alerts.queues, "recent", lambda served: queues)
+        monkeypatch.setattr("poolbot.oncall.survey.catch_up", lambda _: None)
         monkeypatch.setattr(site, "read_policy", lambda: Policy([], True, "StartJobs"))
         monkeypatch.setattr(site.pool, "ads", lambda kind, *_: [Ad({})][:0])
         site.history.sources.put("ap", Source("ap", polled=rig.now))
@@ -146,6 +151,7 @@ def test_a_quiet_day_is_one_line_unless_a_source_is_missing(healthy):
 
 
 @pytest.mark.parametrize("refused", [(), ("table", "data_visualization")])
+@pytest.mark.slow
 def test_a_large_pools_digest_fits_and_is_short(rig, healthy, refused):
     now = int(rig.now)
     states = ["open"] * 7 + ["draining", "drained", "missing"]
@@ -174,7 +180,8 @@ def test_a_large_pools_digest_fits_and_is_short(rig, healthy, refused):
     rig.sender(healthy).deliver()
 
     (message,) = rig.slack.messages(VIEWER)
-    assert "Core-hours lost: 20,000 (usually 0), in 20,000 evictions" in message.text.splitlines()[0]
+    assert message.text.splitlines()[0].startswith("Jobs are being destroyed")
+    assert "Core-hours lost: 20,000 (usually 0), in 20,000 evictions" in message.text
     prose = message.text.partition("Evictions per")[0]
     assert len(prose.split()) < 125  # half a minute's reading
     assert not rig.slack.rejections

@@ -93,7 +93,7 @@ def test_expand(text, names):
     ("text", "cause"),
     [
         *((text, "more than 10,000") for text in ("wn[1-2000000]", "a[1-200]b[1-200]", "a[1-6000],b[1-6000]")),
-        *((text, "not a node name") for text in ("", "a b", "wn[1-", "wn*", "a[1-9[1-9]]", "[" * 99)),
+        *((text, "not a node name") for text in ("", "a b", "wn[1-", "wn$", "a[1-9[1-9]]", "[" * 99)),
         *((text, "not a node name") for text in ("a[1-99999999999]b[]", "a[-9999999999-9999999999]")),
         ("wn[3-1]", "not a valid range"),
         ("wn1!wn1", "names no node"),

@@ -122,7 +122,8 @@ def test_no_stored_operation_is_left_out_of_these_tests(terminal):
 
 
 @pytest.mark.parametrize("operation", OPERATIONS)
-def test_an_operation_is_shown_with_its_commands(terminal, operation):
+def test_an_operation_is_shown_with_its_commands(terminal, operation, monkeypatch):
+    monkeypatch.setattr("poolbot.store.database.Database.served", True)  # or its nodes would be asked, and be silent
     state, words, commands = OPERATIONS[operation]
     assert terminal.json(f"ops {operation}")["state"] == state
     assert words in terminal.text(f"ops {operation}")

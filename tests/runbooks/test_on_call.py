@@ -3,8 +3,6 @@
 import json
 import re
 import sys
-import threading
-from contextlib import contextmanager
 
 import pytest
 
@@ -15,6 +13,7 @@ from poolbot_sandbox.stage import GRID_SITE_DEFRAG, ONLINE, start_incident
 from poolbot_sandbox.waiting import wait_until
 from tests.daemons import newest_only
 from tests.generated import ROOT
+from tests.runbooks.power_switch import power_switch
 from tests.support import finish_unharmed, press, words_of
 from tests.waits import await_polls
 
@@ -54,39 +53,6 @@ def test_defrag_destroys_jobs_and_one_click_and_one_confirmation_stop_it(own_lab
     assert f"in {evicted} evictions: {evicted} by defrag; {destroyed} jobs removed for good" in digest
     assert "Defrag has been paused" in digest
     assert "paused by operator" in slack.ask(VIEWER, "digest handover").text
-
-
-@contextmanager
-def power_switch(lab, dead=()):
-    """A reboot hook that leaves a note, and a thread that restarts the master of the node that it names."""
-    requests, stop, reboots = lab.folder / "reboots", threading.Event(), []
-    requests.touch()
-
-    def serve():
-        while not stop.wait(0.1):
-            for machine in requests.read_text().split()[len(reboots) :]:
-                reboots.append(machine)
-                host = next(host for host in lab.hosts if host.machine == machine)
-                host.stop() if host in dead else host.restart()
-
-    thread = threading.Thread(target=serve)
-    thread.start()
-    try:
-        yield (
-            {
-                "command": [
-                    sys.executable,
-                    "-c",
-                    "import sys; print(sys.argv[2], file=open(sys.argv[1], 'a'))",
-                    str(requests),
-                    "{node}",
-                ]
-            },
-            reboots,
-        )
-    finally:
-        stop.set()
-        thread.join()
 
 
 def test_a_rolling_reboot_kills_no_job_though_the_service_is_killed_twice(lab):

@@ -3,6 +3,7 @@
 from poolbot.defrag.knobs import RATE
 from poolbot.units import DAY, HOUR
 from poolbot_sandbox.waiting import wait_until
+from tests.support import words_of
 
 HOOKS = {"hooks": {"reboot": {"command": ["true"]}}}
 
@@ -50,6 +51,27 @@ def test_a_rolling_reboot_takes_one_empty_node_at_a_time(fake_site):
         node.reboot()
     run_until(fake, run_id, lambda run: run.state == "done")
     assert [(node.takes_jobs(), job.evictions) for node, job in zip(nodes, jobs, strict=True)] == [(True, [])] * 2
+
+
+def test_a_rolling_reboot_takes_the_emptiest_first_and_gives_its_end(fake_site):
+    fake = fake_site(settings=HOOKS)
+    nodes = [fake.pool.add_node(f"wn{number}", "cordon") for number in (1, 2, 3)]
+    nodes[0].start_job(age=5 * HOUR)
+    nodes[1].start_job(age=HOUR)
+    plan = fake.ann.ask("runbook run rolling-reboot nodes=wn*")
+    assert "in 6 h 30 min" in words_of(plan)
+    assert [lane["node"][:3] for lane in fake.ann.confirm(plan).data["lanes"]] == ["wn3", "wn2", "wn1"]
+
+
+def test_a_node_that_comes_back_unable_to_start_jobs_is_not_done(fake_site):
+    fake = fake_site(settings=HOOKS)
+    node = fake.pool.add_node("wn1", "cordon", config="Fit = True\nSTARTD_ATTRS = Fit\nSTART = Fit")
+    run_id = start(fake, "rolling-reboot nodes=wn1")
+    run_until(fake, run_id, lambda run: run.lanes[0].note == "It has not booted again.")
+    node.configure("Fit = False")
+    node.reboot()
+    run_until(fake, run_id, lambda run: run.state == "failed")
+    assert "Fit is false" in words_of(fake.ann.ask(f"ops {run_id}"))
 
 
 def test_a_cancelled_run_leaves_its_node_closed(fake_site):

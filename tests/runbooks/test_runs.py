@@ -53,7 +53,7 @@ def rig(tmp_path, monkeypatch):
     verbs = SimpleNamespace(run=lambda caller, _words: propose(rig.site, caller, plan("child", REBOOT)))
     rig = SimpleNamespace(now=1000.0, boot=1, busy=set(), sick=set(), noted=lambda: notes.read_text().split())
 
-    def unmet(_nodes, condition, node, boot):
+    def unmet(_nodes, condition, node, boot, **_):
         late = {"empty": node in rig.busy, "open": node in rig.sick, "rebooted": rig.boot <= boot}
         return "Not yet." * late[condition]
 
@@ -99,7 +99,7 @@ def test_after_three_failures_a_node_that_was_still_draining_is_not_rebooted(rig
 
 
 def test_a_cancel_during_the_last_look_stops_the_hook(rig, monkeypatch):
-    def look(*args):
+    def look(*args, **_):
         if args[-1]:
             rig.steer("cancelled")
         return ""
@@ -226,7 +226,7 @@ def test_a_run_that_is_picked_up_while_its_confirmation_is_still_ending_shows_it
     looking, confirmed, apply = threading.Event(), threading.Event(), StartRun.apply
     service = threading.Thread(target=rig.advance)
 
-    def look(*_):
+    def look(*_, **__):
         looking.set()
         confirmed.wait(10)
         return ""

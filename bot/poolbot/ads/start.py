@@ -86,7 +86,7 @@ class _Start:
 
     def _is_the_jobs(self, reference: str, text: str) -> bool:
         scope, _, name = reference.lower().rpartition(".")
-        if scope or name in self.slot:
-            return scope not in ("", "my")
+        if scope or name in self.slot or f"my.{name}" in text.lower():  # `references` leaves out MY
+            return bool(scope)
         # Jobs that run there seem to have it, and a node's own flags are not compared with text.
         return self.busy or name in JOB_NAMES or bool(_OF_A_JOB.fullmatch(name)) or '"' in text

@@ -153,7 +153,7 @@ class CollectorView:
         now, masters = self._collector.clock.now(), self.read_all().masters.values()
         missing = self._missing(now)
         started = collector_start(masters, self._listing("Collector").ads, now)
-        if left := seconds_to_refill(started, [*masters, *self.defrags, *self.slots], now):
+        if left := seconds_to_refill(started, [*masters, *self.defrags, *self.slots], self.lost.values(), now):
             return PartialView("restart", missing, left)
         if not self.nodes:
             return PartialView("no slots", missing)

@@ -68,7 +68,7 @@ def collector_start(masters: Iterable[Ad], collectors: Iterable[Ad], now: float)
     return max(told or [ad.integer("MyCurrentTime") for ad in collectors] or [now])
 
 
-def seconds_to_refill(started: float, others: Sequence[Ad], now: float) -> float:
+def seconds_to_refill(started: float, others: Sequence[Ad], lost: Iterable[KnownNode], now: float) -> float:
     """How long a collector may yet lack ads. None is lacking if no daemon ran before it: each reports as it starts."""
 
     def ran_before(ad: Ad) -> bool:
@@ -76,4 +76,6 @@ def seconds_to_refill(started: float, others: Sequence[Ad], now: float) -> float
         return 0 < ad.integer("DaemonStartTime") < started - lead
 
     left = started + REFILL_TIME - now
-    return left if left > 0 and any(map(ran_before, others)) else 0
+    return (
+        left if left > 0 and (any(map(ran_before, others)) or any(node.last_listed <= started for node in lost)) else 0
+    )
