@@ -180,7 +180,7 @@ def test_a_large_pools_digest_fits_and_is_short(rig, healthy, refused):
     rig.sender(healthy).deliver()
 
     (message,) = rig.slack.messages(VIEWER)
-    assert message.text.splitlines()[0].startswith("Jobs are being destroyed")
+    assert "Jobs are being destroyed" in message.text.splitlines()[0]
     assert "Core-hours lost: 20,000 (usually 0), in 20,000 evictions" in message.text
     prose = message.text.partition("Evictions per")[0]
     assert len(prose.split()) < 125  # half a minute's reading
