@@ -14,7 +14,7 @@ from poolbot.units import DAY, HOUR
 from poolbot_sandbox.jobs import Event
 from poolbot_sandbox.stage import await_all
 from poolbot_sandbox.waiting import wait_until
-from tests.bench import clones, polling, verbs
+from tests.bench import clones, polling, verbs, waiting
 from tests.bench.timing import (
     Row,
     bench_lab,
@@ -48,7 +48,7 @@ _CALM_MANAGER = (
 
 
 @contextmanager
-def large_pool(*, history=True):
+def large_pool():
     with bench_lab(schedd_config=_SCHEDD, manager_config=_DEFRAG, defrag=True) as lab:
         pool, dropins = lab.pool, ("execute-node", "marked-drain")
         clones.age_queue(pool)
@@ -62,7 +62,7 @@ def large_pool(*, history=True):
         pool.ap.configure(_CALM_SCHEDD)
         lab.queued = clones.fill_queue(pool)
         clones.fill_collector(pool)
-        yield lab, hosts, clones.fill_history(pool, [host.name for host in hosts]) if history else []
+        yield lab, hosts, clones.fill_history(pool, [host.name for host in hosts])
 
 
 def measure():
@@ -74,6 +74,7 @@ def measure():
             yield from _history(lab.pool, bot, site, evictions)
             yield from _nodes(lab.pool, bot, hosts)
             yield from _check(lab.pool, bot)
+            yield from waiting.rows(lab, bot)
             scene = verbs.Scene([each.job for each in evictions], [host.name for host in hosts], "spare")
             yield from verbs.measure("Large pool", lab, bot, scene)
         peak = max(readings)

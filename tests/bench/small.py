@@ -37,7 +37,7 @@ def _with_a_hung_schedd(lab, bot, job):
     slack = bot.slack
     healthy = statistics.median(in_slack(bot, "nodes wn2", "is open") for _ in range(5))
     lab.pool.ap.signal("schedd", signal.SIGSTOP)
-    commands = [f"why {job.id}", "drain wn2 test"] * 25
+    commands = [f"why {job.id}", "drain wn3 test"] * 25
     started = time.monotonic()
     with ThreadPoolExecutor(len(commands)) as threads:
         acks = list(threads.map(lambda text: slack.command(OPERATOR, text).seconds, commands))

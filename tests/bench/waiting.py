@@ -3,9 +3,7 @@
 import random
 import statistics
 
-from tests.bench.large import large_pool
-from tests.bench.timing import Row, by_tool, faster, in_slack, in_terminal, unhurried_bot, within
-from tests.bench.usage import sampling_memory
+from tests.bench.timing import Row, by_tool, faster, in_slack, in_terminal, within
 
 _ANSWERS = {
     "requirements": "which no node has",
@@ -13,15 +11,6 @@ _ANSWERS = {
     "nodes-full": "nodes that could run it are full",
     "next-cycle": "has room for it",
 }
-
-
-def measure():
-    with large_pool(history=False) as (lab, _, _):
-        bot = unhurried_bot(lab)
-        with sampling_memory(bot.process.pid) as readings:
-            in_slack(bot, "nodes", "nodes are open")  # which waits for the first poll
-            yield from rows(lab, bot)
-        yield Row("Peak memory meanwhile", f"{max(readings):.0f} MB", None, "under 400 MB", max(readings) < 400)
 
 
 def rows(lab, bot):

@@ -119,3 +119,30 @@ def test_backfill_needs_the_cordon(fake):
     reply = fake.admin.ask("drain old1 power cut --by 10h --backfill")
     assert (reply.failure, "cordon.conf" in words_of(reply)) == ("refused", True)
     assert fake.admin.ask("drain wn1 power cut --backfill").failure == "usage"
+
+
+def test_backfill_of_many_leaves_a_closed_node_closed(fake):
+    fake.ann.do("drain wn1 smoke")
+    plan = fake.bob.ask("drain all power cut --by 10h --backfill")
+    assert "wn1: stays closed to all jobs" in words_of(plan)
+    fake.ann.do("drain wn2 smoke too")
+    fake.bob.confirm(plan)
+    fake.poll()
+    assert [name for name, node in fake.nodes.items() if node.takes_jobs(AllowedJobDuration=60)] == ["wn10", "gpu1"]
+    fake.ann.do("drain wn1 mended --by 10h --backfill")
+    assert fake.wn1.takes_jobs(AllowedJobDuration=60)
+
+
+def test_a_node_that_still_backfills_is_never_called_closed_or_empty(fake):
+    fake.admin.do("drain wn1 power cut --by 10h --backfill")
+    fake.wn1.shut_down()
+    fake.admin.do("drain wn1 smoke")
+    fake.wn1.boot()
+    assert fake.admin.state_of(fake.wn1) == "draining"
+    fake.admin.do("drain wn1 smoke")
+    assert not fake.wn1.takes_jobs(AllowedJobDuration=60)
+
+
+def test_a_plan_names_the_nodes_that_where_could_not_judge(fake):
+    fake.wn1.shut_down()
+    assert "wn1: missing, so --where could not judge" in words_of(fake.admin.ask("drain all --where 'Rack == 1' x"))

@@ -37,7 +37,9 @@ def runs(node, number, fate, *, user="alice", clusters=(1,), start=1000):
         (runs("bad", 26, DIES, clusters=range(0, 52, 2)) + runs("good", 9, LIVES, clusters=range(1, 50, 2)), ["bad"]),
         (runs("a", 26, DIES) + runs("b", 4, LIVES) + runs("a", 2, LIVES, start=2000), []),
         (
-            runs("a", 12, DIES, clusters=[2]) + runs("b", 9, DIES, clusters=[2]) + runs("a", 1, DIES)
+            runs("a", 12, DIES, clusters=[2])
+            + runs("b", 9, DIES, clusters=[2])
+            + runs("a", 1, DIES)
             + [run for node in "cdef" for run in runs(node, 4, LIVES)],
             [],
         ),

@@ -18,8 +18,8 @@ from poolbot.nodes.transition import (
     Cordoning,
     Event,
     EvictingInStop,
+    Failed,
     NewDeadline,
-    NewReason,
     Reboot,
     Seen,
     Silent,
@@ -59,7 +59,7 @@ SEEN = {"address": "<new>", "checked": 20}
         ({"told": ("empty", "reopened"), "jobs_left": 1}, ClosedAgain(), {"told": ()}),
         ({}, Undrained(), {"reopening": True}),
         ({}, Reboot(True), {"rebooting": True}),
-        ({}, NewReason("fan"), {"reason": "fan"}),
+        ({}, Failed("fan"), {"reason": "fan", "failed": True}),
     ],
 )
 def test_an_event_changes_just_this(before, event, changes):

@@ -27,11 +27,11 @@ def attention(fake):
     return fake.admin.ask("status").data["attention"]
 
 
-def eat_jobs(fake, node, elsewhere):
+def eat_jobs(fake, node, elsewhere, **attributes):
     for user in ("alice", "bob"):
         elsewhere.start_job(user=user, age=600)
         for _ in range(8):
-            node.start_job(user=user).finish(1)
+            node.start_job(user=user, **attributes).finish(1)
     fake.poll()
     fake.poll()
 
@@ -152,3 +152,41 @@ def test_all_runs_count_as_delivered(fake):
     fake.poll()
     asked = ("", "--user bob", "--node wn1", "1h")
     assert [fake.admin.ask(f"evictions {words}").data["core_hours_delivered"] for words in asked] == [9, 3, 6, 0]
+
+
+def test_a_closed_node_needs_a_person_if_it_dies_with_jobs_or_misses_its_deadline(fake):
+    for node in fake.nodes[:2]:
+        node.start_job()
+    fake.admin.do("drain wn[1-3] power cut --by 1h")
+    for node in fake.nodes[1:3]:
+        node.cut_power()
+    fake.poll(HOUR)
+    fake.poll()
+    assert [line[:21] for line in attention(fake)] == ["The deadline for wn1 ", "wn2 is missing: power"]
+
+
+def test_a_node_that_is_away_for_one_poll_raises_nothing(fake):
+    fake.site.database.query("UPDATE known_nodes SET last_listed = last_listed - 280")
+    fake.nodes[0].shut_down()
+    fake.poll()
+    fake.nodes[0].boot()
+    polls(fake)
+    assert fake.posted() == []
+
+
+def test_a_failing_node_is_found_under_backfill_and_cleared_by_its_undrain(fake):
+    fake.admin.do("drain wn1 power cut --by 10h --backfill")
+    eat_jobs(fake, *fake.nodes[:2], AllowedJobDuration=HOUR)
+    assert attention(fake)[0].startswith("wn1 is failing")
+    fake.admin.do("undrain wn1")
+    polls(fake)
+    assert attention(fake) == []
+
+
+def test_a_glidein_that_leaves_while_closed_is_let_go(fake):
+    glidein = fake.pool.add_node("g1", "cordon", config=GLIDEIN)
+    fake.poll()
+    fake.admin.do("drain g1 power cut")
+    glidein.shut_down()
+    polls(fake)
+    assert fake.admin.ask("nodes").answer == "All 6 nodes are open."

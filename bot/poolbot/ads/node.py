@@ -101,7 +101,7 @@ class Node:
     def backfilling(self) -> bool:
         """Whether a short job may still start in spite of its cordon. It needs a reading from the startd itself."""
         slot = self.slots[0]
-        return not self.drain and self.close_by > slot.integer("MyCurrentTime") + slot.integer(CLOSE_BY_MARGIN)
+        return self.close_by > slot.integer("MyCurrentTime") + slot.integer(CLOSE_BY_MARGIN)
 
     @property
     def started(self) -> int:

@@ -116,7 +116,7 @@ class Drain(Change):
         if isinstance(reading, PoolError):
             raise OutcomeUnknown(f"It was interrupted, and the outcome is unknown. {reading}") if begun else reading
         if earlier and not begun and plan.method != "evict" and self._stays_closed(earlier, reading.node):
-            return self._leave_closed(earlier, reading.node)
+            return self._leave_closed(earlier, plan, reading.node)
         closed = begun or self._new_record(operation, plan, reading.node.startd.address, earlier)
         if plan.method == "evict" and plan.acts:
             if earlier and not earlier.reopening:  # it stays its owner's, or a bulk undrain could reopen a broken node
@@ -150,26 +150,32 @@ class Drain(Change):
     def _await_return(self, operation: Operation, plan: NodePlan, earlier: ClosedNode | None) -> Result:
         nodes, request = self.drains.nodes, self.plan.request
         if earlier and not earlier.reopening:
-            nodes.closed.save(earlier, NewDeadline(request.deadline or earlier.deadline, backfill=request.backfill))
+            backfill = self._backfills(plan, earlier)
+            nodes.closed.save(earlier, NewDeadline(request.deadline or earlier.deadline, backfill=backfill))
         else:
             closed = self._new_record(operation, plan, earlier.address if earlier else "", earlier)
             nodes.closed.save(closed, Silent("missing", nodes.clock.now()))
         return Result(plan.node, "deferred", "It is down, and is closed when it returns.")
 
+    def _backfills(self, plan: NodePlan, earlier: ClosedNode) -> bool:
+        """Not if someone has closed it to all jobs since the plan was made."""
+        return plan.backfill and (earlier.backfill or plan.already is not None)
+
     def _stays_closed(self, earlier: ClosedNode, node: Node) -> bool:
         ours = set() if earlier.reopening else closed_by_us_with(node, self.drains.settings.switch, earlier)
         return bool(ours) and not about_to_open(node, ours)
 
-    def _leave_closed(self, earlier: ClosedNode, node: Node) -> Result:
+    def _leave_closed(self, earlier: ClosedNode, plan: NodePlan, node: Node) -> Result:
         request, nodes = self.plan.request, self.drains.nodes
-        if request.deadline is None and not earlier.backfill:
+        was_backfilling, backfill = earlier.backfill or node.backfilling, self._backfills(plan, earlier)
+        if request.deadline is None and not was_backfilling:
             return Result(earlier.node, "skipped", f"Already closed by {earlier.owner.name}.")
         deadline = request.deadline or earlier.deadline
-        closed = nodes.closed.save(earlier, NewDeadline(deadline, backfill=request.backfill))
+        closed = nodes.closed.save(earlier, NewDeadline(deadline, backfill=backfill))
         _, warning = self._settle_backfill(closed, node)
         news = [
             f"The deadline is now {nodes.clock.show(request.deadline)}." if request.deadline else "",
-            "It takes no more short jobs." if earlier.backfill and not request.backfill else "",
+            "It takes no more short jobs." if was_backfilling and not backfill else "",
         ]
         return Result(earlier.node, "done", " ".join(filter(None, ["Already closed.", *news, warning])), bool(warning))
 
@@ -192,5 +198,5 @@ class Drain(Change):
             deadline=self.plan.request.deadline,
             persistent=bool(earlier and earlier.persistent),
             taken_over=bool(plan.others) or was_anothers,
-            backfill=self.plan.request.backfill,
+            backfill=plan.backfill,
         )

@@ -36,4 +36,4 @@ def _declared_left(job: RunningJob, ad: Ad | None) -> float | None:
         return None
     executing = None if "SuccessCheckpointExitCode" in ad else ad.number("AllowedExecuteDuration")
     declared = ad.number("AllowedJobDuration") or executing
-    return max(0, declared - job.age) if declared and declared > 0 else None
+    return declared - job.age if declared and declared >= job.age else None  # 23.9 may not enforce it

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from poolbot.access.people import SERVICE
 from poolbot.ads.node import CLOSE_BY, Node
 from poolbot.drain.backfill import set_close_by
 from poolbot.drain.close import Closer
@@ -18,7 +19,7 @@ from poolbot.nodes.states import Nodes
 from poolbot.nodes.transition import ClosedAgain, Told
 from poolbot.parallel import ask_each
 from poolbot.reply import Reply, Step
-from poolbot.reply.errors import PoolbotError
+from poolbot.reply.errors import PoolbotError, PoolError
 from poolbot.reply.words import listing
 
 
@@ -46,7 +47,12 @@ def follow_closed_nodes(drains: Drains) -> None:
 
 
 def _settle(drains: Drains, listed: CollectorView, closed: ClosedNode, node: Node | None) -> None:
-    if closed.reopening:
+    if not node and closed.state == "missing" and _has_left_by_design(drains.nodes, closed):
+        drains.nodes.closed.delete(closed.node)
+        drains.operations.audit.add(
+            SERVICE, "left", "It has left the pool.", operation=closed.operation, target=closed.node
+        )
+    elif closed.reopening:
         with contextlib.suppress(PoolbotError):  # tried again at the next poll; `nodes` shows it as reopening meanwhile
             _finish_reopening(drains, listed, closed, node)
     elif node and closed.state == "open":
@@ -60,6 +66,14 @@ def _settle(drains: Drains, listed: CollectorView, closed: ClosedNode, node: Nod
             _closer(drains.nodes, listed).close(closed)
     elif node and "cordon" in closed.closed_with and CLOSE_BY in node.slots[0]:
         set_close_by(drains.nodes.startds, node, closed.close_by)  # a restart may have lost it
+
+
+def _has_left_by_design(nodes: Nodes, closed: ClosedNode) -> bool:
+    with contextlib.suppress(PoolError):
+        listed = nodes.collector.last_polled()
+        known = listed.absent.get(closed.node)
+        return bool(known and known.transient) and not listed.refilling
+    return False
 
 
 def _closer(nodes: Nodes, listed: CollectorView) -> Closer:

@@ -20,6 +20,7 @@ class DrainRequest:
     over_budget: bool = False
     by: str = ""  # the deadline, as it was typed
     backfill: bool = False
+    unjudged: str = ""  # the nodes that --where could not be tried on
 
     @property
     def options(self) -> list[str]:
@@ -55,6 +56,8 @@ class NodePlan:
     others_reason: str = ""  # of that drain
     down: bool = False  # so it is closed when it returns
     idle_core_seconds: float = 0  # expected until the deadline, with no backfill
+    backfill: bool = False  # it is to take short jobs
+    backfilling: bool = False  # it does so now
     margin: int = 0  # by which backfill must end before the deadline
 
     @property

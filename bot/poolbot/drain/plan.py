@@ -51,7 +51,11 @@ def propose_drain(drains: Drains, caller: Caller, request: DrainRequest, command
     if len(nodes) < len(found):
         return show_refusal(found, request)
     # Without --backfill a drain ends an earlier one's, or exit 0 would not mean closed.
-    renewed = (name for name in names if name in listed.closed and (request.deadline or listed.closed[name].backfill))
+    renewed = (
+        each.node
+        for each in nodes
+        if (closed := listed.closed.get(each.node)) and (request.deadline or closed.backfill or each.backfilling)
+    )
     plan = DrainPlan(request, nodes, tuple(renewed))
     if not plan.targets:
         return show_nothing_to_do(plan)
@@ -71,9 +75,12 @@ class _Planner:
 
         def plan_node(name: str) -> NodePlan | Blocked:
             reading, plan = readings[name], NodePlan(name, self._listed.label(name))
+            plan = replace(plan, backfill=self._may_backfill(name, alone=len(names) == 1))
             if isinstance(reading, PoolError):
                 return self._for_silent_startd(plan, reading)
-            plan = replace(plan, machine=reading.node.machine, cores=reading.node.cores)
+            plan = replace(
+                plan, machine=reading.node.machine, cores=reading.node.cores, backfilling=reading.node.backfilling
+            )
             return self._with_deadline(self._for_running_startd(plan, reading, evictions), reading)
 
         return [
@@ -81,10 +88,17 @@ class _Planner:
             for name, plan in ask_each(plan_node, names).items()
         ]
 
+    def _may_backfill(self, name: str, *, alone: bool) -> bool:
+        """A node that was closed to all jobs may be broken. Letting some in again takes naming it alone."""
+        closed = self._listed.closed.get(name)
+        if closed is None or closed.reopening or closed.backfill:
+            return self._request.backfill
+        return self._request.backfill and alone and not closed.owner.within
+
     def _with_deadline(self, plan: NodePlan | Blocked, reading: Reading) -> NodePlan | Blocked:
         if isinstance(plan, Blocked) or not self._request.deadline or not self._run_times:
             return plan
-        if self._request.backfill:
+        if plan.backfill:
             lacking = backfill_obstacle(self._startds.pool.knobs(reading.node.startd, BACKFILL_KNOBS))
             if plan.method != "cordon" or lacking:
                 obstacle = lacking or Obstacle("closed-otherwise")

@@ -68,6 +68,7 @@ def open_node(nodes: Nodes, listed: CollectorView, opening: Opening) -> Result:
     else:
         raise OutcomeUnknown("It does not answer. The service opens it when it does; to forget it, undrain it again.")
     nodes.closed.delete(name)
+    nodes.collector.failing.delete(name)
     return _outcome(startds, node, was_drained="drain" in undo)
 
 
@@ -139,6 +140,8 @@ def _forgotten(closed: ClosedNode) -> Result:
     text = "It reopens, if ever, without poolbot: it still does not answer, and has been forgotten."
     if closed.persistent:
         text += " If it comes back it is still cordoned, until it is undrained."
+    if closed.backfill:
+        text += " It would take short jobs until its deadline."
     return Result(closed.node, "deferred", text)
 
 

@@ -57,6 +57,12 @@ def show_plan(drain: DrainPlan, planned_at: float, switch: str, zone: tzinfo, *,
     acting = drain.acting or list(drain.nodes)
     jobs = each_once(job for plan in acting for job in plan.jobs)
     notes = [*_method_notes(drain, switch), *_by_group(drain.acting, lambda plan: _at_a_restart(plan, served=served))]
+    if drain.request.unjudged:
+        notes.append(
+            f"{drain.request.unjudged}: missing, so --where could not judge them. To close them, name them in a drain."
+        )
+    if ending := [plan for plan in drain.nodes if plan.backfilling and not plan.backfill]:
+        notes.append(f"{labels(ending)}: the backfill ends.")
     notes.append(f"Reason: {drain.request.reason}")
     if due := drain.request.deadline:
         notes.append(
@@ -100,7 +106,10 @@ def _deadline_notes(drain: DrainPlan, time_left: float) -> list[str]:
         if margin < time_left
         else f"No job fits: each must end {span(margin)} before the deadline (CloseByMargin)."
     )
-    return [f"Idle core-hours to expect until then: {idle}, {basis}, less what short jobs use.", fits]
+    notes = [f"Idle core-hours to expect until then: {idle}, {basis}, less what short jobs use.", fits]
+    if barred := [plan for plan in drain.nodes if not plan.backfill]:
+        notes.append(f"{labels(barred)}: stays closed to all jobs. To backfill such a node, name it alone.")
+    return notes
 
 
 def _down(names: str, number: int) -> str:

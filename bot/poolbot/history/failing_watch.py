@@ -6,9 +6,10 @@ from poolbot.classads.expr import one_of
 from poolbot.eviction.fate import RUNNING
 from poolbot.history.coverage import Source
 from poolbot.history.ended_run import ENDED_RUN_ATTRIBUTES, EndedRun, read_running
-from poolbot.history.failing import find_failing, has_recovered, suspects
+from poolbot.history.failing import died, find_failing, has_recovered, suspects
 from poolbot.history.history import History
 from poolbot.history.schedds import daemon_of
+from poolbot.operations.audit import Audit
 from poolbot.parallel import ask_each
 from poolbot.units import DAY
 
@@ -20,6 +21,10 @@ def note_failing_nodes(history: History) -> None:
     """A node stays failing until jobs live there again, or for a day: it may only have run out of jobs to kill."""
     table, now = history.collector.failing, history.clock.now()
     runs, known = history.every_run.latest(now - DAY, RUNS_JUDGED), table.all()
+    # Whoever undrains a node has mended it, or has decided that it is sound.
+    undrains = Audit(history.database, history.clock).of_actions(["undrain done"], now - DAY)
+    if mended := {entry.target: entry.at for entry in reversed(undrains)}:
+        runs = [run for run in runs if run.node not in mended or run.started >= mended[run.node] or not died(run)]
     accused = suspects(runs)
     if not accused and not known:
         return

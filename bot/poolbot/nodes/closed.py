@@ -40,6 +40,7 @@ class ClosedNode:
     reopening: bool = False  # undrained, and not yet seen open
     persistent: bool = False  # its cordon may be in the startd's persistent config
     taken_over: bool = False  # someone else had closed it, for a reason that poolbot may not know
+    failed: bool = False  # in a runbook
     backfill: bool = False  # until its deadline it takes the jobs that will have ended by then
 
     @property

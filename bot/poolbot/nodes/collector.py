@@ -159,6 +159,11 @@ class CollectorView:
             return PartialView("no slots", missing)
         return PartialView("missing nodes", missing) if missing else None
 
+    @property
+    def refilling(self) -> bool:
+        """Whether a node's absence shows nothing about it."""
+        return self.partial is not None and self.partial.cause == "restart"
+
     def _missing(self, now: float) -> tuple[str, ...]:
         """Nodes that were listed lately, or whose master is. One that we closed, or that is turned off, runs no job."""
         hosts = {name: master.text("Machine").lower() for name, master in self.without_startd.items()}

@@ -14,7 +14,7 @@ def forget_nodes(collector: Collector, database: Database, audit: Audit, caller:
     """It changes only poolbot's own record, so it needs no plan. Nodes that are still listed are skipped."""
     listed = collector.view().read_all()
     names = listed.resolve(text)
-    if listed.partial and not listed.partial.bounded:
+    if listed.partial and listed.refilling:
         raise Refused(f"Which nodes have gone is unknown, because {listed.partial.because}.", listed.partial.way_out)
     if closed := fold(listed.label(name) for name in names if name in listed.closed and name not in listed.nodes):
         raise Refused(f"poolbot still keeps {closed} closed.", Step("First:", ("undrain", closed), "Undrain"))

@@ -21,7 +21,7 @@ def is_overdue(node: Node, now: float) -> bool:
 def is_down(listed: CollectorView, name: str, error: PoolError, now: float) -> bool:
     """Given that its startd could not be read. One that only hangs, or turns poolbot away, may be taking jobs."""
     if name not in listed.nodes:
-        return not (listed.partial and not listed.partial.bounded)
+        return not listed.refilling
     return isinstance(error, DaemonDead) or (isinstance(error, DaemonHung) and is_overdue(listed.nodes[name], now))
 
 
@@ -32,12 +32,12 @@ def unlisted_statuses(pool: Pool, listed: CollectorView, names: Collection[str])
 
     def cause(name: str) -> Cause:
         if name not in masters:
-            return "collector restart" if listed.partial and listed.partial.cause == "restart" else "gone"
+            return "collector restart" if listed.refilling else "gone"
         if isinstance(answers.get(name), DaemonDead | DaemonHung):
             return "host silent"
         if listed.turned_off(masters[name].text("Name").lower()):
             return "turned off"
-        if listed.partial and listed.partial.cause == "restart":
+        if listed.refilling:
             return "collector restart"
         return "master answers" if name in answers else "no startd"
 

@@ -118,7 +118,7 @@ class Nodes:
         def status(name: str) -> NodeStatus:
             closed = ours.get(name)
             if closed and not (closed.reopening and closed.state == "open"):
-                return status_of_closed(closed)
+                return status_of_closed(closed, failing.get(name))
             label = listed.label(name)
             if name in silent:
                 return status_of_silent(nodes[name], label, silent[name])

@@ -92,7 +92,7 @@ def _usage(nodes: list[Node], resource: str) -> Usage:
     return Usage(max(0, total - free), total)
 
 
-def status_of_closed(closed: ClosedNode) -> NodeStatus:
+def status_of_closed(closed: ClosedNode, failing: FailingNode | None = None) -> NodeStatus:
     return NodeStatus(
         closed.node,
         closed.label,
@@ -102,6 +102,7 @@ def status_of_closed(closed: ClosedNode) -> NodeStatus:
         cause="ours",
         since=closed.since,
         closed=closed,
+        failing=failing if closed.state == "draining" and closed.close_by > closed.checked else None,
     )
 
 
@@ -114,7 +115,7 @@ def status_of_node(node: Node, label: str, switch: str, failing: FailingNode | N
         return replace(status, state="failing", failing=failing, since=failing.since) if failing else status
     return replace(
         status,
-        state="draining" if node.jobs_left else "drained",
+        state="draining" if node.jobs_left or node.backfilling else "drained",
         cause="defrag" if node.drained_by_defrag else "others",
         detail=node.drain_reason or ("peaceful stop" if "peaceful" in found else f"{switch} is off"),
         since=node.drain.number("LastDrainStartTime") if node.drain else None,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
-from poolbot.ads.node import Node
+from poolbot.ads.node import CLOSE_BY, Node
 from poolbot.nodes.closed import ClosedNode, ClosedWith, Method, NodeState, Notice
 
 _CLOSES_WITH: dict[Method, ClosedWith] = {
@@ -86,7 +86,9 @@ class Reboot:
 
 
 @dataclass(frozen=True)
-class NewReason:
+class Failed:
+    """In a runbook."""
+
     reason: str
 
 
@@ -102,7 +104,7 @@ Event = (
     | ClosedAgain
     | Undrained
     | Reboot
-    | NewReason
+    | Failed
 )
 
 
@@ -112,7 +114,7 @@ def advance(closed: ClosedNode, event: Event) -> ClosedNode:  # noqa: C901 - one
             seen = replace(closed, address=node.startd.address, jobs_left=node.jobs_left, checked=at)
             if not is_closed:
                 return replace(seen, state="open")
-            about_to_backfill = closed.close_by > at and node.close_by != closed.close_by
+            about_to_backfill = CLOSE_BY in node.slots[0] and at < closed.close_by != node.close_by
             empty = not (node.jobs_left or node.backfilling or about_to_backfill)
             return replace(seen, state="drained" if empty else "draining", last_seen_closed=at)
         case Silent(state, at):
@@ -139,8 +141,8 @@ def advance(closed: ClosedNode, event: Event) -> ClosedNode:  # noqa: C901 - one
             return replace(closed, reopening=stands)
         case Reboot(expected):
             return replace(closed, rebooting=expected)
-        case NewReason(reason):
-            return replace(closed, reason=reason)
+        case Failed(reason):
+            return replace(closed, reason=reason, failed=True)
         case _:
             assert_never(event)
 

@@ -42,11 +42,13 @@ def closed_by(status: NodeStatus) -> str:
 
 
 def reason_for(status: NodeStatus) -> str:
+    if status.failing:
+        return _describe_failing(status.failing)
     if status.closed:
         return status.closed.reason + _remark(status.closed)
     if status.blocker:
         return _describe_blocker(status.blocker)
-    return _describe_failing(status.failing) if status.failing else _CAUSES.get(status.cause, status.detail)
+    return _CAUSES.get(status.cause, status.detail)
 
 
 def _describe_blocker(blocker: Blocker) -> str:

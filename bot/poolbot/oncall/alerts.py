@@ -30,6 +30,7 @@ _LATE = "Late evictions"  # its mark is kept with those of the digests, whose na
 class Alerts:
     def __init__(self, settings: AlertSettings, history: History, nodes: Nodes, audit: Audit, outbox: Outbox) -> None:
         self.settings, self.history, self.nodes, self.audit, self.outbox = settings, history, nodes, audit, outbox
+        self.found_missing: dict[str, float] = {}  # at which poll, by node
         self.queues = Queues(nodes.collector, settings.window)
         self.database, self.clock = history.database, history.clock
         self.incidents, self.marks = incidents_in(history.database), marks_in(history.database)
@@ -152,8 +153,12 @@ def _missing_nodes(alerts: Alerts, _recent: float, _since: float) -> Alert | Non
     if states.partial and states.partial.cause == "restart":
         raise PoolError(str(states.partial))
     # A startd that only restarts is back by the next poll.
-    settled = states.at - 2 * alerts.nodes.collector.poll_interval
-    gone = [status for status in states.statuses if status.state == "missing" and (status.since or 0) < settled]
+    missing = [status for status in states.statuses if status.state == "missing"]
+    alerts.found_missing = {each.node: alerts.found_missing.get(each.node, states.at) for each in missing}
+    settled, known = states.at - 1.5 * alerts.nodes.collector.poll_interval, alerts.incidents.get("missing")
+    gone = [
+        each for each in missing if alerts.found_missing[each.node] < settled or (known and each.node in known.nodes)
+    ]
     return _alert_of(node_findings(replace(states, statuses=gone), alerts.clock.zone), "missing")
 
 

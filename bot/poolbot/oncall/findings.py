@@ -22,6 +22,7 @@ Kind = Literal[
     "failing",
     "negotiator",
     "astray",
+    "deadline",
     "holds",
     "missing",
     "reopened",
@@ -50,6 +51,13 @@ def node_findings(states: NodeStates, zone: tzinfo) -> Iterator[Finding]:
         yield Finding("failing", text, drain_failing(failing), _names(failing))
     if astray := [status for status in troubled if status.astray]:
         yield Finding("astray", f"{describe_astray(astray)}.", _show(astray))
+    if late := [status for status in troubled if _is_overdue(status, states.at)]:
+        jobs = count(sum(status.jobs for status in late), "job")
+        text = f"The deadline for {labels_of(late)} has passed, with {jobs} still running."
+        evict = ("drain", fold(status.label for status in late), "--evict", "--now", "--", "its deadline has passed")
+        yield Finding(
+            "deadline", text, Step("Nothing is evicted unless a plan is confirmed:", evict, "Plan the eviction")
+        )
     if missing := [status for status in troubled if _is_lost(status)]:
         (cause, _), *others = Counter(map(reason_for, missing)).most_common()
         why = cause if len(missing) == 1 else f"for {'most' if others else 'each'}, {cause}"
@@ -93,10 +101,21 @@ def queue_findings(queues: QueueState, limits: AlertSettings, now: float) -> Ite
             )
 
 
+def _is_overdue(status: NodeStatus, now: float) -> bool:
+    closed = status.closed
+    if not closed or closed.reopening or closed.method == "evict" or status.state != "draining":
+        return False
+    return status.jobs > 0 and closed.deadline is not None and closed.deadline <= now
+
+
 def _is_lost(status: NodeStatus) -> bool:
-    """One that we closed may well be switched off, and after a collector restart only time will tell."""
-    expected = status.closed or status.transient or status.cause == "collector restart"
-    return status.state == "missing" and not expected
+    """One that we closed and emptied may well be switched off, and after a collector restart only time will tell."""
+    if status.state != "missing" or status.transient or status.cause == "collector restart":
+        return False
+    if closed := status.closed:
+        at_work = closed.jobs_left > 0 or closed.close_by > closed.last_seen_closed > 0
+        return closed.failed or (at_work and not closed.rebooting)
+    return True
 
 
 def _names(statuses: list[NodeStatus]) -> tuple[str, ...]:

@@ -35,7 +35,7 @@ class Stuck:
 @dataclass(frozen=True)
 class Analysis:
     at: float
-    totals: tuple[int, int]  # idle and held, as the schedds' ads then had them
+    totals: tuple[int, ...]  # idle, held and running, as the schedds' ads then had them
     counts: Counter[str]  # by state
     stuck: list[Stuck]
     unread: list[str]
@@ -75,27 +75,29 @@ class Queues:
 
     def read(self) -> QueueState:
         before, now, schedds = self._latest, self._clock.now(), self._collector.pool.ads("Schedd", _TOTALS)
-        idle, held = (sum(ad.integer(f"Total{state}Jobs") for ad in schedds) for state in ("Idle", "Held"))
-        fresh = before and self._still_holds(before.analysis, (idle, held))
-        analysis = before.analysis if before and fresh else self._analyse((idle, held))
+        totals = tuple(sum(ad.integer(f"Total{state}Jobs") for ad in schedds) for state in ("Idle", "Held", "Running"))
+        held = totals[1]
+        fresh = before and self._still_holds(before.analysis, totals)
+        analysis = before.analysis if before and fresh else self._analyse(totals)
         unchanged = before and fresh and before.held == held and before.holds is not None
         holds = before.holds if before and unchanged else self._holds(schedds)
         self._latest = QueueState(now, analysis, held, holds, self._negotiator())
         return self._latest
 
-    def _still_holds(self, analysis: Analysis, totals: tuple[int, int]) -> bool:
+    def _still_holds(self, analysis: Analysis, totals: tuple[int, ...]) -> bool:
         polls = (self._clock.now() - analysis.at) / self._collector.poll_interval
         moved = any(abs(new - old) > old / 10 for new, old in zip(totals, analysis.totals, strict=True))
         small = sum(totals) < 1000 and totals != analysis.totals  # which costs its schedds nothing
         return not small and polls < (_POLLS_APART if moved or analysis.unread else _POLLS_AT_MOST)
 
-    def _analyse(self, totals: tuple[int, int]) -> Analysis:
+    def _analyse(self, totals: tuple[int, ...]) -> Analysis:
         found = read_kinds(self._collector, JobFilter(("running", "idle", "held")))
         counts: Counter[str] = Counter()
         stuck: dict[tuple[str, str], Stuck] = {}
         for kind in found.kinds:
             counts[kind.state] += kind.count
-            if kind.state == "held" or kind.explanation.cause in ("requirements", "too-large", "start"):
+            unwanted_hold = kind.state == "held" and kind.ad.integer("HoldReasonCode") != codes.HELD_BY_USER
+            if unwanted_hold or kind.explanation.cause in ("requirements", "too-large", "start"):
                 key = kind.state, kind.explanation.cause
                 first = stuck.get(key) or Stuck(*key, 0, f"{kind.example}, {kind.explanation.message}")
                 stuck[key] = Stuck(*key, first.count + kind.count, first.example)

@@ -67,5 +67,6 @@ def date_and_time(moment: float, zone: tzinfo) -> str:
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing."""
     by_folded = {choice.lower(): choice for choice in choices}
-    close = [by_folded[match] for match in get_close_matches(word.lower()[:100], by_folded, n=3, cutoff=0.65)]
+    cutoff = 0.65 if len(word) <= 3 else 0.7  # so that one wrong letter in three is still close
+    close = [by_folded[match] for match in get_close_matches(word.lower()[:100], by_folded, n=3, cutoff=cutoff)]
     return f" Did you mean {listing(close, joint='or')}?" if close else ""

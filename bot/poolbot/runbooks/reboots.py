@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from poolbot.nodes.closed import ClosedNode
 from poolbot.nodes.states import Nodes
-from poolbot.nodes.transition import Event, NewReason, Reboot
+from poolbot.nodes.transition import Event, Failed, Reboot
 from poolbot.store.locks import Locks
 
 _WAIT_FOR_NODE = 15
@@ -41,7 +41,7 @@ class Host:
 
     def mark_failed(self, reason: str) -> None:
         """Or whoever reads `nodes` would take it for a node that only waits to be undrained."""
-        self._save([closed for closed in self.closed if closed.owner.within == self.run_id], NewReason(reason))
+        self._save([closed for closed in self.closed if closed.owner.within == self.run_id], Failed(reason))
 
     def _save(self, nodes: list[ClosedNode], event: Event) -> None:
         for name in [closed.node for closed in nodes]:

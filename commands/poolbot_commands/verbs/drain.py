@@ -79,6 +79,8 @@ def drain(
     deadline = parse_deadline(by, site.clock.now(), site.settings.time_zone) if by is not None else None
     if deadline:
         site.require_service("--by")
-    nodes = narrowed(site.nodes.collector, nodes, where)
-    request = DrainRequest(nodes, text, "evict" if evict else method, now, deadline, over_budget, by or "", backfill)
+    nodes, unjudged = narrowed(site.nodes.collector, nodes, where)
+    request = DrainRequest(
+        nodes, text, "evict" if evict else method, now, deadline, over_budget, by or "", backfill, unjudged
+    )
     return propose_drain(site.drains, call.caller, request, [word for word in call.words if word.lower() != "--wait"])

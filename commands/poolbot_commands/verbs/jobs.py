@@ -20,7 +20,7 @@ from poolbot_commands.verb import Call, verb, where_option
 def jobs(call: Call, nodes: tuple[str, ...], where: str | None, user: str | None, held: bool, idle: bool) -> Reply:
     """Groups the queued jobs by cause, largest first, with an example of each. NODES are where they run, or last ran."""
     collector = call.site.nodes.collector
-    text = narrowed(collector, ",".join(nodes), where)
+    text = narrowed(collector, ",".join(nodes), where).nodes
     asked: dict[State, bool] = {"running": False, "idle": idle, "held": held}
     states = [state for state in asked if asked[state]] or list(asked)
     names = collector.last_polled().resolve(text) if text else []

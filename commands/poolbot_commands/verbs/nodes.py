@@ -1,5 +1,7 @@
 """Show the pool and every node that is not open"""
 
+from dataclasses import replace
+
 import click
 
 from poolbot.access.people import Role
@@ -19,9 +21,10 @@ def nodes(call: Call, names: tuple[str, ...], where: str | None) -> Reply:
     Nodes that you name are asked directly, and shown in detail.
     """
     pool_nodes, clock = call.site.nodes, call.site.clock
-    text = narrowed(pool_nodes.collector, ",".join(names), where)
+    text, unjudged = narrowed(pool_nodes.collector, ",".join(names), where)
     states = pool_nodes.named(text) if text else pool_nodes.recent()
-    return show_nodes(states, clock.now(), clock.zone, named=bool(text))
+    reply = show_nodes(states, clock.now(), clock.zone, named=bool(text))
+    return replace(reply, answer=f"{reply.answer} Missing, and so not judged: {unjudged}.") if unjudged else reply
 
 
 @verb(Role.OPERATOR, in_scripts=False)

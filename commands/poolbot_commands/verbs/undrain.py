@@ -14,5 +14,5 @@ from poolbot_commands.verb import Call, verb, where_option
 @where_option
 def undrain(call: Call, nodes: tuple[str, ...], where: str | None) -> Reply:
     """Lets jobs start on NODES again. Of several nodes, it skips those that someone else closed."""
-    text = narrowed(call.site.nodes.collector, ",".join(node.strip(",") for node in nodes), where)
+    text = narrowed(call.site.nodes.collector, ",".join(node.strip(",") for node in nodes), where).nodes
     return propose_undrain(call.site.drains, call.caller, text, call.words)
