@@ -1,7 +1,7 @@
 """One installation, with all its parts wired together. Only verbs and the service see this; a feature is given its parts."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Self
 
 from poolbot.clock import Clock
@@ -31,6 +31,11 @@ lazy from poolbot.operations.audit import Audit
 lazy from poolbot.operations.change import Change
 lazy from poolbot.operations.engine import Operations
 lazy from poolbot.operations.outbox import Outbox
+lazy from poolbot.overrides.store import Store
+lazy from poolbot.preemption.change import PreemptionChange
+lazy from poolbot.preemption.plan import PREEMPTION_PLAN
+lazy from poolbot.whatif.answers import refresh_advice, try_defrag_values
+lazy from poolbot.whatif.view import looking_back
 lazy from poolbot.policy.from_pool import read_pool
 lazy from poolbot.policy.model import Policy
 lazy from poolbot.policy.rules import knobs_of
@@ -100,7 +105,7 @@ class Site:
 
     @_part
     def history(self) -> History:
-        return History(self.database, self.nodes.collector, self.settings.keep, lambda kind: knobs_of(kind))
+        return History(self.database, self.nodes.collector, self.settings.keep, lambda kind: knobs_of(kind), self.settings.intended)
 
     @_part
     def drains(self) -> Drains:
@@ -115,7 +120,15 @@ class Site:
     @_part
     def defrags(self) -> Defrags:
         one_operators_limit = self.settings.drain.second_operator_above
-        return Defrags(self.nodes, self.operations, self.database, self.settings.defrag, one_operators_limit)
+
+        def look_back(knobs: Mapping[str, str]) -> str:
+            return looking_back(try_defrag_values(self.history, knobs))
+
+        return Defrags(self.nodes, self.operations, self.history, self.settings.defrag, one_operators_limit, look_back)
+
+    @_part
+    def pauses(self) -> Store:
+        return Store("preemption", self.nodes, self.operations, self.database, self.settings.drain.second_operator_above)
 
     @_part
     def library(self) -> Library:
@@ -151,7 +164,7 @@ class Site:
     def sources(self) -> DigestSources:
         silence = self.settings.check.silence
         return DigestSources(
-            self.nodes, self.history, self.defrags, self.operations, self.runs, self.read_policy, silence, self.alerts
+            self.nodes, self.history, self.defrags, self.operations, self.runs, self.read_policy, silence, self.alerts, self.pauses
         )
 
     @_part
@@ -159,6 +172,7 @@ class Site:
         return Digests(self.settings.digests, self.commands, self.outbox, self.sources)
 
     def read_policy(self) -> Policy:
+        self.catch_up_on_advice()
         return read_pool(self.history, {wanted.daemon: wanted.values for wanted in self.defrags.wanted.all()})
 
     def load_change(self, kind: str, plan: str) -> Change:
@@ -170,9 +184,16 @@ class Site:
                 return Undrain(self.drains, UNDRAIN_PLAN.load(plan))
             case "defrag":
                 return DefragChange(self.defrags, DEFRAG_PLAN.load(plan))
+            case "preemption":
+                return PreemptionChange(self.pauses, PREEMPTION_PLAN.load(plan))
             case "runbook":
                 return StartRun(self.runbooks, RUNBOOK_PLAN.load(plan))
         raise ValueError(f"no change is of the kind {kind}")
+
+    def catch_up_on_advice(self) -> None:
+        """For a verb that quotes it. A service keeps it fresh by itself."""
+        if not self.database.served:
+            refresh_advice(self.history)
 
     def require_service(self, option: str) -> None:
         if not self.database.served:

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from poolbot.defrag.keeper import keep_overrides
+from poolbot.defrag.daemon import keep_overrides
 from poolbot.reply.errors import DaemonHung
 from poolbot_commands.grammar import run
 from poolbot_sandbox.jobs import Event

@@ -10,7 +10,8 @@ from poolbot.defrag.cycle import Tuning
 from poolbot.defrag.escalation import escalations, ways_to_evict_more
 from poolbot.defrag.knobs import KNOBS, find_knob, safe_value
 from poolbot.defrag.reach import least_time, out_of_reach
-from poolbot.defrag.wanted import Override, Wanted
+from poolbot.defrag.wanted import lasting
+from poolbot.overrides.wanted import Override, Wanted
 from poolbot.eviction.advice import grant_retirement
 from poolbot.reply.errors import BadUsage
 
@@ -125,7 +126,7 @@ def test_other_nodes_or_other_jobs_can_be_worse(change):
 )
 def test_only_a_lower_limit_is_made_to_last(name, value, files, lasts):
     wanted = Wanted("d", (Override(find_knob(name).name, value, files, SERVICE, 0),))
-    assert bool(wanted.lasting(config(**{"rate": 6, name: value}).knobs)) == lasts
+    assert bool(lasting(wanted, config(**{"rate": 6, name: value}).knobs)) == lasts
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import re
 from unittest.mock import Mock
 
-from poolbot.defrag.keeper import keep_overrides
+from poolbot.defrag.daemon import keep_overrides
 from poolbot.drain.follow import follow_closed_nodes
 from poolbot.history.recorder import record_evictions, watch_pool
 from poolbot_sandbox.jobs import Event

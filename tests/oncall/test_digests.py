@@ -171,7 +171,7 @@ def test_a_large_pools_digest_fits_and_is_short(rig, healthy, refused):
     ]
     healthy.history.runs.add(runs)
     healthy.history.runs.put_diagnoses(
-        (99, ["defrag", "drain", "user-priority", "node-lost", "other"][n % 5], True, n % 9 == 0, n + 1)
+        (99, ["defrag", "drain", "user-priority", "node-lost", "other"][n % 5], True, n % 9 == 0, 0, n + 1)
         for n in range(20_000)
     )
     rig.slack.faults.refuse_blocks(*refused)

@@ -138,3 +138,8 @@ def means_user(wanted: str, name: str) -> bool:
     """alice is also group_a.alice, and group_a is all its members."""
     name, wanted = name.lower().partition("@")[0], wanted.lower().partition("@")[0]
     return name == wanted or name.endswith(f".{wanted}") or name.startswith(f"{wanted}.")
+
+
+def in_group(group: str, user: str) -> bool:
+    """Subgroups too."""
+    return user.lower().startswith(f"{group.lower()}.")

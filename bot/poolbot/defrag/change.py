@@ -14,9 +14,9 @@ from poolbot.defrag.escalation import Escalation
 from poolbot.defrag.knobs import KNOBS
 from poolbot.defrag.plan import Plan
 from poolbot.defrag.preview import Previewer
-from poolbot.defrag.requests import Asking, still_ours
+from poolbot.defrag.requests import Asking
 from poolbot.defrag.stored import DEFRAG_PLAN
-from poolbot.defrag.wanted import Wanted
+from poolbot.overrides.wanted import Wanted
 from poolbot.eviction.prediction import HeavyLoss, heavy_loss
 from poolbot.operations.change import Change, Command, Report, Unforeseen
 from poolbot.operations.model import Operation, Result
@@ -37,9 +37,11 @@ def propose_defrag(
             data={"operation": None},
         )
     plan = plan_change(asking.defrag, asking.live, asking.present, wanted, summary, cancel=cancel)
+    defrags = asking.defrag.defrags
+    if not wanted.pause:
+        plan = replace(plan, looking_back=defrags.look_back({knob: new for knob, _, new, _ in plan.rows}))
     if plan.harm and not evict:
         return plan_view.show_refusal(plan, command)
-    defrags = asking.defrag.defrags
     return defrags.operations.propose(asking.caller, DefragChange(defrags, plan), command)
 
 
@@ -48,16 +50,16 @@ def plan_change(defrag: Defrag, live: Knobs, present: Wanted, wanted: Wanted, su
     now = defrag.defrags.clock.now()
     ends = sorted({each.until for each in (*present.overrides, *wanted.overrides) if each.until and each.until > now})
     stages = [
-        (present.at(moment).applied_to(live, present), wanted.at(moment).applied_to(live, present))
+        (defrag.applied(present.at(moment), live, present), defrag.applied(wanted.at(moment), live, present))
         for moment in (now, *ends)
     ]
     stages[0] = live, stages[0][1]
     previewer = Previewer(defrag, *(knobs for stage in stages for knobs in stage))
     harm, harmful = _first_harm(previewer, stages)
     until = next((each.until for each in wanted.overrides if each not in present.overrides), None)
-    later = wanted.at(until).applied_to(live, present) if until else None
+    later = defrag.applied(wanted.at(until), live, present) if until else None
     touched = {each.knob for each in {*present.overrides} ^ {*wanted.overrides}}
-    lasting = wanted.lasting(live)
+    lasting = defrag.lasting(wanted, live)
     return Plan(
         title=summary,
         present=present,
@@ -135,7 +137,7 @@ class DefragChange(Change):
             defrag = find_daemon(self.defrags, name)
             defrag.settle()
             live = defrag.read()
-            present = still_ours(defrag, live)
+            present = defrag.still_ours(live)
             began_before_a_crash = any(each.operation == operation.id for each in present.overrides)
             already_so = self.plan.rows and present.overrides == self.plan.wanted.overrides
             if not began_before_a_crash and not already_so:
@@ -149,33 +151,9 @@ class DefragChange(Change):
             report(Result(name, "done", " ".join([text, *at_a_restart])))
 
     def _change(self, defrag: Defrag, live: Knobs, present: Wanted, operation: Operation) -> None:
-        delay = defrag.defrags.clock.now() - operation.created  # a timed change lasts as long as was asked, from now
-        wanted = self.plan.wanted.keeping(
-            [
-                replace(each, operation=operation.id, since=each.since + delay, until=each.until and each.until + delay)
-                if each in self.plan.added
-                else each
-                for each in self.plan.wanted.overrides
-            ]
-        )
+        wanted = self.plan.wanted.confirmed(self.plan.added, operation.id, self.defrags.clock.now() - operation.created)
         self._require_as_shown(defrag, live, present, wanted)
-        present = Wanted(defrag.name, present.overrides, defrag.process(live))
-        defrag.keep(present)
-        # The files' value cannot be read under an override, so only afterwards does it show whether it was edited.
-        surprises: dict[str, str] = {}
-
-        def commit(after: Knobs) -> None:
-            surprises.update({knob: after[knob] for knob, _, new, _ in self.plan.rows if after[knob] != new})
-            if surprises:
-                edited = listing(f"{knob} = {clip(value, 100)}" for knob, value in surprises.items())
-                raise Refused(f"The config files now have {edited}, which the plan did not show. The override stays.")
-            defrag.keep(Wanted(defrag.name, wanted.overrides, defrag.process(after)))
-
-        try:
-            defrag.change(wanted.differences(present), live, commit)
-        finally:
-            if surprises:
-                defrag.keep(defrag.wanted.over(surprises))
+        defrag.adopt(live, present, wanted, {knob: new for knob, _, new, _ in self.plan.rows})
 
     def _require_as_shown(self, defrag: Defrag, live: Knobs, present: Wanted, wanted: Wanted) -> None:
         # What a harmful change costs depends on every knob, not only on those that it sets.

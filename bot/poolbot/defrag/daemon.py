@@ -1,6 +1,11 @@
-"""Talking to a defrag daemon. Setting a knob only stages it; a reconfig applies it; only reading back proves it."""
+"""The defrag daemons, as daemons whose knobs poolbot overrides."""
 
-import contextlib
+from poolbot.defrag.cycle import Tuning
+from poolbot.defrag.escalation import escalations, ways_to_evict_more
+from poolbot.defrag.wanted import applied, lasting
+from poolbot.overrides.daemon import Overridden
+from poolbot.overrides.keeper import keep_all
+from poolbot.reply import Step
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -10,9 +15,9 @@ from poolbot.ads.node import Daemon
 from poolbot.condor_config.knobs import PERSISTENT_CONFIG, RUNTIME_CONFIG, SETTABLE_LIST, Knobs
 from poolbot.defrag.defrags import Defrags
 from poolbot.defrag.knobs import KNOBS
-from poolbot.defrag.persistent import Obstacle, PersistentConfig
+from poolbot.overrides.persistent import Obstacle, PersistentConfig
 from poolbot.defrag.settable import DEFRAGS_LIST
-from poolbot.defrag.wanted import Wanted
+from poolbot.overrides.wanted import Wanted
 from poolbot.nodes.collector import CollectorView
 from poolbot.reply.errors import (
     BadUsage,
@@ -26,139 +31,51 @@ from poolbot.reply.errors import (
 )
 from poolbot.reply.words import clip, listing
 
-_READ_BACK_SECONDS = 4
-
-
-@dataclass(frozen=True)
-class Defrag:
-    defrags: Defrags
-    daemon: Daemon
-    started: int
+class Defrag(Overridden[Defrags]):
+    title, verb, off = "Defrag", "defrag", "0"
+    restored_first = (DEFRAGS_LIST,)  # since the others may be settable only through it
 
     @property
-    def name(self) -> str:
-        return self.daemon.name
+    def defrags(self) -> Defrags:
+        return self.store
 
     @property
     def drain_reason(self) -> str:
         return defrag_reason(self.name)
 
-    @property
-    def wanted(self) -> Wanted:
-        return self.defrags.wanted.get(self.name) or Wanted(self.name)
-
-    @property
-    def persistent(self) -> PersistentConfig:
-        return PersistentConfig(self.defrags.pool, self.defrags.persisted, self.daemon)
-
-    def persist(self, live: Knobs) -> Obstacle | None:
-        """Brings its persistent config in step with the overrides on record. Returns why one will not last, if so."""
-        return self.persistent.make(self.wanted.lasting(live), live, self.process(live))
-
-    def persisted_as_wanted(self, live: Knobs) -> bool:
-        return self.persistent.in_step(self.wanted.lasting(live), live, self.process(live))
-
-    def keep(self, wanted: Wanted) -> None:
-        if wanted.overrides or wanted.unsettled:
-            self.defrags.wanted.put(self.name, wanted)
-        else:
-            self.defrags.wanted.delete(self.name)
-
     def read(self, matching: str = "") -> Knobs:
-        """Also the proof that it is alive: its ad stays in the collector for 15 minutes after it dies."""
         names = (*KNOBS, SETTABLE_LIST, RUNTIME_CONFIG, PERSISTENT_CONFIG, "PID")
         knobs = self.defrags.pool.knobs(self.daemon, names, matching)
         return Knobs(knobs.values | {DEFRAGS_LIST: knobs[SETTABLE_LIST]})
 
-    def process(self, knobs: Knobs) -> str:
-        """Changes with a restart. The pid shows it before the ad does, and the ad where a container reuses pids."""
-        return f"{knobs['PID']} {self.started}"
+    def listed_now(self) -> Defrag:
+        return find_daemon(self.defrags, self.name)
 
-    def restarted(self, wanted: Wanted, knobs: Knobs) -> bool:
-        return wanted.process != self.process(knobs)
+    def applied(self, wanted: Wanted, live: Knobs, present: Wanted) -> Knobs:
+        return applied(wanted, live, present)
 
-    def change(
-        self, values: Mapping[str, str | None], before: Knobs, commit: Callable[[Knobs], None] | None = None
-    ) -> Knobs:
-        """All of the values, or none. None returns a knob to the config files' value.
+    def lasting(self, wanted: Wanted, live: Knobs) -> dict[str, str]:
+        return lasting(wanted, live)
 
-        `commit` gets the values read back, and stores the new wanted state or raises. Until it has, an error or a crash
-        undoes the change, so that the daemon never keeps a value that is not on record. `persist` comes afterwards.
-        """
-        old = {name: before[name] for name in values}
-        self.keep(replace(self.wanted, unsettled=old))  # so that even a crash leaves nothing staged for long
-        try:
-            for name, value in values.items():
-                # Or it would pass for the files' value now, or come back at the next restart.
-                if value not in ("0", self.persistent.record.values.get(name)):
-                    self.persistent.remove(name, before)
-            after = self._send(values, self.wanted.underneath, before) if values else before
-            if after["PID"] != before["PID"]:
-                raise PoolError(f"Defrag {self.name} restarted during the change.")
-            if ignored := [name for name, value in values.items() if value is not None and after[name] != value]:
-                raise Refused(
-                    f"Defrag accepted {ignored[0]}, but still uses {clip(after[ignored[0]], 100)}. A setting with a "
-                    f"prefix, such as DEFRAG.{ignored[0]}, in its config files overrides ours."
-                )
-            with self.defrags.database.transaction():
-                self.keep(replace(self.wanted, unsettled={}))
-                if commit:
-                    commit(after)
-        except BaseException as error:
-            try:
-                self.settle()
-            except PoolbotError:
-                raise OutcomeUnknown(
-                    f"The change failed halfway, and could not be undone yet. {error} poolbot undoes it when the daemon "
-                    "answers: the service by itself, or else the next defrag change."
-                ) from None
-            raise
-        return after
+    def does_more(self, old: Knobs, new: Knobs) -> bool:
+        return bool(escalations(Tuning(old), Tuning(new)))
 
-    def settle(self) -> None:
-        """Undoes a change that did not finish. Staged values would otherwise fire at anyone's next reconfig."""
-        wanted = self.wanted
-        if not wanted.unsettled:
-            return
-        live = self.read()
-        ours = {name: old for name, old in wanted.unsettled.items() if old == wanted.values.get(name)}
-        staged = {name: ours.get(name) for name in wanted.unsettled if live.settable(name)}
-        # What cannot be set now was not staged before, unless it has visibly taken effect.
-        applied = any(live[name] != old for name, old in wanted.unsettled.items())
-        with contextlib.suppress(*(() if applied else (DaemonDenied, _SetRefused))):
-            after = self._send(staged, wanted.unsettled, live)
-            # What differs still was someone else's runtime value.
-            theirs = {
-                name: old
-                for name, old in wanted.unsettled.items()
-                if name in staged and after[name] != old and "$" not in old
-            }
-            if theirs and not self.restarted(wanted, after):
-                self._send(theirs, {}, after)
-        self.keep(replace(wanted, unsettled={}))
-        with contextlib.suppress(PoolError, Refused):  # the service tries again, and so does the next change
-            self.persist(live)
+    def may_evict_more(self, old: Knobs, new: Knobs) -> bool:
+        return bool(ways_to_evict_more(Tuning(old), Tuning(new)))
 
-    def _send(self, values: Mapping[str, str | None], underneath: Mapping[str, str], before: Knobs) -> Knobs:
-        try:
-            self.defrags.pool.set_knobs(self.daemon, values)
-        except SettingRefused as refused:
-            raise _SetRefused(
-                f"Defrag refused to set {refused.knob}. If {RUNTIME_CONFIG} was turned on after it started, restart it."
-            ) from None
-        expected = {name: underneath.get(name) if value is None else value for name, value in values.items()}
+    def meanwhile(self, live: Knobs) -> str:
+        if idle := Tuning(live).off:
+            return f"It drained nothing meanwhile, because {idle}."
+        return "The daemon ran at least one cycle without them, and may have started drains."
 
-        def reconfigured(after: Knobs) -> bool:
-            # Any new value proves the reconfig. An unexpected one must not stay in force while we wait for another.
-            moved = any(after[name] != before[name] for name in values)
-            return moved or all(value in (None, after[name]) for name, value in expected.items())
-
-        self.defrags.clock.sleep(0.02)  # a reconfig sends no reply, and the old values may be the expected ones
-        return self.defrags.clock.wait_for(self.read, reconfigured, _READ_BACK_SECONDS, slowest=0.02)
+    def steps(self, *, pause_restored: bool) -> list[Step]:
+        show = Step("See what it is doing:", ("defrag", "--daemon", self.name), "Show defrag")
+        cancel = ("defrag", "pause", "--cancel-drains", "--daemon", self.name)
+        return [show, Step("To cancel those drains:", cancel, "Cancel its drains")] if pause_restored else [show]
 
 
-class _SetRefused(Refused):
-    pass
+def keep_overrides(defrags: Defrags) -> None:
+    keep_all(defrags, lambda listed: all_daemons(defrags, listed))
 
 
 def all_daemons(defrags: Defrags, listed: CollectorView | None = None) -> list[Defrag]:

@@ -1,28 +1,24 @@
-"""What defrag's verbs and the keeping of overrides work with."""
+"""What defrag's verbs work with."""
+
+from collections.abc import Callable, Mapping
 
 from poolbot.defrag.settings import DefragSettings
-from poolbot.defrag.wanted import Persisted, Wanted
+from poolbot.history.history import History
 from poolbot.nodes.states import Nodes
 from poolbot.operations.engine import Operations
-from poolbot.store.database import Database
-from poolbot.store.documents import Documents
-from poolbot.store.forms import StoredForm
-
-WANTED, PERSISTED = StoredForm("defrag-wanted", Wanted), StoredForm("defrag-persisted", Persisted)
+from poolbot.overrides.store import Store
 
 
-class Defrags:
+class Defrags(Store):
     def __init__(
         self,
         nodes: Nodes,
         operations: Operations,
-        database: Database,
+        history: History,
         settings: DefragSettings,
         one_operators_limit: float,
+        look_back: Callable[[Mapping[str, str]], str],
     ) -> None:
-        """`one_operators_limit` is in core-hours lost."""
-        self.nodes, self.operations, self.database = nodes, operations, database
-        self.collector, self.pool, self.clock = nodes.collector, nodes.collector.pool, nodes.clock
-        self.settings, self.one_operators_limit = settings, one_operators_limit
-        self.wanted = Documents(database, "defrag_wanted", WANTED)
-        self.persisted = Documents(database, "defrag_persisted", PERSISTED)
+        """`look_back` tells what some values would have done in the recorded past, if that can be told."""
+        super().__init__("defrag", nodes, operations, history.database, one_operators_limit)
+        self.history, self.settings, self.look_back = history, settings, look_back

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from poolbot.defrag.escalation import Escalation
-from poolbot.defrag.persistent import Obstacle
+from poolbot.overrides.persistent import Obstacle
 from poolbot.defrag.preview import Preview
 from poolbot.defrag.settable import DEFRAGS_LIST
-from poolbot.defrag.wanted import Override, Wanted
+from poolbot.overrides.wanted import Override, Wanted
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Plan:
     lasting: dict[str, str] = field(default_factory=dict)  # for the daemon's persistent config
     obstacle: Obstacle | None = None  # why that cannot be written
     no_longer_lasting: list[str] = field(default_factory=list)  # to be taken out of it
+    looking_back: str = ""  # what these values would have done in the recorded past
 
     @property
     def added(self) -> list[Override]:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from poolbot.clock import Clock
 from poolbot.defrag import view
 from poolbot.defrag.knobs import KNOBS
-from poolbot.defrag.persistent import Obstacle
+from poolbot.overrides.view import IF_NOT_RESTARTED, TO_MAKE_IT_LAST, describe_override
+from poolbot.overrides.persistent import Obstacle
 from poolbot.defrag.plan import Plan
 from poolbot.defrag.preview import Preview
 from poolbot.eviction.prediction import eviction_table
@@ -50,6 +51,7 @@ def _values(plan: Plan) -> Block:
 def _forecast(plan: Plan, preview: Preview) -> list[Block]:
     pace = preview.pace if preview.pace == plan.old_pace else f"{preview.pace} (was {plan.old_pace})"
     facts = [("Pace", pace), ("Next drains", view.next_drains(preview))]
+    facts += [("Looking back", plan.looking_back)] if plan.looking_back else []
     return [
         _values(plan),
         Facts(facts),
@@ -100,7 +102,7 @@ def _notes(plan: Plan, clock: Clock, *, served: bool) -> list[str]:
         notes.append(f"This lets defrag evict more jobs, since {_harm(plan)}.")
     if (pause := plan.present.pause) and pause != plan.wanted.pause:
         fate = "replaces" if plan.wanted.pause else "ends"
-        notes.append(f"Defrag is {view.describe_override(pause, clock)}. This {fate} that pause.")
+        notes.append(f"Defrag is {describe_override(pause, clock)}. This {fate} that pause.")
     if plan.forgotten:
         notes.append(f"The daemon has lost poolbot's override of {listing(plan.forgotten)}. This gives it up.")
     if plan.until and plan.afterwards:
@@ -119,7 +121,7 @@ def _notes(plan: Plan, clock: Clock, *, served: bool) -> list[str]:
         notes.append(f"Drains in flight, which go on and may evict jobs: {view.nodes(preview.draining)}.")
     notes += at_a_restart(plan, plan.obstacle, served=served)
     if plan.lasting and plan.added and not plan.obstacle:
-        notes.append(view.IF_NOT_RESTARTED)
+        notes.append(IF_NOT_RESTARTED)
     return notes
 
 
@@ -141,7 +143,7 @@ def at_a_restart(plan: Plan, obstacle: Obstacle | None, *, served: bool) -> list
             else "no poolbot service is running to put it back"
         )
         sentences.append(f"A restart of the daemon undoes {named(undone, 'this')}, and {then}.")
-    return [*sentences, view.TO_MAKE_IT_LAST[obstacle]] if safer and obstacle else sentences
+    return [*sentences, TO_MAKE_IT_LAST[obstacle]] if safer and obstacle else sentences
 
 
 def success(plan: Plan, until: float | None, clock: Clock) -> str:

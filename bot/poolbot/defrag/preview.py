@@ -126,7 +126,7 @@ class Previewer:
             exposed_later=later,
             unprotected=len(unprotected),
             because=because,
-            fix=fix,
+            fix=fix and fix.by_the_record(self._defrag.defrags.history.measured()),
         )
 
     def more_harm(self, old: Knobs, new: Knobs) -> Escalation | None:

@@ -9,7 +9,7 @@ from poolbot.condor_config.knobs import SETTABLE_LIST, Knobs
 from poolbot.defrag import settable
 from poolbot.defrag.daemon import Defrag
 from poolbot.defrag.knobs import CONCURRENT, KNOBS, LIMITS
-from poolbot.defrag.wanted import Override, Wanted
+from poolbot.overrides.wanted import Override, Wanted
 from poolbot.reply import Code, Reply, Step
 from poolbot.reply.errors import PoolbotError, Refused
 from poolbot.reply.words import agree, listing
@@ -40,7 +40,7 @@ class Asking:
     @classmethod
     def of(cls, defrag: Defrag, caller: Caller, seconds: float | None = None) -> Asking:
         live = defrag.read()
-        return cls(defrag, live, still_ours(defrag, live), caller, seconds)
+        return cls(defrag, live, defrag.still_ours(live), caller, seconds)
 
     def set(self, values: Mapping[str, str]) -> Wanted:
         """Setting the knob that holds a pause ends the pause."""
@@ -96,18 +96,3 @@ class Asking:
         return Override(knob, value, underneath, self.caller, now, now + self.seconds if self.seconds else None, pause)
 
 
-def still_ours(defrag: Defrag, live: Knobs) -> Wanted:
-    """The overrides that the daemon has now. With no service running, a restart or a person may have undone some."""
-    wanted = defrag.wanted
-    ours = [
-        each
-        for each in wanted.overrides
-        if live[each.knob] == wanted.values[each.knob] or each.knob in wanted.unsettled
-    ]
-    if len(ours) < len(wanted.overrides) and defrag.restarted(wanted, live) and defrag.defrags.database.served:
-        # A change now would store a state without them, and a pause would be gone for good.
-        raise Refused(
-            "Defrag has restarted, and poolbot has yet to put its overrides back. Nothing was changed.",
-            "Try again in a few seconds.",
-        )
-    return wanted.keeping(ours)

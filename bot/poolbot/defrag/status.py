@@ -9,7 +9,8 @@ from poolbot.defrag.daemon import Defrag
 from poolbot.defrag.demand import multicore_demand
 from poolbot.defrag.knobs import KNOBS
 from poolbot.defrag.preview import Preview, Previewer
-from poolbot.defrag.wanted import Wanted
+from poolbot.overrides.view import describe_override
+from poolbot.overrides.wanted import Wanted
 from poolbot.history.history import History
 from poolbot.history.runs_table import Selection, Total
 from poolbot.history.schedds import recorded_gaps
@@ -70,7 +71,7 @@ def show_status(defrag: Defrag, history: History, chosen: tuple[str, ...]) -> Re
 def _answer(preview: Preview, lost: Total, wanted: Wanted, clock: Clock, *, harmful: bool) -> str:
     if wanted.pause and preview.off:
         going = f" It is still draining {view.nodes(preview.draining)}." if preview.draining else ""
-        return f"Defrag is {view.describe_override(wanted.pause, clock)}.{going}"
+        return f"Defrag is {describe_override(wanted.pause, clock)}.{going}"
     if harmful and (lost.evictions or preview.doomed):
         removes = lost.removed or any(job.verdict == "removed" for job in preview.doomed_jobs)
         how = f"in the last day, {_losses(lost)}" if lost.evictions else view.next_evictions(preview)
@@ -91,7 +92,7 @@ def _knob_table(knobs: Knobs, wanted: Wanted, clock: Clock) -> Table:
     def note(name: str) -> str:
         if override := overrides.get(name):
             lost = "" if knobs[name] == override.value else f", to {override.value}, but lost"
-            return view.describe_override(override, clock) + lost
+            return describe_override(override, clock) + lost
         return "yes" if knobs.settable(name) else "no"
 
     return Table(

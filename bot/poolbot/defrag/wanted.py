@@ -1,86 +1,26 @@
-"""The runtime values that poolbot keeps in a defrag daemon, and those that it has made last through a restart."""
+"""What overrides amount to in defrag, and which of them should outlast its restart."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-
-from poolbot.access.people import Caller
 from poolbot.condor_config.knobs import Knobs
 from poolbot.defrag.cycle import Tuning
 from poolbot.defrag.escalation import escalations
 from poolbot.defrag.knobs import CANCEL, LIMITS, WHOLE_EXPR
-
-UNSURE = "?"  # a persistent value that was being written or taken out, and may or may not be there
-
-
-@dataclass(frozen=True)
-class Persisted:
-    daemon: str
-    values: dict[str, str] = field(default_factory=dict)
-    refused_by: str = ""  # a process of the daemon that started before its persistent config was enabled
+from poolbot.overrides.wanted import Wanted
 
 
-@dataclass(frozen=True)
-class Override:
-    knob: str
-    value: str
-    underneath: str  # the daemon's value before any override of ours, as last seen
-    owner: Caller
-    since: float
-    until: float | None = None
-    pause: bool = False  # lies on top of any other override of its knob, which returns when it ends
-    operation: str = ""
+def applied(wanted: Wanted, live: Knobs, present: Wanted) -> Knobs:
+    """The daemon's values if these overrides replaced the `present` ones."""
+    knobs = wanted.applied_to(live, present)
+    if live[CANCEL] == live[WHOLE_EXPR] and CANCEL not in wanted.values:  # by default the one is the other
+        return Knobs(knobs.values | {CANCEL: knobs[WHOLE_EXPR]})
+    return knobs
 
 
-@dataclass(frozen=True)
-class Wanted:
-    daemon: str
-    overrides: tuple[Override, ...] = ()
-    process: str = ""  # of the daemon, when it last had these values
-    unsettled: dict[str, str] = field(default_factory=dict)  # values to restore after a change that failed halfway
-    stuck: bool = False  # its owner has been told that poolbot cannot keep this
+def lasting(wanted: Wanted, live: Knobs) -> dict[str, str]:
+    """The numbers that leave the pool safer than the config files do."""
+    files = Tuning(Knobs(live.values | wanted.underneath))
 
-    @property
-    def pause(self) -> Override | None:
-        return next((override for override in self.overrides if override.pause), None)
+    def safer(knob: str, value: str) -> bool:
+        ours = Tuning(Knobs(files.knobs.values | {knob: value}))
+        return value == "0" or (ours.limit(knob) < files.limit(knob) and not escalations(files, ours))
 
-    @property
-    def values(self) -> dict[str, str]:
-        return {override.knob: override.value for override in sorted(self.overrides, key=lambda each: each.pause)}
-
-    @property
-    def underneath(self) -> dict[str, str]:
-        return {override.knob: override.underneath for override in self.overrides}
-
-    def at(self, moment: float) -> Wanted:
-        return self.keeping([each for each in self.overrides if each.until is None or each.until > moment])
-
-    def keeping(self, overrides: list[Override]) -> Wanted:
-        return replace(self, overrides=tuple(overrides))
-
-    def over(self, files: Mapping[str, str]) -> Wanted:
-        """The same overrides, knowing now that the config files have these values."""
-        return self.keeping(
-            [replace(each, underneath=files.get(each.knob, each.underneath)) for each in self.overrides]
-        )
-
-    def applied_to(self, live: Knobs, present: Wanted) -> Knobs:
-        """The daemon's values if these overrides replaced the `present` ones."""
-        values = live.values | present.underneath | self.values
-        if live[CANCEL] == live[WHOLE_EXPR] and CANCEL not in self.values:  # by default the one is the other
-            values[CANCEL] = values.get(WHOLE_EXPR, "")
-        return Knobs(values)
-
-    def lasting(self, live: Knobs) -> dict[str, str]:
-        """The values that should outlast a restart: numbers that leave the pool safer than the config files do."""
-        files = Tuning(Knobs(live.values | self.underneath))
-
-        def safer(knob: str, value: str) -> bool:
-            ours = Tuning(Knobs(files.knobs.values | {knob: value}))
-            return value == "0" or (ours.limit(knob) < files.limit(knob) and not escalations(files, ours))
-
-        return {knob: value for knob, value in self.values.items() if knob in LIMITS and safer(knob, value)}
-
-    def differences(self, present: Wanted) -> dict[str, str | None]:
-        """What to send to get here from `present`. None returns a knob to the config files' value."""
-        knobs = dict.fromkeys((*present.values, *self.values))
-        return {knob: self.values.get(knob) for knob in knobs if self.values.get(knob) != present.values.get(knob)}
+    return {knob: value for knob, value in wanted.values.items() if knob in LIMITS and safer(knob, value)}

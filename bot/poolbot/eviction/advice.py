@@ -8,7 +8,7 @@ from poolbot.classads.expr import Ad, name_of, references
 from poolbot.eviction.guards import PRESENT, Policies, are_known, retirement_line
 from poolbot.eviction.retirement import RETIREMENT, retirement_time, vacate_time
 from poolbot.reply import Code
-from poolbot.reply.words import listing, span
+from poolbot.reply.words import core_hours, listing, span
 from poolbot.units import HOUR
 
 HostRole = Literal["execute", "manager", "submit"]
@@ -17,6 +17,25 @@ HOSTS: dict[HostRole, str] = {
     "manager": "the central manager",
     "submit": "the access point",
 }
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The retirement time that a site's own record recommends."""
+
+    hours: int
+    lost: float  # core-seconds, in the evictions that it bears on
+    saved: float
+    idled: float
+    period: float
+    at: float
+    evictions: int  # on record then
+
+    def __str__(self) -> str:
+        return (
+            f"In the last {span(self.period)}, {self.hours} h would have saved {self.saved / self.lost:.0%} of the "
+            f"{core_hours(self.lost)} core-hours lost to drains and preemption, and idled {core_hours(self.idled)}"
+        )
 
 
 @dataclass(frozen=True)
@@ -29,12 +48,22 @@ class Fix:
     where: str = "last in config.d"
     tailored: bool = False  # to the policy of some nodes, so that it may be wrong for others
     hosts: str = ""
+    hours: int = 0  # of the retirement time that it grants, which the site's record may improve on
+    basis: str = ""  # of those hours
+
+    def by_the_record(self, measured: Measured | None) -> Fix:
+        if not measured or not self.hours:
+            return self
+        config = self.config.replace(_at_least(self.hours), _at_least(measured.hours))
+        purpose = self.purpose.replace(f" {self.hours} hours", f" {measured.hours} hours")
+        return replace(self, config=config, purpose=purpose, hours=measured.hours, basis=str(measured))
 
     def for_nodes(self, nodes: str) -> Fix:
         return replace(self, hosts=nodes) if self.tailored and nodes else self
 
     def block(self) -> Code:
-        return Code(self.config, f"On {self.hosts or HOSTS[self.role]}, {self.where}, {self.purpose}")
+        title = f"On {self.hosts or HOSTS[self.role]}, {self.where}, {self.purpose}"
+        return Code(self.config, f"{title}. {self.basis}" if self.basis else title)
 
 
 NO_PRIORITY_PREEMPTION = Fix("manager", "to stop preemption by user priority", "PREEMPTION_REQUIREMENTS = False")
@@ -59,7 +88,12 @@ def grant_retirement(longest_job: float = 0, policies: Policies = ()) -> Fix:
     hours = max(72, 24 * (int(longest_job * 1.5 / HOUR) // 24 + 1))
     when = "" if are_known(policies) else " in a drain"
     purpose = f"to give jobs {hours} hours from their start to finish{when}, unless the node's own policy evicts them"
-    return Fix("execute", purpose, retirement_line(f"max({{{hours} * 3600, {PRESENT}}})", policies))
+    basis = "That is a rule of thumb: 72 hours, or half as long again as the longest job"
+    return Fix("execute", purpose, retirement_line(_at_least(hours), policies), hours=hours, basis=basis)
+
+
+def _at_least(hours: int) -> str:
+    return f"max({{{hours} * 3600, {PRESENT}}})"
 
 
 def restate(knob: str, expression: str, names: list[str], policies: Policies) -> Fix:

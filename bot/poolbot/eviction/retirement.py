@@ -23,10 +23,24 @@ def lowers_own_retirement(job: RunningJob, ad: Ad) -> bool:
 
 def vacate_time(slot: Ad, ad: Ad, retirement_left: float) -> float:
     """The time between the soft and the hard kill."""
+    return _vacate_time(*vacate_limits(slot, ad), retirement_left)
+
+
+def vacate_limits(slot: Ad, ad: Ad) -> tuple[float, float | None]:
+    """The node's, and the job's own if it has one."""
     machine = slot.number("MachineMaxVacateTime", ad)
-    machine = DEFAULT_VACATE_TIME if machine is None else machine
     own = ad.number("JobMaxVacateTime", slot) if "JobMaxVacateTime" in ad else ad.number("KillSigTimeout", slot)
+    return DEFAULT_VACATE_TIME if machine is None else machine, own
+
+
+def _vacate_time(machine: float, own: float | None, retirement_left: float) -> float:
     return machine if own is None else min(own, max(retirement_left, machine))
+
+
+def seconds_until_soft_kill(granted: float, age: float, machine_vacate: float, own_vacate: float | None) -> float:
+    """For a job of this age that its node has just come to want gone: one vacate time before its retirement ends."""
+    left = max(0, granted - age)
+    return max(0, left - _vacate_time(machine_vacate, own_vacate, left))
 
 
 def retirement_time(slot: Ad, ad: Ad, drain_reason: str = "") -> float:
@@ -39,11 +53,10 @@ def retirement_time(slot: Ad, ad: Ad, drain_reason: str = "") -> float:
 
 
 def seconds_until_eviction(job: RunningJob, ad: Ad, drain_reason: str) -> float:
-    """When a graceful drain sends the soft kill: one vacate time before retirement ends."""
+    """When a graceful drain sends the soft kill."""
     if job.slot.flag("AcceptedWhileDraining"):  # evicted when the last older job ends, which can be at any moment
         return 0
-    left = max(0, retirement_time(job.slot, ad, drain_reason) - job.age)
-    return max(0, left - vacate_time(job.slot, ad, left))
+    return seconds_until_soft_kill(retirement_time(job.slot, ad, drain_reason), job.age, *vacate_limits(job.slot, ad))
 
 
 def job_attributes(slot: Ad) -> set[str]:

@@ -15,7 +15,7 @@ from poolbot.history.observations import Observations
 from poolbot.nodes.collector import CollectorView
 from poolbot.parallel import ask_each
 
-NEGOTIATOR = "negotiator"
+NEGOTIATOR, DEFRAG = "negotiator", "defrag"
 _POLICIES_PER_POLL = 200
 _DEFRAG_LIST_LENGTH = 10
 _AD_LIFETIME = 900  # for how long the collector lists a daemon that has gone
@@ -42,6 +42,9 @@ def note_defrag(history: History, listed: CollectorView) -> None:
         full = len(drains) >= _DEFRAG_LIST_LENGTH
         complete_from = min(drain.started for drain in drains) + 1 if full else ad.integer("DaemonStartTime")
         history.observations.watch_defrag(ad.text("Name"), complete_from, ad.integer("MyCurrentTime"))
+    if len(ads) == 1:  # the drains of several could not be told apart by their rates
+        daemon = Daemon.of("defrag", ads[0])
+        _note_policies(history, {DEFRAG: (daemon, config_stamp(ads[0]))}, history.policy_knobs("DEFRAG"))
     # That there is no defrag daemon now says nothing of last week.
     history.observations.watch_defrag("", 0 if ads else now - _AD_LIFETIME, now + 1)
 

@@ -1,6 +1,6 @@
 """One interrupted run, with its diagnosis."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from poolbot.ads.names import short
@@ -19,11 +19,16 @@ from poolbot.reply.words import span
 class Episode:
     case: Case
     diagnosis: Diagnosis
+    intended: str = ""  # the site's reason
 
     @classmethod
     def of(cls, history: History, stored: StoredRun) -> Episode:
         case = case_of(history, stored)
-        return cls(case, diagnose(case))
+        found = diagnose(case)
+        if intended := history.intentions.reason(case, found.cause):
+            return cls(case, replace(found, fixes=[], remedy=f"Nothing: the site intends this ({intended})."), intended)
+        measured = history.measured() if any(fix.hours for fix in found.fixes) else None
+        return cls(case, replace(found, fixes=[fix.by_the_record(measured) for fix in found.fixes]))
 
     @property
     def run(self) -> Run:
@@ -40,6 +45,7 @@ class Episode:
             "cause": found.cause,
             "certainty": found.certainty,
             "by": found.by,
+            "intended": self.intended or None,
             "winner": winner.job if winner and found.by == winner.user else None,
             "core_hours_lost": run.core_seconds_lost / 3600,
             "evidence": [{"certainty": claim.certainty, "text": claim.text} for claim in found.claims],

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 from itertools import batched
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from poolbot.history.ended_run import EndedRun, Outcome
 from poolbot.history.runs_table import Selection
@@ -14,6 +14,11 @@ from poolbot.units import HOUR
 Kind = Literal["schedd", "node", "user", "group"]
 _NAMED: dict[int, Kind] = {1: "schedd", 5: "node", 6: "user", 7: "group"}  # by their place in a row
 _BATCH = 2000  # rows per transaction, so that a backfill does not hold up commands
+
+
+class Delivered(NamedTuple):
+    core_seconds: float = 0
+    gpu_seconds: float = 0
 
 
 class EveryRun:
@@ -38,34 +43,37 @@ class EveryRun:
                  WHERE ended >= ? ORDER BY ended DESC LIMIT ?"""
         return list(map(EndedRun._make, self._query(sql, since, most)))
 
-    def lengths(self, most: int) -> list[tuple[str, int]]:
-        """The users and seconds of the latest runs that ended by themselves."""
-        sql = """SELECT name, seconds FROM (SELECT * FROM every_run ORDER BY ended DESC LIMIT ?)
-                 CROSS JOIN names ON id = user WHERE outcome = ?"""
-        return self._query(sql, most, Outcome.SUCCEEDED)
+    def lengths(self, most: int) -> list[tuple[str, int, bool]]:
+        """The user and seconds of the latest runs that succeeded or were interrupted, and whether each succeeded."""
+        sql = """SELECT name, seconds, outcome = ?2 FROM (SELECT * FROM every_run ORDER BY ended DESC LIMIT ?1)
+                 CROSS JOIN names ON id = user WHERE outcome IN (?2, ?3)"""
+        return self._query(sql, most, Outcome.SUCCEEDED, Outcome.INTERRUPTED)
+
+    def count(self, since: float, most: int) -> int:
+        return int(self._query("SELECT count(*) FROM (SELECT 1 FROM every_run WHERE ended >= ? LIMIT ?)", since, most)[0][0])
 
     def names(self, kind: Kind) -> list[str]:
         return [name for (name,) in self._query("SELECT name FROM names WHERE kind = ?", kind)]
 
-    def core_seconds(self, selection: Selection) -> float:
-        """Of all the runs that ended in that period, of those users and on those nodes."""
+    def delivered(self, selection: Selection) -> dict[str, Delivered]:
+        """By user, of all the runs that ended in that period, of those users and on those nodes."""
         clauses, values = "", []
         for column, names in (("user", selection.users), ("node", selection.nodes)):
             if names is not None:
                 clauses += f" AND {column} IN (SELECT value FROM json_each(?))"  # noqa: S608
                 values.append(json.dumps(list(self._ids(column, names).values())))
-
-        def by_run(start: float, before: float) -> float:
-            sql = f"SELECT total(seconds * cpus) FROM every_run WHERE ended >= ? AND ended < ?{clauses}"  # noqa: S608
-            return float(self._query(sql, start, before, *values)[0][0])
-
+        by_run = f"SELECT user, seconds * cpus AS cores, seconds * gpus AS gpus FROM every_run WHERE ended >= ? AND ended < ?{clauses}"  # noqa: S608
+        by_hour = f"SELECT user, core_seconds, gpu_seconds FROM delivered WHERE hour >= ? AND hour < ?{clauses}"  # noqa: S608
         before = math.floor(selection.end) + 1
         first, last = math.ceil(selection.start / HOUR), math.floor(before / HOUR)
+        parts = [(by_run, selection.start, first * HOUR), (by_hour, first, last), (by_run, last * HOUR, before)]
         if selection.nodes is not None or first >= last:
-            return by_run(selection.start, before)
-        sql = f"SELECT total(core_seconds) FROM delivered WHERE hour >= ? AND hour < ?{clauses}"  # noqa: S608
-        whole_hours = float(self._query(sql, first, last, *values)[0][0])
-        return by_run(selection.start, first * HOUR) + whole_hours + by_run(last * HOUR, before)
+            parts = [(by_run, selection.start, before)]
+        rows = " UNION ALL ".join(sql for sql, _, _ in parts)
+        sums = f"SELECT user, total(cores) AS cores, total(gpus) AS gpus FROM ({rows}) GROUP BY user"  # noqa: S608
+        sql = f"SELECT name, cores, gpus FROM ({sums}) CROSS JOIN names ON id = user"  # noqa: S608
+        arguments = [value for _, start, end in parts for value in (start, end, *values)]
+        return {name: Delivered(*sums) for name, *sums in self._query(sql, *arguments)}
 
     def prune(self, before: float) -> None:
         self._query("DELETE FROM every_run WHERE ended < ?", before)

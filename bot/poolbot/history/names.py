@@ -1,6 +1,6 @@
 """The users and nodes on record that someone means. A name that the pool has never had is an error, not an all-clear."""
 
-from poolbot.ads.names import matcher, means_user, short
+from poolbot.ads.names import in_group, matcher, means_user, short
 from poolbot.history.history import History
 from poolbot.reply import Step
 from poolbot.reply.errors import NotFound
@@ -17,6 +17,15 @@ def users_meant(history: History, typed: str) -> list[str]:
         return []
     hint = did_you_mean(typed, {part for name in known for part in (name, *name.rsplit(".", 1))})
     raise NotFound(f"No user or group {clip(typed, 60)} is known here.{hint}", Step("See who has jobs:", ("jobs",)))
+
+
+def members_of(history: History, group: str) -> list[str]:
+    """Those on record."""
+    if found := [name for name in users_meant(history, group) if in_group(group, name)]:
+        return found
+    if users_meant(history, group):
+        raise NotFound(f"{clip(group, 60)} is a user, and no accounting group.", "Use --user.")
+    return []
 
 
 def nodes_meant(history: History, typed: str) -> list[str]:

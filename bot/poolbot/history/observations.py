@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import cache
 
 from poolbot.history.coverage import Gap
 from poolbot.history.evidence import DrainRecord, PolicyRecord
@@ -83,6 +84,14 @@ class Observations:
         """The one in force then or, failing that, the first one after."""
         sql = "SELECT since, knobs FROM policies WHERE daemon = ?1 ORDER BY since > ?2, abs(since - ?2) LIMIT 1"
         return next((PolicyRecord(since, json.loads(knobs)) for since, knobs in self._query(sql, daemon, moment)), None)
+
+    def policies(self) -> dict[str, list[PolicyRecord]]:
+        """Oldest first. Daemons with the same knobs share one copy of them."""
+        found: dict[str, list[PolicyRecord]] = {}
+        load = cache(json.loads)
+        for daemon, since, knobs in self._query("SELECT daemon, since, knobs FROM policies ORDER BY daemon, since"):
+            found.setdefault(daemon, []).append(PolicyRecord(since, load(knobs)))
+        return found
 
     def add_gap(self, gap: Gap) -> None:
         """Extends the gap that it continues, if there is one."""

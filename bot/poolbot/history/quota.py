@@ -14,7 +14,11 @@ def preemption_rule(case: Case) -> str | None:
 
 
 def allowing_clause(case: Case) -> str:
-    """Without the groups' use, which the preemption itself has changed since."""
+    return true_clause(preemption_rule(case) or "", *as_negotiated(case))
+
+
+def as_negotiated(case: Case) -> tuple[Ad, Ad]:
+    """The slot and the winner. Without the groups' use, which the preemption itself has changed since."""
     winner = case.evidence.winner
     values: dict[str, float | str | None] = {}
     for side, user in (("Remote", case.run.user), ("Submitter", winner.user if winner else "")):
@@ -23,7 +27,7 @@ def allowing_clause(case: Case) -> str:
             f"{side}Group": _group(case, user) or None,
             f"{side}NegotiatingGroup": _group(case, user) or None,
         }
-    return true_clause(preemption_rule(case) or "", case.slot.updated(values), Ad(winner.attributes if winner else {}))
+    return case.slot.updated(values), Ad(winner.attributes if winner else {})
 
 
 def may_be_for_quota(case: Case) -> bool:

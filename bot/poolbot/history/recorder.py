@@ -7,6 +7,8 @@ from poolbot.history import daemons
 from poolbot.history.causes import diagnose, is_eviction, rules_version
 from poolbot.history.evidence import Case
 from poolbot.history.failing_watch import note_failing_nodes
+from poolbot.history.intent import Meant
+from poolbot.history.replayable import replayable, waits_for_retirement
 from poolbot.history.history import History
 from poolbot.history.investigate import investigate
 from poolbot.history.run import Actor
@@ -68,12 +70,16 @@ def removed_for_good(case: Case) -> bool:
 
 def diagnose_stored(history: History) -> None:
     """Keeps the cause beside each run, so that totals are one query. New evidence or new rules bring a run back here."""
-    version = rules_version()
+    version = rules_version() + history.intentions.version
     while history.runs.undiagnosed(version, 1):
         with history.database.transaction():  # or evidence that arrived meanwhile would be marked as seen
-            rows = []
-            for stored in history.runs.undiagnosed(version, _BATCH):
+            rows, replayables, batch = [], [], history.runs.undiagnosed(version, _BATCH)
+            for stored in batch:
                 case = case_of(history, stored)
                 cause = diagnose(case).cause
-                rows.append((version, cause, is_eviction(cause), removed_for_good(case), stored.id))
+                removed, meant = removed_for_good(case), history.intentions.meant(case, cause)
+                rows.append((version, cause, is_eviction(cause), removed, meant, stored.id))
+                if waits_for_retirement(cause) and meant != Meant.INTENDED:
+                    replayables.append(replayable(case, stored.id, cause, removed=removed))
             history.runs.put_diagnoses(rows)
+            history.replayables.put([(stored.run.ended, stored.id) for stored in batch], replayables)

@@ -55,6 +55,7 @@ class Run:
     remove_reason: str = ""
     hold_code: int = 0
     usage: dict[str, float] = field(default_factory=dict, compare=False)  # what it asked for, was given and used
+    gpus: int = 0
     from_node: bool = False  # the code stands for the node's record, since the starter told the schedd nothing
 
     def given(self, resource: str) -> float | None:
@@ -85,7 +86,11 @@ class Run:
 
     @property
     def core_seconds_lost(self) -> float:
-        return self.cpus * max(0, self.ended - max(self.started, self.checkpointed))
+        return self.cpus * self.seconds_lost
+
+    @property
+    def seconds_lost(self) -> int:
+        return max(0, self.ended - max(self.started, self.checkpointed))
 
     @property
     def global_id(self) -> str:
@@ -151,6 +156,7 @@ def read_run(ad: Ad, schedd: str, *, detailed_codes: bool) -> Run | None:
         remove_reason=reason_in(ad, "RemoveReason"),
         hold_code=ad.integer("HoldReasonCode"),
         usage=_usage(ad),
+        gpus=min(whole(ad, "GPUsProvisioned"), MOST_CORES),
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from poolbot.ads.job_id import JobId
 from poolbot.history.evidence import Evidence
+from poolbot.history.intent import Meant
 from poolbot.history.run import Run, Standing
 from poolbot.store.database import Database
 from poolbot.store.forms import StoredForm
@@ -41,12 +42,14 @@ class Selection:
     nodes: Sequence[str] | None = None
     causes: Sequence[str] | None = None
     stored_after: int = 0  # a run's id
+    meant: Sequence[int] = (Meant.NO, Meant.CONFIRMED)
 
     def sql(self) -> tuple[str, list[Any]]:
         filters = {"user": self.users, "node": self.nodes, "cause": self.causes}
         chosen = {column: json.dumps(list(names)) for column, names in filters.items() if names is not None}
         clauses = "".join(f" AND {column} IN (SELECT value FROM json_each(?))" for column in chosen)  # noqa: S608
         values = [self.start, self.end, *chosen.values()]
+        clauses += f" AND meant IN ({', '.join(str(int(each)) for each in self.meant)})"
         if self.stored_after:
             clauses, values = f"{clauses} AND id > ?", [*values, self.stored_after]
         return f"FROM runs WHERE eviction AND ended >= ? AND ended <= ?{clauses}", values
@@ -57,9 +60,10 @@ class Total:
     evictions: int = 0
     core_seconds: float = 0
     removed: int = 0
+    gpu_seconds: float = 0
 
     def __add__(self, other: Total) -> Total:
-        return Total(*map(add, astuple(self), astuple(other), strict=True))
+        return Total(*map(add, vars(self).values(), vars(other).values(), strict=True))
 
 
 def _key(job: JobId) -> tuple[int, int | None, str, int]:
@@ -78,10 +82,10 @@ class Runs:
     def add(self, runs: Sequence[Run]) -> None:
         """Adding a run again changes nothing, so readers may overlap freely."""
         sql = """INSERT OR IGNORE INTO runs (cluster, proc, schedd, queued, number, node, user, ended, core_seconds, record,
-                 look_again) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)"""
+                 gpu_seconds, look_again) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)"""
         for start in range(0, len(runs), _BATCH):
             rows = [
-                (*_key(run.job), run.number, run.node, run.user, run.ended, run.core_seconds_lost, RUN.dump(run))
+                (*_key(run.job), run.number, run.node, run.user, run.ended, run.core_seconds_lost, RUN.dump(run), run.gpus * run.seconds_lost)
                 for run in runs[start : start + _BATCH]
             ]
             self._database.execute_many(sql, rows)
@@ -93,11 +97,14 @@ class Runs:
             with self._database.transaction():
                 self._database.execute_many(f"INSERT OR REPLACE INTO endings VALUES (?{', ?' * 14})", rows)  # noqa: S608
                 stale = f"UPDATE runs SET rules_version = 0 WHERE {_SAME_JOB}"  # noqa: S608
-                self._database.execute_many(stale, [_key(each.job) for each in batch if each.reason])
+                self._database.execute_many(stale, [_key(each.job) for each in batch if each.reason or each.starts > 1])
 
     def of_job(self, job: JobId) -> list[StoredRun]:
         """On every schedd, oldest first."""
         return self._select("cluster = ? AND proc = coalesce(?, proc) ORDER BY ended, number", job.cluster, job.proc)
+
+    def with_ids(self, ids: Sequence[int]) -> list[StoredRun]:
+        return self._select("id IN (SELECT value FROM json_each(?))", json.dumps(ids))
 
     def endings(self, job: JobId) -> list[Standing]:
         sql = "SELECT * FROM endings WHERE cluster = ? AND proc BETWEEN coalesce(?2, 0) AND coalesce(?2, 1 << 31)"
@@ -144,21 +151,21 @@ class Runs:
     def undiagnosed(self, version: int, limit: int) -> list[StoredRun]:
         return self._select("(rules_version < ?1 OR rules_version > ?1) LIMIT ?2", version, limit)  # != uses no index
 
-    def put_diagnoses(self, rows: Iterable[tuple[int, str, bool, bool, int]]) -> None:
-        """Each row is the rules' version, the cause, whether it is an eviction and a removal, and the run's id."""
-        sql = "UPDATE runs SET rules_version = ?, cause = ?, eviction = ?, removed = ? WHERE id = ?"
+    def put_diagnoses(self, rows: Iterable[tuple[int, str, bool, bool, int, int]]) -> None:
+        """Each row is the rules' version, the cause, whether it is an eviction and a removal, how it was meant, and its id."""
+        sql = "UPDATE runs SET rules_version = ?, cause = ?, eviction = ?, removed = ?, meant = ? WHERE id = ?"
         self._database.execute_many(sql, list(rows))
 
     def totals(self, selection: Selection, by: Literal["cause", "user", "node"], limit: int = -1) -> dict[str, Total]:
         """The most jobs removed for good first, since those do not run again. Then the most work lost."""
         source, values = selection.sql()
         order = "ORDER BY 4 DESC, 3 DESC, 2 DESC"
-        sql = f"SELECT {by}, count(*), sum(core_seconds), sum(removed) {source} GROUP BY 1 {order} LIMIT ?"
+        sql = f"SELECT {by}, count(*), sum(core_seconds), sum(removed), sum(gpu_seconds) {source} GROUP BY 1 {order} LIMIT ?"
         return {row[0]: Total(*row[1:]) for row in self._database.query(sql, *values, limit)}
 
     def total(self, selection: Selection) -> Total:
         source, values = selection.sql()
-        sql = f"SELECT count(*), total(core_seconds), coalesce(sum(removed), 0) {source}"
+        sql = f"SELECT count(*), total(core_seconds), coalesce(sum(removed), 0), total(gpu_seconds) {source}"
         return Total(*self._database.query(sql, *values)[0])
 
     def extent(self, selection: Selection) -> tuple[int, int]:
@@ -183,7 +190,7 @@ class Runs:
         return self._select(f"id IN (SELECT id {source} {order} LIMIT ?) {order}", *values, limit)
 
     def names(self, column: Literal["user", "node"]) -> list[str]:
-        source, values = Selection(0, float("inf")).sql()
+        source, values = Selection(0, float("inf"), meant=list(Meant)).sql()
         return [name for (name,) in self._database.query(f"SELECT DISTINCT {column} {source}", *values)]
 
     def prune(self, before: float) -> None:

@@ -1,6 +1,7 @@
 """Evictions over a period, in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from dataclasses import asdict, replace
 from datetime import datetime
 
@@ -11,6 +12,7 @@ from poolbot.history.causes import blamed_on
 from poolbot.history.coverage import Gap
 from poolbot.history.episode import Episode
 from poolbot.history.history import History
+from poolbot.history.report import Report, read_report
 from poolbot.history.runs_table import Selection, Total
 from poolbot.history.schedds import recorded_gaps
 from poolbot.reply import Block, Bullets, Chart, Facts, Reply, Step, Table, Text
@@ -28,12 +30,21 @@ def show_evictions(history: History, selection: Selection, scope: str = "", *, e
     by_cause = worst_first(runs.totals(selection, "cause"))
     total = sum(by_cause.values(), Total())
     gaps = recorded_gaps(history, selection.start, selection.end)
-    by_user, by_node = runs.totals(selection, "user", _TOP), runs.totals(selection, "node", _TOP)
+    report = read_report(history, selection)
+    by_user, by_node = dict(islice(report.by_user.items(), _TOP)), runs.totals(selection, "node", _TOP)
     data = {
         "total": total.evictions,
         "core_hours_lost": total.core_seconds / 3600,
-        "core_hours_delivered": history.every_run.core_seconds(selection) / 3600,
-        "delivered_since": max([selection.start, *(source.every_run_since for source in history.sources.all())]),
+        "core_hours_delivered": report.delivered.core_seconds / 3600,
+        "delivered_since": report.delivered_since,
+        "gpu_hours_lost": total.gpu_seconds / 3600,
+        "gpu_hours_delivered": report.delivered.gpu_seconds / 3600,
+        "core_hours_lost_before": report.before.core_seconds / 3600 if report.before else None,
+        "intended": report.intended.evictions,
+        "by_group": {
+            group: {"evictions": lost.evictions, "core_hours_lost": lost.core_seconds / 3600, "core_hours_delivered": given / 3600}
+            for group, (lost, given) in report.by_group.items()
+        },
         "removed_for_good": total.removed,
         "by_cause": {cause: each.evictions for cause, each in by_cause.items()},
         "top_users": {user: each.evictions for user, each in by_user.items()},
@@ -48,6 +59,8 @@ def show_evictions(history: History, selection: Selection, scope: str = "", *, e
             if gaps
             else f"There was no eviction{scope} {period}."
         )
+        if report.intended.evictions:
+            answer += f" That leaves out {report.intended.evictions:,} that the site intends."
         return Reply(answer, [missing], data=data, tone="warning" if gaps else "good")
     removed = f", and {count(total.removed, 'job')} removed for good" if total.removed else ""
     worst, costliest = next(iter(by_cause)), max(by_cause, key=lambda cause: by_cause[cause].core_seconds)
@@ -62,6 +75,7 @@ def show_evictions(history: History, selection: Selection, scope: str = "", *, e
     )
     leaders = Facts(
         [
+            *_in_proportion(report, total, selection),
             ("Users hit hardest", _leaders(by_user)),
             ("Nodes", _leaders({short(node): each for node, each in by_node.items()})),
         ]
@@ -71,9 +85,35 @@ def show_evictions(history: History, selection: Selection, scope: str = "", *, e
         if worst != costliest:  # a few removals must not hide the fix for a storm
             detail += _explanation(history, replace(selection, causes=[costliest]), "The costliest cause")
     else:
-        detail = [leaders, chart(history, selection)]
+        detail = [leaders, _group_table(report), chart(history, selection)]
     blocks: list[Block] = [cause_table(by_cause), *detail, missing]
     return Reply(answer, blocks, why_steps(history, selection, 3), data)
+
+
+def _in_proportion(report: Report, total: Total, selection: Selection) -> Iterator[tuple[str, str]]:
+    given = report.delivered
+    if given.core_seconds and report.delivered_since <= selection.start:
+        yield "Share lost", f"{_share(total.core_seconds, given.core_seconds)} of {core_hours(given.core_seconds)} core-hours delivered"
+    if given.gpu_seconds or total.gpu_seconds:
+        yield "GPU-hours", f"{core_hours(total.gpu_seconds)} lost, of {core_hours(given.gpu_seconds)} delivered"
+    if before := report.before:
+        change = total.core_seconds / before.core_seconds - 1 if before.core_seconds else None
+        trend = "" if change is None else f"{'Up' if change >= 0 else 'Down'} {abs(change):.0%}, from "
+        yield "Period before", f"{trend}{core_hours(before.core_seconds)} core-hours lost in {count(before.evictions, 'eviction')}"
+    if (meant := report.intended).evictions:
+        yield "Intended, and not counted", f"{count(meant.evictions, 'eviction')}, {core_hours(meant.core_seconds)} core-hours"
+
+
+def _share(part: float, whole: float) -> str:
+    return f"{min(1, part / whole):.1%}" if whole else ""
+
+
+def _group_table(report: Report) -> Table:
+    rows = [
+        (group, f"{lost.evictions:,}", core_hours(lost.core_seconds), core_hours(given), _share(lost.core_seconds, given))
+        for group, (lost, given) in report.by_group.items()
+    ]
+    return Table(("Group", "Evictions", "Core-hours lost", "Delivered", "Share lost"), rows)
 
 
 def worst_first(by_cause: dict[str, Total]) -> dict[str, Total]:

@@ -32,5 +32,8 @@ class KnownNodes:
             self._database.execute_many("INSERT OR REPLACE INTO known_nodes VALUES (?, ?, ?, ?, ?, ?)", rows)
         self._noted = listed
 
+    def cores(self) -> dict[str, int]:
+        return dict(self._database.query("SELECT name, cores FROM known_nodes"))
+
     def forget(self, names: Iterable[str]) -> None:
         self._database.execute_many("DELETE FROM known_nodes WHERE name = ?", [(name,) for name in names])

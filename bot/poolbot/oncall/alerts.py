@@ -7,6 +7,8 @@ from math import ceil
 from poolbot.ads.names import brief, short
 from poolbot.history.causes import blamed_on
 from poolbot.history.history import History
+from poolbot.history.intent import Meant
+from poolbot.operations.tables import OperationsTable
 from poolbot.history.runs_table import Selection, Total
 from poolbot.history.schedds import recorded_gaps
 from poolbot.history.view import cause_table, describe_gaps, why_steps
@@ -31,6 +33,7 @@ class Alerts:
     def __init__(self, settings: AlertSettings, history: History, nodes: Nodes, audit: Audit, outbox: Outbox) -> None:
         self.settings, self.history, self.nodes, self.audit, self.outbox = settings, history, nodes, audit, outbox
         self.found_missing: dict[str, float] = {}  # at which poll, by node
+        self.operations = OperationsTable(history.database)
         self.queues = Queues(nodes.collector, settings.window)
         self.database, self.clock = history.database, history.clock
         self.incidents, self.marks = incidents_in(history.database), marks_in(history.database)
@@ -45,7 +48,7 @@ class Alert:
 
 def _inflicted(start: float, end: float) -> Selection:
     """A job that breaks a limit is stopped on purpose."""
-    return Selection(start, end, causes=blamed_on("pool", "rival", "unclear"))
+    return Selection(start, end, causes=blamed_on("pool", "rival", "unclear"), meant=[Meant.NO])
 
 
 def _alarming(alerts: Alerts, in_a_window: Total, since: float, share: float = 1) -> bool:
@@ -102,11 +105,12 @@ def _damage(alerts: Alerts, selection: Selection) -> Alert:
     answer = f"{what}, {count(total.evictions, 'eviction')}, {core_hours(total.core_seconds)} core-hours lost."
     answer += f" The main cause is {worst}."
     # Whose drain it was can take minutes to show, so every drain gets the remedy for defrag's.
-    remedy = Step("", ("runbook", "run", "mass-eviction"), "Plan mass-eviction runbook", "primary")
+    remedies = [Step("", ("runbook", "run", "mass-eviction"), "Plan mass-eviction runbook", "primary")]
     if worst not in ("defrag", "drain", "unknown"):
         period = f"{ceil((alerts.clock.now() - runs.extent(selection)[0] + 1) / HOUR)}h"
-        remedy = Step("", ("evictions", period, "--cause", worst, "--explain"), "Show the fix", "primary")
-    steps = [*why_steps(alerts.history, replace(selection, causes=[worst]), 1), remedy]
+        fix = Step("", ("evictions", period, "--cause", worst, "--explain"), "Show the fix")
+        remedies = [fix, *remedies] if worst in blamed_on("rival") else [replace(fix, style="primary")]
+    steps = [*why_steps(alerts.history, replace(selection, causes=[worst]), 1), *remedies]
     return Alert(Reply(answer, [cause_table(by_cause)], steps), destroying=total.removed > 0)
 
 
@@ -114,7 +118,9 @@ def _lost_overrides(alerts: Alerts, recent: float, since: float) -> Alert | None
     entries = alerts.audit.of_actions(("override lost", "override restored"), since)
     if not entries or entries[0].at < recent:
         return None
-    step = Step("See what it is doing:", ("defrag",), "Show defrag", "primary")
+    operation = alerts.operations.get(entries[0].operation)
+    verb = "preemption" if operation and operation.kind == "preemption" else "defrag"
+    step = Step("See what it is doing:", (verb,), f"Show {verb}", "primary")
     earlier = Bullets([f"Earlier: {entry.text}" for entry in entries[1:4]])
     return Alert(Reply(entries[0].text, [earlier], [step]))
 

@@ -15,6 +15,7 @@ from poolbot.nodes.status import NodeStatus
 from poolbot.nodes.view import closed_by, reason_for
 from poolbot.oncall.sources import DigestSources
 from poolbot.oncall.survey import survey
+from poolbot.overrides.view import describe_override
 from poolbot.policy.view import describe, findings_of
 from poolbot.reply import Block, Bullets, Reply, Step
 from poolbot.reply.errors import PoolbotError
@@ -100,6 +101,9 @@ class Daily:
         )
         lost = f"Core-hours lost: {core_hours(total.core_seconds)} ({usual})"
         yield f"{lost}, in {count(total.evictions, 'eviction')}: {causes}{removed}."
+        if measured := self.sources.history.measured():
+            self.steps.append(Step("For the trade-off:", ("whatif", "retirement"), "What if"))
+            yield f"Retirement time: {measured}."
 
     def _nodes(self) -> Iterator[str]:
         now, statuses = self.sources.clock.now(), self.sources.nodes.recent().statuses
@@ -140,6 +144,10 @@ class Daily:
                     yield f"Defrag's {what}, by {each.owner.name}, ends {self.sources.clock.show(each.until)}."
                 elif each.pause:
                     yield f"Defrag has been paused for {span(self.sources.clock.now() - each.since)}, by {each.owner.name}."
+
+        for wanted in self.sources.pauses.wanted.all():
+            if wanted.pause:
+                yield f"Preemption is {describe_override(wanted.pause, self.sources.clock)}."
 
     def _new_findings(self) -> Iterator[str]:
         policy = self.sources.read_policy()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from poolbot.ads.names import brief, short
-from poolbot.defrag.view import describe_override
+from poolbot.overrides.view import describe_override
 from poolbot.nodes.status import NodeStatus
 from poolbot.nodes.view import closed_by, reason_for, status_table
 from poolbot.oncall.open_operations import open_operations
@@ -23,6 +23,9 @@ def handover(sources: DigestSources) -> Reply:
             f"{each.knob} = {clip(each.value, 80)}, {describe_override(each, sources.clock)}, {span(now - each.since)} ago"
             for wanted in sources.defrags.wanted.all()
             for each in wanted.overrides
+        ],
+        "preemption pause": [
+            f"{each.daemon}: {describe_override(each.pause, sources.clock)}" for each in sources.pauses.wanted.all() if each.pause
         ],
         "open operation": [
             f"{each.id} ({state}): {each.summary}; by {each.requester.name}, {span(now - each.created)} ago"

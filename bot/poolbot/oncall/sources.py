@@ -9,6 +9,7 @@ from poolbot.history.history import History
 from poolbot.nodes.states import Nodes
 from poolbot.oncall.alerts import Alerts
 from poolbot.operations.engine import Operations
+from poolbot.overrides.store import Store
 from poolbot.policy.model import Policy
 from poolbot.runbooks.table import RunbookRuns
 
@@ -23,6 +24,7 @@ class DigestSources:
     read_policy: Callable[[], Policy]
     silenced: Mapping[str, str]  # the rules of `check` that the site leaves out
     alerts: Alerts
+    pauses: Store  # of preemption
 
     @property
     def clock(self) -> Clock:

@@ -25,10 +25,11 @@ def show_status(sources: DigestSources) -> Reply:
         answer = "Nothing that could be read needs a person, but not everything could be read."
     else:
         answer = "Nothing needs a person now."
+    pauses = [wanted.pause for wanted in sources.pauses.wanted.all() if wanted.pause]
     facts = [
         ("Nodes", _nodes(found.nodes) if found.nodes else "unknown"),
         ("Jobs", _jobs(found.queues, now) if found.queues else "unknown"),
-        ("Evictions", _evictions(sources, now)),
+        ("Evictions", _evictions(sources, now) + "".join(f". Preemption is paused by {each.owner.name}" for each in pauses[:1])),
         ("Defrag", _defrag(sources, found.nodes) if found.nodes else "unknown"),
     ]
     blocks: list[Block] = [Bullets(found.lines[1:]), Bullets(found.unknown, "Could not be read"), Facts(facts)]

@@ -9,7 +9,7 @@ from poolbot.classads.expr import Ad, attributes, canonical
 from poolbot.condor_config import Assignment, Note, Place, Value
 from poolbot.condor_config.knobs import RUNTIME_CONFIG, SETTABLE_LIST, Knobs
 from poolbot.defrag.knobs import KNOBS
-from poolbot.eviction.advice import Fix, HostRole
+from poolbot.eviction.advice import Fix, HostRole, Measured
 from poolbot.eviction.fate import Fate
 from poolbot.eviction.guards import GUARD_KNOBS, Policies
 from poolbot.reply.words import agree, count
@@ -124,6 +124,7 @@ class Policy:
     misplaced: Sequence[tuple[Assignment, HostRole]] = ()  # with the role that would read each
 
     partial: bool = False  # the files include others that were not read
+    measured: Measured | None = None
 
     def of(self, *kinds: Kind) -> Iterator[Subject]:
         return (subject for subject in self.subjects if subject.kind in kinds)

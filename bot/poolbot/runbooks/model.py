@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from poolbot.ads.names import expand
+from poolbot.history.causes import causes_meant
 from poolbot.parsing.command_line import split
 from poolbot.parsing.times import parse_duration
 from poolbot.reply.errors import BadUsage
@@ -67,11 +68,20 @@ class RunbookStep(_Part):
     reboots: bool = False
     optional: bool = False
     on_failure: str | None = None
+    if_cause: list[str] = []  # of the last two hours' evictions. "none" is for a time that had none
 
     @field_validator("hook", "wait", "require", "only_when", mode="before")
     @classmethod
     def _in_any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value
+
+    @field_validator("if_cause")
+    @classmethod
+    def _are_causes(cls, names: list[str]) -> list[str]:
+        try:
+            return [cause for name in names for cause in (["none"] if name.lower() == "none" else causes_meant(name))]
+        except BadUsage as error:
+            raise ValueError(str(error)) from None
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:

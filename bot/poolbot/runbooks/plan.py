@@ -18,6 +18,11 @@ from poolbot.reply.errors import BadUsage, PoolError, Refused
 from poolbot.reply.words import clip, did_you_mean, listing, span
 from poolbot.runbooks.change import RunbookPlan, StartRun
 from poolbot.runbooks.conditions import unmet
+from poolbot.history.history import History
+from poolbot.history.intent import Meant
+from poolbot.history.recorder import catch_up
+from poolbot.history.runs_table import Selection
+from poolbot.units import HOUR
 from poolbot.runbooks.model import Runbook, fill, words_of
 from poolbot.runbooks.order import AFTER_EMPTY, expected_seconds, seconds_to_empty
 from poolbot.runbooks.runbooks import Runbooks
@@ -42,6 +47,7 @@ def propose_run(
     runbooks: Runbooks, caller: Caller, name: str, runbook: Runbook, values: dict[str, str], command: Sequence[str]
 ) -> Reply:
     listed, machines, notes = runbooks.nodes.collector.view(), [], []
+    runbook = _for_recent_causes(runbooks.history, runbook)
     _require_hooks(runbooks.hooks.settings, runbook)
     values = values | _globs_resolved(listed, runbook, values)
     if runbook.each:
@@ -79,7 +85,7 @@ def propose_run(
                 previews[index] = replace(preview, data={}, steps=())
     if runbook.each and runbook.each.order == "emptiest":
         changes = (runbooks.operations.load_change(*each.plan) for each in previews.values() if each.plan)
-        to_empty = seconds_to_empty((each.plan for each in changes if isinstance(each, Drain)), runbooks.run_times())
+        to_empty = seconds_to_empty((each.plan for each in changes if isinstance(each, Drain)), runbooks.history.run_times())
         machines.sort(key=lambda machine: to_empty.get(machine, 0))
         seconds = expected_seconds(machines, to_empty, int(fill(runbook.each.at_once, values)))
         clock = runbooks.nodes.clock
@@ -89,6 +95,18 @@ def propose_run(
         )
     plan = RunbookPlan(name, runbook, values, machines, previews, notes, max(roles))
     return runbooks.operations.propose(caller, StartRun(runbooks, plan), command)
+
+
+def _for_recent_causes(history: History, runbook: Runbook) -> Runbook:
+    """Decided now, so that the steps that are confirmed are the ones that are taken."""
+    if not any(step.if_cause for step in runbook.steps):
+        return runbook
+    catch_up(history)
+    now = history.clock.now()
+    causes = set(history.runs.totals(Selection(now - 2 * HOUR, now, meant=[Meant.NO]), "cause")) or {"none"}
+    if steps := [step for step in runbook.steps if not step.if_cause or causes.intersection(step.if_cause)]:
+        return runbook.model_copy(update={"steps": steps})
+    raise Refused(f"No step of this runbook is for the last two hours' evictions ({listing(sorted(causes))}).")
 
 
 def _globs_resolved(listed: CollectorView, runbook: Runbook, values: Mapping[str, str]) -> dict[str, str]:

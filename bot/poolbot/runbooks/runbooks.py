@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from poolbot.drain.settings import DrainSettings
-from poolbot.history.run_times import RunTimes
+from poolbot.history.history import History
 from poolbot.nodes.states import Nodes
 from poolbot.operations.commands import Commands
 from poolbot.operations.engine import Operations
@@ -22,4 +22,4 @@ class Runbooks:
     nodes: Nodes
     database: Database
     drain_limits: DrainSettings
-    run_times: Callable[[], RunTimes]
+    history: History

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from poolbot.defrag.keeper import keep_overrides
+from poolbot.defrag.daemon import keep_overrides
 from poolbot.drain.follow import follow_closed_nodes
 from poolbot.history.recorder import record_evictions, watch_pool
 from poolbot.oncall.alerts import raise_alerts
@@ -15,6 +15,8 @@ from poolbot.oncall.digests import send_due_digests
 from poolbot.reply.errors import PoolbotError
 from poolbot.runbooks.runbooks import Runbooks
 from poolbot.runbooks.runs import advance, unattended
+from poolbot.preemption.negotiator import keep_pauses
+from poolbot.whatif.answers import refresh_advice
 from poolbot.site import Site
 from poolbot.underway import underway
 from poolbot.units import DAY, HOUR
@@ -55,10 +57,12 @@ def tasks(site: Site) -> list[Task]:
         Task("operations", min(poll, 5), site.operations.tend),
         Task("drains", min(poll, 20), partial(follow_closed_nodes, site.drains)),
         Task("overrides", min(poll, 5), partial(keep_overrides, site.defrags)),
+        Task("pauses", min(poll, 5), partial(keep_pauses, site.pauses)),
         Task("pool", poll, partial(watch_pool, site.history, site.nodes)),
         Task(
             "evictions", poll, partial(record_evictions, site.history), limit=6 * HOUR
         ),  # its first round reads months of history
+        Task("advice", poll, partial(refresh_advice, site.history)),
         Task("queues", poll, site.alerts.queues.read),
         Task("alerts", min(poll / 2, 5), partial(raise_alerts, site.alerts)),
         Task("runbooks", 1, partial(_advance_runbooks, site.runbooks)),

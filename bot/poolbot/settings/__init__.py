@@ -9,6 +9,7 @@ from poolbot.access.settings import AccessSettings
 from poolbot.condor.settings import PoolSettings
 from poolbot.defrag.settings import DefragSettings
 from poolbot.drain.settings import DrainSettings
+from poolbot.history.settings import Intended
 from poolbot.oncall.settings import AlertSettings, DigestSettings
 from poolbot.parsing.setting_types import ChannelId, Duration, Location, Section, Zone, seconds_in, setting
 from poolbot.policy.settings import CheckSettings
@@ -74,6 +75,7 @@ class Settings(BaseSettings):
     digests: dict[str, DigestSettings] = setting(
         {}, "Schedules, and the site's own digests: see [On call](on-call.md)."
     )
+    intended: list[Intended] = setting([], "Evictions that the site means: see [What if](what-if.md#intended-evictions).")
     runbook_dir: Location | None = setting(None, "A folder of the site's own runbooks.")
     hooks: dict[str, HookSettings] = setting({}, "Programs that runbooks may run: see [On call](on-call.md).")
 

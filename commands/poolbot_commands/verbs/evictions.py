@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from poolbot.access.people import Role
-from poolbot.ads.names import matcher, means_user, node_of
-from poolbot.history.causes import blamed_on, causes, is_eviction
+from poolbot.ads.names import in_group, matcher, means_user, node_of
+from poolbot.history.causes import causes_meant, blamed_on, causes, is_eviction
 from poolbot.history.log_view import show_log
-from poolbot.history.names import nodes_meant, users_meant
+from poolbot.history.names import members_of, nodes_meant, users_meant
 from poolbot.history.negotiator_log import LoggedPreemption
 from poolbot.history.recorder import record_evictions
 from poolbot.history.runs_table import Selection
@@ -24,6 +24,7 @@ from poolbot_commands.verb import Call, verb
 @verb(Role.VIEWER, terminal_parameters=("log",))
 @click.argument("period", required=False)
 @click.option("--user", metavar="U", help="Only this user's or accounting group's jobs.")
+@click.option("--group", metavar="G", help="Only this accounting group's jobs, with its subgroups'.")
 @click.option("--node", metavar="N", help="Only on these nodes.")
 @click.option("--cause", metavar="C", help="Only this cause. preemption includes all its kinds.")
 @click.option(
@@ -34,13 +35,14 @@ def evictions(
     call: Call,
     period: str | None,
     user: str | None,
+    group: str | None,
     node: str | None,
     cause: str | None,
     explain: bool,
     log: str | None,
 ) -> Reply:
     """Sums up the evictions of the last PERIOD (default 24h) by cause, user and node, and says what was not recorded."""
-    site, chosen = call.site, _causes(cause) if cause else None
+    site, chosen = call.site, causes_meant(cause) if cause else None
     means_node = matcher(node) if node else None
     if log is not None:
         if period:
@@ -50,6 +52,7 @@ def evictions(
             return (
                 (not user or means_user(user, found.victim) or means_user(user, found.winner))
                 and (not means_node or means_node(node_of(found.slot)))
+                and (not group or in_group(group, found.victim) or in_group(group, found.winner))
                 and (not chosen or found.cause in chosen)
             )
 
@@ -62,12 +65,15 @@ def evictions(
     if not site.database.served:
         call.progress("No service is recording, so the schedds are read now.")
         record_evictions(site.history)
+        site.catch_up_on_advice()
     now = site.clock.now()
     start = now - seconds
     users = users_meant(site.history, user) if user else None
+    if group:
+        users = [name for name in members_of(site.history, group) if users is None or name in users]
     on = nodes_meant(site.history, node) if node else None
     scope = "".join(
-        f" {word} {clip(value, 60)}" for word, value in (("of", user), ("on", node), ("by", cause)) if value
+        f" {word} {clip(value, 60)}" for word, value in (("of", user), ("in", group), ("on", node), ("by", cause)) if value
     )
     reply = show_evictions(site.history, Selection(start, now, users, on, chosen), scope, explain=explain)
     polled = min(
@@ -76,11 +82,3 @@ def evictions(
     return replace(reply, footnote=f"Recorded up to {span(now - polled)} ago" if polled else "")
 
 
-def _causes(name: str) -> list[str]:
-    name, known = name.lower().replace("_", "-"), [cause for cause in causes() if is_eviction(cause)]
-    if name not in known:
-        raise BadUsage(
-            f'"{clip(name, 40)}" is not a cause of eviction.{did_you_mean(name, known)}',
-            f"They are {listing(known, 20)}.",
-        )
-    return blamed_on("rival") if name == "preemption" else [name]

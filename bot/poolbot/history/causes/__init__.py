@@ -16,6 +16,8 @@ from poolbot.history.evidence import Case
 from poolbot.history.run import Run
 from poolbot.history.unreported import as_the_node_saw_it
 from poolbot.one_per_file import in_order
+from poolbot.reply.errors import BadUsage
+from poolbot.reply.words import clip, did_you_mean, listing
 
 # A person's command, the job's own files, a limit that it broke, the pool itself, another job, or nothing that can be named.
 Blame = Literal["person", "files", "limit", "pool", "rival", "unclear"]
@@ -71,3 +73,11 @@ def is_interruption(run: Run) -> bool:
 
 def is_eviction(cause: str) -> bool:
     return causes()[cause].blame not in ("person", "files")
+
+
+def causes_meant(typed: str) -> list[str]:
+    """A cause of eviction, as a person names it. "preemption" takes in all its kinds."""
+    name, known = typed.strip().lower().replace("_", "-"), [cause for cause in causes() if is_eviction(cause)]
+    if name not in known:
+        raise BadUsage(f'"{clip(name, 40)}" is not a cause of eviction.{did_you_mean(name, known)}', f"They are {listing(known, 20)}.")
+    return blamed_on("rival") if name == "preemption" else [name]

@@ -1,8 +1,9 @@
-"""A defrag daemon's persistent config, which holds a pause or a lower limit through a restart.
+"""A daemon's persistent config, which holds a pause or a lower limit through a restart.
 
 A runtime value hides a persistent one until the daemon restarts, so only our own record tells what is there.
 """
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -10,7 +11,7 @@ from typing import Literal
 from poolbot.ads.node import Daemon
 from poolbot.condor.pool import Pool
 from poolbot.condor_config.knobs import PERSISTENT_CONFIG, Knobs
-from poolbot.defrag.wanted import UNSURE, Persisted
+from poolbot.overrides.wanted import UNSURE, Persisted
 from poolbot.reply.errors import PoolError, Refused, SettingRefused
 from poolbot.store.documents import Documents
 
@@ -69,7 +70,7 @@ class PersistentConfig:
             return
         if not self.pool.can_persist:
             raise Refused(
-                f"{knob} is in defrag's persistent config, and only condor_config_val can take it out.",
+                f"{knob} is in the persistent config of {self.daemon}, and only condor_config_val can take it out.",
                 "Install HTCondor's tools where poolbot runs, or set pool.condor_config_val.",
             )
         self.note(knob, UNSURE)
@@ -90,7 +91,7 @@ class PersistentConfig:
         held = self.record.values.get(knob)
         self.note(knob, UNSURE)  # first, so that a crash leaves no value that is not on record
         try:
-            self.pool.persist_knob(self.daemon, knob, float(value) if "." in value else int(value))
+            self.pool.persist_knob(self.daemon, knob, json.loads(value.lower()))
         except SettingRefused:
             self.note(knob, held)
             raise

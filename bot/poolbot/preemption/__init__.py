@@ -1,0 +1,1 @@
+"""What can preempt jobs now, and pausing the negotiator's part in that."""

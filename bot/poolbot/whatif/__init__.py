@@ -1,0 +1,1 @@
+"""The recorded past again, under another policy."""
