@@ -71,6 +71,8 @@ def measure():
         with sampling_memory(bot.process.pid) as readings:
             seconds = timed(wait_until, lambda: _backfilled(site), "the backfill", 900)
             yield Row(f"Backfill of {clones.ENDED:,} jobs and {len(evictions):,} evictions", seconds)
+            seconds = timed(wait_until, lambda: site.history.sources.all()[0].every_run_since, "the other runs", 900)
+            yield Row("Then of all their runs, with the wait for the next poll", seconds)
             yield from _history(lab.pool, bot, site, evictions)
             yield from _nodes(lab.pool, bot, hosts)
             yield from _check(lab.pool, bot)

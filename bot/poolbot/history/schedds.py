@@ -107,20 +107,17 @@ def _store_ended_runs(history: History, source: Source, ads: Sequence[Ad]) -> No
     history.every_run.add(run for ad in ads if (run := read_ended_run(ad, source.schedd)))
 
 
-def _record_every_run(history: History, source: Source, back_to: int) -> int:
-    """Returns how far back they are all read. The newest come first, and each page is a new scan from there."""
-    size, before = PAGE * SLIM_PAGES, "true"
-    for _ in range(MOST_PAGES):
-        with _paging:
-            until = f"EpochWriteDate < {back_to}"
-            ads = history.pool.history(daemon_of(source), "runs", before, ENDED_RUN_ATTRIBUTES, limit=size, until=until)
-            _store_ended_runs(history, source, ads)
-            if len(ads) < size:
-                return back_to
-            reached = ads[-1].integer("EpochWriteDate") + OVERLAP
-            del ads  # before the next page arrives
-        before = f"EpochWriteDate <= {reached}"
-    return reached
+def _record_every_run(history: History, source: Source, horizon: int, *, glance_was_all: bool) -> Source:
+    """A first poll leaves the long past to the second, so that evictions can be explained sooner."""
+    if glance_was_all and (source.every_run_since or not source.runs_cursor):
+        return replace(source, every_run_since=source.every_run_since or horizon)
+    if not source.polled:
+        return source
+    back_to = max(source.runs_cursor - OVERLAP, horizon) if source.every_run_since else horizon
+    until = f"EpochWriteDate < {back_to}"
+    pages = _read_all(history, source, "runs", "true", ENDED_RUN_ATTRIBUTES, until, _store_ended_runs)
+    cut_off = [int(page.oldest) for page in pages if page.full]
+    return replace(source, every_run_since=max([source.every_run_since or horizon, *cut_off]))
 
 
 def _record_runs(history: History, source: Source) -> Source:
@@ -140,12 +137,7 @@ def _record_runs(history: History, source: Source) -> Source:
         pages = _read_all(history, source, "runs", wanted, RUN_ATTRIBUTES, until, store_runs)
         cut_off = [page.oldest for page in pages if page.full]
         oldest = min(oldest, max(cut_off) if cut_off else min(page.oldest for page in pages))
-    every_run_since = source.every_run_since or horizon
-    if len(ads) == GLANCE or (cursor and not source.every_run_since):
-        back_to = max(cursor - OVERLAP, horizon) if source.every_run_since else horizon
-        if (reached := _record_every_run(history, source, back_to)) > back_to:
-            every_run_since = reached
-    source = replace(source, every_run_since=every_run_since)
+    source = _record_every_run(history, source, horizon, glance_was_all=len(ads) < GLANCE)
     add_gap = history.observations.add_gap
     if source.epochs_off:
         add_gap(Gap(source.schedd, source.polled, oldest, NO_EPOCHS))
@@ -204,23 +196,29 @@ def _read_all(
     until: str,
     store: Callable[[History, Source, Sequence[Ad]], None],
 ) -> list[_Page]:
-    """Halves a full page by job id. Times would not do: they are out of order, and a mass removal shares one."""
-    pages, shares = [], [(1, 0)]
-    size = PAGE * (SLIM_PAGES if names == ENDING_ATTRIBUTES else 1)
-    for parts, part in shares:
-        share = f"(ClusterId + ProcId) % {parts} == {part} && {wanted}"
+    """Each page is a new scan from the newest record. The next takes what is older or, if that is no less, half by job id.
+
+    Times alone would not do, since a mass removal shares one.
+    """
+    pages, shares = [], [(1, 0, "true")]
+    size = PAGE * (1 if names == RUN_ATTRIBUTES else SLIM_PAGES)
+    clock = "EpochWriteDate" if kind == "runs" else "EnteredCurrentStatus"
+    for parts, part, before in shares:
+        share = f"(ClusterId + ProcId) % {parts} == {part} && {wanted} && {before}"
         with _paging:
             ads = history.pool.history(daemon_of(source), kind, share, names, limit=size, until=until)
             store(history, source, ads)
-            full, oldest = (
-                len(ads) == size,
-                min((ad.integer("EpochWriteDate") for ad in ads), default=history.clock.now()),
-            )
+            times = [ad.integer(clock) for ad in ads]
             del ads  # before the next page arrives
-        halve = full and parts < MOST_PAGES
-        if halve:
-            shares += [(2 * parts, part), (2 * parts, part + parts)]
-        pages.append(_Page(oldest, full and not halve))
+        # A job that was left in the queue is written long after its time, so one record does not show how far this got.
+        reached = max(times[-size // 10 :], default=0) + OVERLAP
+        more = []
+        if len(times) == size and sum(time > reached for time in times) > size / 2:
+            more = [(parts, part, f"({clock} > {reached}) =!= true")] if len(shares) < MOST_PAGES * parts else []
+        elif len(times) == size and parts < MOST_PAGES:
+            more = [(2 * parts, part, before), (2 * parts, part + parts, before)]
+        shares += more
+        pages.append(_Page(min(times, default=history.clock.now()), len(times) == size and not more))
     return pages
 
 

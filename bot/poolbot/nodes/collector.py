@@ -26,7 +26,7 @@ from poolbot.store.database import Database
 NODE_ATTRIBUTES = attributes(
     "Name Machine MyAddress DaemonStartTime DaemonLastReconfigTime PartitionableSlot TotalCpus Cpus State Activity",
     "SlotID NumDynamicSlots ChildActivity Draining DrainReason DrainingRequestId LastDrainStartTime",
-    "LastHeardFrom Offline Start GPUs TotalGPUs",
+    "LastHeardFrom ClassAdLifetime Offline Start GPUs TotalGPUs",
     *TRANSIENT_ATTRIBUTES,
 )
 _DAEMON_ATTRIBUTES = attributes("Name Machine MyAddress DaemonStartTime MyCurrentTime")

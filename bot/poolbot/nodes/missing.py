@@ -9,13 +9,14 @@ from poolbot.nodes.status import Cause, NodeStatus
 from poolbot.parallel import ask_each
 from poolbot.reply.errors import DaemonDead, DaemonHung, PoolError
 
-_OVERDUE = 360  # a node reports every five minutes
+_OVERDUE = 360  # a node reports every five minutes, unless its ad asks the collector to keep it for longer than 15
 MOST_ASKED = 64  # in one poll, since each host that is off takes a whole timeout
 
 
 def is_overdue(node: Node, now: float) -> bool:
     """An offline ad stands for a node that sleeps on purpose."""
-    return 0 < node.last_heard < now - _OVERDUE and not node.slots[0].flag("Offline")
+    slot = node.slots[0]
+    return 0 < node.last_heard < now - max(_OVERDUE, 0.4 * slot.integer("ClassAdLifetime")) and not slot.flag("Offline")
 
 
 def is_down(listed: CollectorView, name: str, error: PoolError, now: float) -> bool:

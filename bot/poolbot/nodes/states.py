@@ -113,7 +113,7 @@ class Nodes:
         )
         silent = {name: str(error) for name, error in live.items() if isinstance(error, PoolError)}
         if silent.keys() >= set(overdue[:MOST_ASKED]) - ours.keys():  # then the rest are taken to be like those
-            silent |= {name: "It has stopped reporting." for name in overdue[MOST_ASKED:] if name not in live}
+            silent |= {name: "it has stopped reporting" for name in overdue[MOST_ASKED:] if name not in live}
 
         def status(name: str) -> NodeStatus:
             closed = ours.get(name)
