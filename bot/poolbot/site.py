@@ -32,19 +32,19 @@ lazy from poolbot.operations.change import Change
 lazy from poolbot.operations.engine import Operations
 lazy from poolbot.operations.outbox import Outbox
 lazy from poolbot.overrides.store import Store
-lazy from poolbot.preemption.change import PreemptionChange
-lazy from poolbot.preemption.plan import PREEMPTION_PLAN
-lazy from poolbot.whatif.answers import refresh_advice, try_defrag_values
-lazy from poolbot.whatif.view import looking_back
 lazy from poolbot.policy.from_pool import read_pool
 lazy from poolbot.policy.model import Policy
 lazy from poolbot.policy.rules import knobs_of
+lazy from poolbot.preemption.change import PreemptionChange
+lazy from poolbot.preemption.plan import PREEMPTION_PLAN
 lazy from poolbot.runbooks.change import RUNBOOK_PLAN, StartRun
 lazy from poolbot.runbooks.hooks import Hooks
 lazy from poolbot.runbooks.library import Library
 lazy from poolbot.runbooks.runbooks import Runbooks
 lazy from poolbot.runbooks.table import RunbookRuns
 lazy from poolbot.store.database import Database
+lazy from poolbot.whatif.answers import refresh_advice, try_defrag_values
+lazy from poolbot.whatif.view import looking_back
 
 
 class _part[Part]:  # noqa: N801 - a decorator, like property
@@ -105,7 +105,9 @@ class Site:
 
     @_part
     def history(self) -> History:
-        return History(self.database, self.nodes.collector, self.settings.keep, lambda kind: knobs_of(kind), self.settings.intended)
+        return History(
+            self.database, self.nodes.collector, self.settings.keep, lambda kind: knobs_of(kind), self.settings.intended
+        )
 
     @_part
     def drains(self) -> Drains:
@@ -128,7 +130,9 @@ class Site:
 
     @_part
     def pauses(self) -> Store:
-        return Store("preemption", self.nodes, self.operations, self.database, self.settings.drain.second_operator_above)
+        return Store(
+            "preemption", self.nodes, self.operations, self.database, self.settings.drain.second_operator_above
+        )
 
     @_part
     def library(self) -> Library:
@@ -146,14 +150,7 @@ class Site:
     def runbooks(self) -> Runbooks:
         limits = self.settings.drain
         return Runbooks(
-            self.runs,
-            self.hooks,
-            self.commands,
-            self.operations,
-            self.nodes,
-            self.database,
-            limits,
-            self.history.run_times,
+            self.runs, self.hooks, self.commands, self.operations, self.nodes, self.database, limits, self.history
         )
 
     @_part
@@ -164,7 +161,15 @@ class Site:
     def sources(self) -> DigestSources:
         silence = self.settings.check.silence
         return DigestSources(
-            self.nodes, self.history, self.defrags, self.operations, self.runs, self.read_policy, silence, self.alerts, self.pauses
+            self.nodes,
+            self.history,
+            self.defrags,
+            self.operations,
+            self.runs,
+            self.read_policy,
+            silence,
+            self.alerts,
+            self.pauses,
         )
 
     @_part

@@ -32,9 +32,9 @@ def _drain(option):
         wait_until(lambda: all(Event.STARTED in job.events() for job in jobs), "the node to fill")
         began = int(time.time())
         lab.admin().do(f"drain {host.name} power cut --by {DEADLINE}s {option}")
-        for seconds, declared in ((600, ""), (20, 30), (10, 20)):
+        for user, seconds, declared in (("long", 600, ""), ("medium", 20, 30), ("short", 10, 20)):
             line = f"allowed_execute_duration = {declared}" if declared else ""
-            jobs += lab.pool.submit(count=30, seconds=seconds, lines=line)
+            jobs += lab.pool.submit(count=30, user=user, seconds=seconds, lines=line)
         await_clock(began + DEADLINE)
         assert not lab.pool.run("condor_q", "-run", "-af", "ProcId")
         times = lab.pool.run("condor_history", "-af", "JobCurrentStartDate", "CompletionDate").splitlines()

@@ -54,7 +54,7 @@ def measure(pool_name, lab, bot, scene):
     for _ in range(ROUNDS):
         time.sleep(3)  # for the channel to get what the terminal did, which would be taken for an answer
         for say in typists:
-            for topic in (_questions, _drains, _defrag, _runbooks):
+            for topic in (_questions, _drains, _defrag, _preemption, _runbooks):
                 topic(say, scene)
         _terminal_only(typists[1], scene, lab.folder / "site")
 
@@ -76,6 +76,9 @@ def _questions(say, scene):
     say("status", "Evictions")
     say("nodes forget NODE", "still lists", NODE=scene.idle)
     say("jobs", " running")
+    say("whatif retirement=24h", "in the last 30 d")
+    say("whatif retirement", "retirement time")
+    say("preemption", "In the last 7 d")
     job = random.choice(scene.evicted)
     say("why JOB", f"Job {job} was evicted", JOB=job)
     say("why CLUSTER", "evicted", CLUSTER=job.partition(".")[0])
@@ -113,6 +116,12 @@ def _defrag(say, _scene):
     say.admin.do("defrag reset --evict")
     say("defrag settable add rank", "which of defrag's knobs are settable", posts=True)
     say("defrag settable remove whole", "which of defrag's knobs are settable", posts=True)
+
+
+def _preemption(say, _scene):
+    say.change("preemption pause", "preempts no job", "Preemption is paused.")
+    say("preemption resume --evict", "After this change", posts=True)
+    say.admin.do("preemption resume --evict")
 
 
 def _runbooks(say, scene):

@@ -58,6 +58,8 @@ from poolbot.site import Site
 from poolbot.settings import Settings
 from poolbot.history.runs_table import Selection
 
+pytestmark = pytest.mark.slow
+
 with Site(Settings(), lambda _: None) as site:
     site.history.runs.add([Run(JobId(1, 0, "ap"), 1, "slot1@wn1", "someone", 100, 200, 1, 1016)])
     diagnose_stored(site.history)

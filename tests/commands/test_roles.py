@@ -14,7 +14,8 @@ VERBS = {
     "viewer": "check | defrag | defrag settable | digest | doctor | evictions | explain | help | jobs | log | nodes | ops"
     " | runbook list | runbook show maintenance | preemption | status | whatif retirement=1h | why 1.0",
     "operator": "defrag set concurrent=3 | defrag edit | defrag pause | defrag resume | defrag reset | drain wn1 test"
-    " | preemption pause | preemption resume | nodes forget wn9 | undrain wn2 | ops confirm aaaaaaa | ops cancel aaaaaaa | ops pause aaaaaaa | ops resume aaaaaaa"
+    " | preemption pause | preemption resume | nodes forget wn9"
+    " | undrain wn2 | ops confirm aaaaaaa | ops cancel aaaaaaa | ops pause aaaaaaa | ops resume aaaaaaa"
     " | runbook run maintenance nodes=wn1 reason=test",
     "admin": "defrag settable add DEFRAG_RANK | defrag settable remove DEFRAG_MAX_WHOLE_MACHINES",
     "terminal": "demo | serve | setup | ops wait aaaaaaa",

@@ -106,6 +106,8 @@ def test_the_program_never_imports_the_bindings():
     script = """
 import sys
 from poolbot_commands import catalog, grammar, shell
+
+pytestmark = pytest.mark.slow
 for name in catalog.catalog():
     grammar.verbs_of(name)
 print([name for name in sys.modules if name.startswith("htcondor2")])

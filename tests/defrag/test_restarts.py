@@ -5,8 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from poolbot.defrag.daemon import Defrag, find_daemon
-from poolbot.defrag.daemon import keep_overrides
+from poolbot.defrag.daemon import Defrag, find_daemon, keep_overrides
 from poolbot.reply.errors import PoolError
 from poolbot.store.database import Database
 from poolbot_sandbox.stage import REMOVE_IF_EVICTED

@@ -11,8 +11,8 @@ from poolbot.defrag.escalation import escalations, ways_to_evict_more
 from poolbot.defrag.knobs import KNOBS, find_knob, safe_value
 from poolbot.defrag.reach import least_time, out_of_reach
 from poolbot.defrag.wanted import lasting
-from poolbot.overrides.wanted import Override, Wanted
 from poolbot.eviction.advice import grant_retirement
+from poolbot.overrides.wanted import Override, Wanted
 from poolbot.reply.errors import BadUsage
 
 PIECES = [

@@ -12,6 +12,7 @@ _VACATES = {
     "kill": (1010, "Claim vacated by the administrator", "StartdVacateCommand"),
     "preempt": (1011, "PREEMPT expression evaluated to True", "StartdPreemptExpression"),
     "shutdown": (1013, "Startd was shutdown", "StartdShutdown"),
+    "priority": (1019, "Preempted for a Priority user", "StartdPreemptingClaimUserPrio"),
     "drain": (1014, "Startd was draining", "StartdDraining"),
     "lost": (1008, "Job disconnected too long: JobLeaseDuration expired", "ReconnectFailed"),
 }

@@ -206,7 +206,7 @@ def test_a_storm_near_the_limit_is_one_thread_and_ends_only_as_far_as_could_be_r
         now, first = int(rig.now), len(healthy.history.runs.undiagnosed(100, -1)) + 1
         ids = range(first, first + evictions)
         healthy.history.runs.add([Run(JobId(n, 0, "ap"), 1, "slot1@wn1", "u", now - HOUR, now, 1, 1014) for n in ids])
-        healthy.history.runs.put_diagnoses((99, "defrag", True, removed, n) for n in ids)
+        healthy.history.runs.put_diagnoses((99, "defrag", True, removed, 0, n) for n in ids)
         healthy.history.sources.put("ap", Source("ap", polled=rig.now - 60 * bool(error), error=error))
         alerts.raise_alerts(healthy.alerts)
 
@@ -241,7 +241,7 @@ def test_evictions_that_are_recorded_after_the_window_raise_one_alert(rig, healt
         [Run(JobId(n, 0, "ap"), 1, "slot1@wn1", "u", end - HOUR, end, 1, 1014) for n, end in ends.items()]
     )
     alerts.raise_alerts(healthy.alerts)  # before their causes are known
-    healthy.history.runs.put_diagnoses((99, "defrag", True, removed, n) for n in ends)
+    healthy.history.runs.put_diagnoses((99, "defrag", True, removed, 0, n) for n in ends)
     for _ in range(2):
         rig.now += 5
         alerts.raise_alerts(healthy.alerts)

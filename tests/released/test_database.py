@@ -22,6 +22,8 @@ from tests.lab import Lab
 from tests.released.loader import RELEASE, STOPPED, dead_port, install, restore, sent_messages
 from tests.support import finish_unharmed, press
 
+pytestmark = pytest.mark.slow
+
 MINUTE, HOUR = 60, 3600
 DUE = 1799223243  # wn1's deadline. The pause and the override end within two seconds of it
 CONCURRENT, RATE = "DEFRAG_MAX_CONCURRENT_DRAINING", "DEFRAG_DRAINING_MACHINES_PER_HOUR"

@@ -72,4 +72,4 @@ def test_names_in_any_case_and_a_flag_written_as_a_boolean(load):
 def test_a_mistake_in_one_file_does_not_stop_another_runbook(tmp_path):
     (tmp_path / "half-written.toml").write_text("description = ")
     with Site(Settings(runbook_dir=tmp_path), Grammar) as site:
-        assert site.library.find("Mass-Eviction").steps[0].run == "defrag pause --cancel-drains"
+        assert site.library.find("Mass-Eviction").steps[1].run == "defrag pause --cancel-drains"

@@ -28,6 +28,8 @@ from poolbot_commands.grammar import Grammar
 from poolbot_sandbox.slack import ADMIN, BOT, OPS, OUTSIDER, PRIVATE, VIEWER, NoAck, NotPossible, SlackSimulator
 from tests.fake.clock import SetClock
 
+pytestmark = pytest.mark.slow
+
 
 def plain(text):
     return {"type": "plain_text", "text": text}

@@ -20,6 +20,8 @@ from poolbot.units import DAY
 from poolbot_commands.grammar import Grammar
 from poolbot_sandbox.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def rig(tmp_path, monkeypatch):

@@ -23,6 +23,8 @@ from poolbot_commands.grammar import Grammar
 from poolbot_sandbox.slack import VIEWER, SlackSimulator
 from poolbot_sandbox.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_full_queue_answers_busy_and_then_takes_work_again(tmp_path, monkeypatch):
     monkeypatch.setattr(requests, "MOST_WAITING", 2)

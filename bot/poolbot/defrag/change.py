@@ -16,13 +16,13 @@ from poolbot.defrag.plan import Plan
 from poolbot.defrag.preview import Previewer
 from poolbot.defrag.requests import Asking
 from poolbot.defrag.stored import DEFRAG_PLAN
-from poolbot.overrides.wanted import Wanted
 from poolbot.eviction.prediction import HeavyLoss, heavy_loss
 from poolbot.operations.change import Change, Command, Report, Unforeseen
 from poolbot.operations.model import Operation, Result
+from poolbot.overrides.wanted import Wanted
 from poolbot.reply import Reply, Step
 from poolbot.reply.errors import Refused
-from poolbot.reply.words import clip, listing
+from poolbot.reply.words import listing
 
 
 def propose_defrag(

@@ -1,35 +1,23 @@
 """The defrag daemons, as daemons whose knobs poolbot overrides."""
 
-from poolbot.defrag.cycle import Tuning
-from poolbot.defrag.escalation import escalations, ways_to_evict_more
-from poolbot.defrag.wanted import applied, lasting
-from poolbot.overrides.daemon import Overridden
-from poolbot.overrides.keeper import keep_all
-from poolbot.reply import Step
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-
 from poolbot.ads.drain_reason import defrag_reason
 from poolbot.ads.names import spellings
 from poolbot.ads.node import Daemon
 from poolbot.condor_config.knobs import PERSISTENT_CONFIG, RUNTIME_CONFIG, SETTABLE_LIST, Knobs
+from poolbot.defrag.cycle import Tuning
 from poolbot.defrag.defrags import Defrags
+from poolbot.defrag.escalation import escalations, ways_to_evict_more
 from poolbot.defrag.knobs import KNOBS
-from poolbot.overrides.persistent import Obstacle, PersistentConfig
 from poolbot.defrag.settable import DEFRAGS_LIST
-from poolbot.overrides.wanted import Wanted
+from poolbot.defrag.wanted import applied, lasting
 from poolbot.nodes.collector import CollectorView
-from poolbot.reply.errors import (
-    BadUsage,
-    DaemonDenied,
-    NotFound,
-    OutcomeUnknown,
-    PoolbotError,
-    PoolError,
-    Refused,
-    SettingRefused,
-)
+from poolbot.overrides.daemon import Overridden
+from poolbot.overrides.keeper import keep_all
+from poolbot.overrides.wanted import Wanted
+from poolbot.reply import Step
+from poolbot.reply.errors import BadUsage, NotFound
 from poolbot.reply.words import clip, listing
+
 
 class Defrag(Overridden[Defrags]):
     title, verb, off = "Defrag", "defrag", "0"

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from poolbot.defrag.escalation import Escalation
-from poolbot.overrides.persistent import Obstacle
 from poolbot.defrag.preview import Preview
 from poolbot.defrag.settable import DEFRAGS_LIST
+from poolbot.overrides.persistent import Obstacle
 from poolbot.overrides.wanted import Override, Wanted
 
 

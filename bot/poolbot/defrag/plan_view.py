@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from poolbot.clock import Clock
 from poolbot.defrag import view
 from poolbot.defrag.knobs import KNOBS
-from poolbot.overrides.view import IF_NOT_RESTARTED, TO_MAKE_IT_LAST, describe_override
-from poolbot.overrides.persistent import Obstacle
 from poolbot.defrag.plan import Plan
 from poolbot.defrag.preview import Preview
 from poolbot.eviction.prediction import eviction_table
 from poolbot.operations.model import Result
+from poolbot.overrides.persistent import Obstacle
+from poolbot.overrides.view import IF_NOT_RESTARTED, TO_MAKE_IT_LAST, describe_override
 from poolbot.reply import Block, Bullets, Code, Facts, Reply, Step, Tone
 from poolbot.reply.words import clip, listing
 

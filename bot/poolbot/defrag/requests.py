@@ -94,5 +94,3 @@ class Asking:
         now = self.defrag.defrags.clock.now()
         underneath = self.present.underneath.get(knob, self.live[knob])
         return Override(knob, value, underneath, self.caller, now, now + self.seconds if self.seconds else None, pause)
-
-

@@ -9,11 +9,11 @@ from poolbot.defrag.daemon import Defrag
 from poolbot.defrag.demand import multicore_demand
 from poolbot.defrag.knobs import KNOBS
 from poolbot.defrag.preview import Preview, Previewer
-from poolbot.overrides.view import describe_override
-from poolbot.overrides.wanted import Wanted
 from poolbot.history.history import History
 from poolbot.history.runs_table import Selection, Total
 from poolbot.history.schedds import recorded_gaps
+from poolbot.overrides.view import describe_override
+from poolbot.overrides.wanted import Wanted
 from poolbot.reply import Block, Facts, Reply, Step, Table, Tone
 from poolbot.reply.words import clip, core_hours, count
 from poolbot.units import DAY

@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 
 from poolbot.ads.names import brief, short
-from poolbot.clock import Clock
 from poolbot.defrag.escalation import Escalation
-from poolbot.overrides.persistent import Obstacle
 from poolbot.defrag.preview import Preview
-from poolbot.overrides.wanted import Override
 from poolbot.eviction.prediction import harm
 from poolbot.reply.words import count, listing
 
@@ -71,5 +68,3 @@ def consequence(preview: Preview) -> str:
     if not preview.picks:
         return f"drains nothing for now, because {preview.idle}"
     return f"drains {count(len(preview.picks), 'node')} next, and evicts no job soon"
-
-

@@ -50,7 +50,9 @@ class EveryRun:
         return self._query(sql, most, Outcome.SUCCEEDED, Outcome.INTERRUPTED)
 
     def count(self, since: float, most: int) -> int:
-        return int(self._query("SELECT count(*) FROM (SELECT 1 FROM every_run WHERE ended >= ? LIMIT ?)", since, most)[0][0])
+        return int(
+            self._query("SELECT count(*) FROM (SELECT 1 FROM every_run WHERE ended >= ? LIMIT ?)", since, most)[0][0]
+        )
 
     def names(self, kind: Kind) -> list[str]:
         return [name for (name,) in self._query("SELECT name FROM names WHERE kind = ?", kind)]
@@ -62,7 +64,8 @@ class EveryRun:
             if names is not None:
                 clauses += f" AND {column} IN (SELECT value FROM json_each(?))"  # noqa: S608
                 values.append(json.dumps(list(self._ids(column, names).values())))
-        by_run = f"SELECT user, seconds * cpus AS cores, seconds * gpus AS gpus FROM every_run WHERE ended >= ? AND ended < ?{clauses}"  # noqa: S608
+        used = "seconds * cpus AS cores, seconds * gpus AS gpus"
+        by_run = f"SELECT user, {used} FROM every_run WHERE ended >= ? AND ended < ?{clauses}"  # noqa: S608
         by_hour = f"SELECT user, core_seconds, gpu_seconds FROM delivered WHERE hour >= ? AND hour < ?{clauses}"  # noqa: S608
         before = math.floor(selection.end) + 1
         first, last = math.ceil(selection.start / HOUR), math.floor(before / HOUR)

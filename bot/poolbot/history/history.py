@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from poolbot.eviction.advice import Measured
 from poolbot.history.coverage import Source
 from poolbot.history.every_run import EveryRun
-from poolbot.eviction.advice import Measured
 from poolbot.history.intent import Intentions
-from poolbot.history.replayable_table import Replayables
-from poolbot.history.settings import Intended
 from poolbot.history.observations import Observations
+from poolbot.history.replayable_table import Replayables
 from poolbot.history.run_times import RUNS_CONSULTED, RunTimes
 from poolbot.history.runs_table import Runs
+from poolbot.history.settings import Intended
 from poolbot.nodes.collector import Collector
 from poolbot.store.database import Database
 from poolbot.store.documents import Documents

@@ -7,10 +7,10 @@ from poolbot.history import daemons
 from poolbot.history.causes import diagnose, is_eviction, rules_version
 from poolbot.history.evidence import Case
 from poolbot.history.failing_watch import note_failing_nodes
-from poolbot.history.intent import Meant
-from poolbot.history.replayable import replayable, waits_for_retirement
 from poolbot.history.history import History
+from poolbot.history.intent import Meant
 from poolbot.history.investigate import investigate
+from poolbot.history.replayable import replayable, waits_for_retirement
 from poolbot.history.run import Actor
 from poolbot.history.runs_table import StoredRun
 from poolbot.history.schedds import record_schedds

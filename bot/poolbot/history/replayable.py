@@ -47,13 +47,17 @@ def replayable(case: Case, run_id: int, cause: str, *, removed: bool) -> Replaya
     granted = retirement_time(slot, job, drain.reason if drain else "") if known else None
     notice = began if run.started <= began <= run.ended else run.ended
     figures = run.started, notice, run.cpus, run.core_seconds_lost, removed
-    return Replayable(run.ended, run_id, run.node, run.user, cause, *figures, granted, own, *vacate_limits(slot, job), _needed(case))
+    return Replayable(
+        run.ended, run_id, run.node, run.user, cause, *figures, granted, own, *vacate_limits(slot, job), _needed(case)
+    )
 
 
 def _slot(case: Case) -> Ad:
     """Until the node has been asked about this run, its recorded config will do."""
     names = (RETIREMENT, "MachineMaxVacateTime")
-    return Ad({}).updated({name: expression(case.startd[name]) for name in names if canonical(case.startd[name])} | case.slot.values)
+    return Ad({}).updated(
+        {name: expression(case.startd[name]) for name in names if canonical(case.startd[name])} | case.slot.values
+    )
 
 
 def _needed(case: Case) -> float | None:

@@ -44,7 +44,9 @@ class Replayables:
             return []
         with self._database.transaction():
             query = self._database.query
-            query("CREATE TEMP TABLE asked (node INTEGER, began INTEGER, name TEXT, PRIMARY KEY (node, began)) WITHOUT ROWID")
+            query(
+                "CREATE TEMP TABLE asked (node INTEGER, began INTEGER, name TEXT, PRIMARY KEY (node, began)) WITHOUT ROWID"
+            )
             fill = "INSERT OR IGNORE INTO asked SELECT id, ?2, name FROM names WHERE kind = 'node' AND name = ?1"
             self._database.execute_many(fill, drains)
             sql = """SELECT name, began, ended - seconds, ended, cpus FROM every_run CROSS JOIN asked

@@ -29,7 +29,9 @@ def read_report(history: History, selection: Selection) -> Report:
         lost, given = by_group.get(group, (Total(), 0))
         by_group[group] = lost + by_user.get(user, Total()), given + delivered.get(user, Delivered()).core_seconds
     earlier = replace(selection, start=2 * selection.start - selection.end, end=selection.start - 1e-3)
-    whole = earlier.start >= history.clock.now() - history.keep and not recorded_gaps(history, earlier.start, earlier.end)
+    whole = earlier.start >= history.clock.now() - history.keep and not recorded_gaps(
+        history, earlier.start, earlier.end
+    )
     return Report(
         by_user=by_user,
         delivered=Delivered(*map(sum, zip(*delivered.values(), strict=True))),

@@ -21,7 +21,9 @@ class Lengths:
             if finished:
                 self._times.append(seconds)
                 self._beyond.append(self._beyond[-1] * (1 - 1 / (len(ordered) - index)))
-        steps = (share * (end - start) for share, start, end in zip(self._beyond, self._times, self._times[1:], strict=False))
+        steps = (
+            share * (end - start) for share, start, end in zip(self._beyond, self._times, self._times[1:], strict=False)
+        )
         self._areas = [0.0, *accumulate(steps)]
 
     def knows(self, age: float) -> bool:

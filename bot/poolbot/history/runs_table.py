@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from operator import add, attrgetter
 from typing import Any, Literal
 
@@ -85,7 +85,16 @@ class Runs:
                  gpu_seconds, look_again) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)"""
         for start in range(0, len(runs), _BATCH):
             rows = [
-                (*_key(run.job), run.number, run.node, run.user, run.ended, run.core_seconds_lost, RUN.dump(run), run.gpus * run.seconds_lost)
+                (
+                    *_key(run.job),
+                    run.number,
+                    run.node,
+                    run.user,
+                    run.ended,
+                    run.core_seconds_lost,
+                    RUN.dump(run),
+                    run.gpus * run.seconds_lost,
+                )
                 for run in runs[start : start + _BATCH]
             ]
             self._database.execute_many(sql, rows)

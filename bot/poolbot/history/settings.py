@@ -6,7 +6,6 @@ from pydantic import AfterValidator, Field
 
 from poolbot.parsing.setting_types import Section
 from poolbot.reply.errors import BadUsage
-
 lazy from poolbot.ads.names import choices  # these two load much, and most sites mark nothing
 lazy from poolbot.history.causes import causes_meant
 

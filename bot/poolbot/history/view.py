@@ -1,9 +1,9 @@
 """Evictions over a period, in words."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from dataclasses import asdict, replace
 from datetime import datetime
+from itertools import islice
 
 from poolbot.ads.names import short
 from poolbot.clock import Clock
@@ -42,7 +42,11 @@ def show_evictions(history: History, selection: Selection, scope: str = "", *, e
         "core_hours_lost_before": report.before.core_seconds / 3600 if report.before else None,
         "intended": report.intended.evictions,
         "by_group": {
-            group: {"evictions": lost.evictions, "core_hours_lost": lost.core_seconds / 3600, "core_hours_delivered": given / 3600}
+            group: {
+                "evictions": lost.evictions,
+                "core_hours_lost": lost.core_seconds / 3600,
+                "core_hours_delivered": given / 3600,
+            }
             for group, (lost, given) in report.by_group.items()
         },
         "removed_for_good": total.removed,
@@ -93,15 +97,24 @@ def show_evictions(history: History, selection: Selection, scope: str = "", *, e
 def _in_proportion(report: Report, total: Total, selection: Selection) -> Iterator[tuple[str, str]]:
     given = report.delivered
     if given.core_seconds and report.delivered_since <= selection.start:
-        yield "Share lost", f"{_share(total.core_seconds, given.core_seconds)} of {core_hours(given.core_seconds)} core-hours delivered"
+        yield (
+            "Share lost",
+            f"{_share(total.core_seconds, given.core_seconds)} of {core_hours(given.core_seconds)} core-hours delivered",
+        )
     if given.gpu_seconds or total.gpu_seconds:
         yield "GPU-hours", f"{core_hours(total.gpu_seconds)} lost, of {core_hours(given.gpu_seconds)} delivered"
     if before := report.before:
         change = total.core_seconds / before.core_seconds - 1 if before.core_seconds else None
         trend = "" if change is None else f"{'Up' if change >= 0 else 'Down'} {abs(change):.0%}, from "
-        yield "Period before", f"{trend}{core_hours(before.core_seconds)} core-hours lost in {count(before.evictions, 'eviction')}"
+        yield (
+            "Period before",
+            f"{trend}{core_hours(before.core_seconds)} core-hours lost in {count(before.evictions, 'eviction')}",
+        )
     if (meant := report.intended).evictions:
-        yield "Intended, and not counted", f"{count(meant.evictions, 'eviction')}, {core_hours(meant.core_seconds)} core-hours"
+        yield (
+            "Intended, and not counted",
+            f"{count(meant.evictions, 'eviction')}, {core_hours(meant.core_seconds)} core-hours",
+        )
 
 
 def _share(part: float, whole: float) -> str:
@@ -110,7 +123,13 @@ def _share(part: float, whole: float) -> str:
 
 def _group_table(report: Report) -> Table:
     rows = [
-        (group, f"{lost.evictions:,}", core_hours(lost.core_seconds), core_hours(given), _share(lost.core_seconds, given))
+        (
+            group,
+            f"{lost.evictions:,}",
+            core_hours(lost.core_seconds),
+            core_hours(given),
+            _share(lost.core_seconds, given),
+        )
         for group, (lost, given) in report.by_group.items()
     ]
     return Table(("Group", "Evictions", "Core-hours lost", "Delivered", "Share lost"), rows)

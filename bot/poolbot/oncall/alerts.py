@@ -8,7 +8,6 @@ from poolbot.ads.names import brief, short
 from poolbot.history.causes import blamed_on
 from poolbot.history.history import History
 from poolbot.history.intent import Meant
-from poolbot.operations.tables import OperationsTable
 from poolbot.history.runs_table import Selection, Total
 from poolbot.history.schedds import recorded_gaps
 from poolbot.history.view import cause_table, describe_gaps, why_steps
@@ -20,6 +19,7 @@ from poolbot.oncall.settings import AlertSettings
 from poolbot.oncall.tables import incidents_in, marks_in
 from poolbot.operations.audit import Audit
 from poolbot.operations.outbox import Outbox
+from poolbot.operations.tables import OperationsTable
 from poolbot.reply import Bullets, Reply, Step, Tone
 from poolbot.reply.errors import PoolError
 from poolbot.reply.words import agree, core_hours, count, span

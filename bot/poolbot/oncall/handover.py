@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from poolbot.ads.names import brief, short
-from poolbot.overrides.view import describe_override
 from poolbot.nodes.status import NodeStatus
 from poolbot.nodes.view import closed_by, reason_for, status_table
 from poolbot.oncall.open_operations import open_operations
 from poolbot.oncall.sources import DigestSources
 from poolbot.oncall.survey import survey
+from poolbot.overrides.view import describe_override
 from poolbot.reply import Block, Bullets, Reply, Step, Tone
 from poolbot.reply.words import agree, clip, count, listing, span
 
@@ -25,7 +25,9 @@ def handover(sources: DigestSources) -> Reply:
             for each in wanted.overrides
         ],
         "preemption pause": [
-            f"{each.daemon}: {describe_override(each.pause, sources.clock)}" for each in sources.pauses.wanted.all() if each.pause
+            f"{each.daemon}: {describe_override(each.pause, sources.clock)}"
+            for each in sources.pauses.wanted.all()
+            if each.pause
         ],
         "open operation": [
             f"{each.id} ({state}): {each.summary}; by {each.requester.name}, {span(now - each.created)} ago"

@@ -29,7 +29,10 @@ def show_status(sources: DigestSources) -> Reply:
     facts = [
         ("Nodes", _nodes(found.nodes) if found.nodes else "unknown"),
         ("Jobs", _jobs(found.queues, now) if found.queues else "unknown"),
-        ("Evictions", _evictions(sources, now) + "".join(f". Preemption is paused by {each.owner.name}" for each in pauses[:1])),
+        (
+            "Evictions",
+            _evictions(sources, now) + "".join(f". Preemption is paused by {each.owner.name}" for each in pauses[:1]),
+        ),
         ("Defrag", _defrag(sources, found.nodes) if found.nodes else "unknown"),
     ]
     blocks: list[Block] = [Bullets(found.lines[1:]), Bullets(found.unknown, "Could not be read"), Facts(facts)]

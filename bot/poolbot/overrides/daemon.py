@@ -2,29 +2,17 @@
 
 import contextlib
 from abc import ABC, abstractmethod
-from typing import ClassVar
-from poolbot.overrides.store import Store
-from poolbot.reply import Step
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
-from poolbot.ads.drain_reason import defrag_reason
-from poolbot.ads.names import spellings
 from poolbot.ads.node import Daemon
-from poolbot.condor_config.knobs import PERSISTENT_CONFIG, RUNTIME_CONFIG, SETTABLE_LIST, Knobs
+from poolbot.condor_config.knobs import RUNTIME_CONFIG, Knobs
 from poolbot.overrides.persistent import Obstacle, PersistentConfig
+from poolbot.overrides.store import Store
 from poolbot.overrides.wanted import Wanted
-from poolbot.nodes.collector import CollectorView
-from poolbot.reply.errors import (
-    BadUsage,
-    DaemonDenied,
-    NotFound,
-    OutcomeUnknown,
-    PoolbotError,
-    PoolError,
-    Refused,
-    SettingRefused,
-)
+from poolbot.reply import Step
+from poolbot.reply.errors import DaemonDenied, OutcomeUnknown, PoolbotError, PoolError, Refused, SettingRefused
 from poolbot.reply.words import clip, listing
 
 _READ_BACK_SECONDS = 4
@@ -104,7 +92,11 @@ class Overridden[Kept: Store](ABC):
     def still_ours(self, live: Knobs) -> Wanted:
         """The overrides that the daemon has now. With no service running, a restart or a person may have undone some."""
         wanted = self.wanted
-        ours = [each for each in wanted.overrides if live[each.knob] == wanted.values[each.knob] or each.knob in wanted.unsettled]
+        ours = [
+            each
+            for each in wanted.overrides
+            if live[each.knob] == wanted.values[each.knob] or each.knob in wanted.unsettled
+        ]
         if len(ours) < len(wanted.overrides) and self.restarted(wanted, live) and self.store.database.served:
             # A change now would store a state without them, and a pause would be gone for good.
             raise Refused(
@@ -215,5 +207,3 @@ class Overridden[Kept: Store](ABC):
 
 class _SetRefused(Refused):
     pass
-
-

@@ -1,16 +1,16 @@
 """Keeping overrides as they were confirmed: ending them on time, and putting them back after a restart."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
-from poolbot.nodes.collector import CollectorView
-from poolbot.overrides.daemon import Overridden
-from poolbot.overrides.store import Store
 from dataclasses import replace
+from typing import Any
 
 from poolbot.access.people import SERVICE
 from poolbot.condor_config.knobs import Knobs
+from poolbot.nodes.collector import CollectorView
+from poolbot.overrides.daemon import Overridden
+from poolbot.overrides.store import Store
 from poolbot.overrides.wanted import UNSURE, Override, Wanted
-from poolbot.reply import Reply, Step, Tone
+from poolbot.reply import Reply, Tone
 from poolbot.reply.errors import PoolbotError, PoolError, Refused, StorageError
 from poolbot.reply.words import clip, listing
 
@@ -20,9 +20,7 @@ _AD_SECONDS = 2  # for a new daemon's ad to reach the collector
 def keep_all(store: Store, find: Callable[[CollectorView], Sequence[Overridden[Any]]]) -> None:
     kept = {wanted.daemon for wanted in store.wanted.all()}
     kept |= {record.daemon for record in store.persisted.all() if record.values}
-    if not kept or kept == {
-        each.name for each in find(store.collector.last_polled()) if _as_wanted(each)
-    }:
+    if not kept or kept == {each.name for each in find(store.collector.last_polled()) if _as_wanted(each)}:
         return  # and the collector, which is slow to list daemons, is left alone
     for daemon in find(store.collector.view()):
         with store.database.locks.hold(daemon.name) as ours:
@@ -95,9 +93,7 @@ def _expire(daemon: Overridden[Any], wanted: Wanted, live: Knobs) -> None:
     what, sent = "pause" if any(each.pause for each in ended) else "override", remaining.differences(wanted)
 
     def commit(after: Knobs) -> None:
-        if all(
-            daemon.may_evict_more(known, after) for known in (live, daemon.applied(remaining, live, wanted))
-        ):
+        if all(daemon.may_evict_more(known, after) for known in (live, daemon.applied(remaining, live, wanted))):
             raise _Unforeseen(after)
         text = f"{daemon.title}'s {what} has ended {'late' if wanted.stuck else 'on time'}. It now has {_values(ended, after)}."
         _conclude(daemon, remaining, after, "expired", ended, text, "plain")
@@ -106,8 +102,9 @@ def _expire(daemon: Overridden[Any], wanted: Wanted, live: Knobs) -> None:
         daemon.change(sent, live, commit)
     except _Unforeseen as found:
         text = (
-            f"{daemon.title}'s {what} stays, because ending it gives {_values(ended, found.files)}, which could evict more than its "
-            f"plan showed. To preview that and end it, use {daemon.verb} {'resume' if what == 'pause' else 'reset'}."
+            f"{daemon.title}'s {what} stays, because ending it gives {_values(ended, found.files)}, "
+            f"which could evict more than its plan showed. To preview that and end it, "
+            f"use {daemon.verb} {'resume' if what == 'pause' else 'reset'}."
         )
         staying = wanted.keeping([replace(each, until=None) if each in ended else each for each in wanted.overrides])
         files = {knob: found.files[knob] for knob, value in sent.items() if value is None}
@@ -164,9 +161,13 @@ def _conclude(
     _announce(daemon, replace(wanted, process=daemon.process(live), stuck=False), action, about, text, tone)
 
 
-def _announce(daemon: Overridden[Any], wanted: Wanted, action: str, about: Sequence[Override], text: str, tone: Tone) -> None:
+def _announce(
+    daemon: Overridden[Any], wanted: Wanted, action: str, about: Sequence[Override], text: str, tone: Tone
+) -> None:
     store, first = daemon.store, about[0]
-    steps = daemon.steps(pause_restored=action == "restored" and bool(wanted.pause) and any(each.pause for each in about))
+    steps = daemon.steps(
+        pause_restored=action == "restored" and bool(wanted.pause) and any(each.pause for each in about)
+    )
     with store.database.transaction():
         daemon.keep(wanted)
         store.operations.audit.add(SERVICE, f"override {action}", text, operation=first.operation, target=daemon.name)

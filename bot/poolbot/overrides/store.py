@@ -11,7 +11,9 @@ WANTED, PERSISTED = StoredForm("defrag-wanted", Wanted), StoredForm("defrag-pers
 
 
 class Store:
-    def __init__(self, kind: str, nodes: Nodes, operations: Operations, database: Database, one_operators_limit: float) -> None:
+    def __init__(
+        self, kind: str, nodes: Nodes, operations: Operations, database: Database, one_operators_limit: float
+    ) -> None:
         """`kind` begins the names of its tables. `one_operators_limit` is in core-hours lost."""
         self.nodes, self.operations, self.database = nodes, operations, database
         self.collector, self.pool, self.clock = nodes.collector, nodes.collector.pool, nodes.clock

@@ -17,8 +17,6 @@ TO_MAKE_IT_LAST: dict[Obstacle, str] = {
 }
 
 
-
-
 def describe_override(override: Override, clock: Clock) -> str:
     until = f"until {clock.show(override.until)}" if override.until else "until further notice"
     return f"{'paused' if override.pause else 'set'} by {override.owner.name} {until}"

@@ -58,7 +58,9 @@ def read_pool(history: History, overrides: dict[str, dict[str, str]]) -> Policy:
     others = [reading.subject for reading in readings]
     startds = _read_startds(history, others, [age for reading in readings for age in reading.ages], unread)
     groups = [group for reading in readings for group in reading.groups]
-    return Policy([*others, *startds], True, history.collector.switch, groups, unread, overrides, measured=history.measured())
+    return Policy(
+        [*others, *startds], True, history.collector.switch, groups, unread, overrides, measured=history.measured()
+    )
 
 
 def _read_daemon(history: History, daemon: Daemon, ad_kind: AdKind, ad: Ad) -> _Reading:

@@ -28,7 +28,9 @@ def find_rule(name: str) -> rules.Rule:
 def findings_of(policy: Policy, silence: Mapping[str, str]) -> tuple[list[Finding], dict[str, str]]:
     """What the rules find, and the silenced rules that found something, with the site's reasons."""
     reasons = {find_rule(name).name: reason for name, reason in silence.items()}
-    found = [replace(each, fix=each.fix.by_the_record(policy.measured)) if each.fix else each for each in rules.check(policy)]
+    found = [
+        replace(each, fix=each.fix.by_the_record(policy.measured)) if each.fix else each for each in rules.check(policy)
+    ]
     silenced = {each.rule: reasons[each.rule] for each in found if each.rule in reasons}
     return [each for each in found if each.rule not in silenced], silenced
 

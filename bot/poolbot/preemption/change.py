@@ -34,7 +34,9 @@ def propose_pause(store: Store, caller: Caller, seconds: float | None, command: 
             return _needs_config(negotiator)
         store.pool.identity(negotiator.daemon, "ADMINISTRATOR")
         underneath = present.underneath.get(CONSIDER, live[CONSIDER])
-        pause = Override(CONSIDER, negotiator.off, underneath, caller, now, now + seconds if seconds else None, pause=True)
+        pause = Override(
+            CONSIDER, negotiator.off, underneath, caller, now, now + seconds if seconds else None, pause=True
+        )
         obstacle = negotiator.persistent.obstacle(live, negotiator.process(live))
         plans.append(NegotiatorPlan(present, present.keeping([pause]), negotiator.off, live[POLICY], obstacle))
     if not plans:
@@ -66,7 +68,9 @@ def _nothing_to_do(why: str) -> Reply:
 
 
 def _needs_config(negotiator: Negotiator) -> Reply:
-    lines = config_lines("central-manager", starting=("NEGOTIATOR.ALLOW", "NEGOTIATOR.ENABLE_RUNTIME", "NEGOTIATOR.SET"))
+    lines = config_lines(
+        "central-manager", starting=("NEGOTIATOR.ALLOW", "NEGOTIATOR.ENABLE_RUNTIME", "NEGOTIATOR.SET")
+    )
     by_hand = Step(f"To stop it now, put {CONSIDER} = False in that host's config, and run condor_reconfig there.")
     return Reply(
         f"Preemption cannot be paused from here, because {CONSIDER} is not settable in {negotiator.daemon}.",
@@ -122,7 +126,9 @@ class PreemptionChange(Change):
         began_before_a_crash = any(each.operation == operation.id for each in present.overrides)
         if not began_before_a_crash:
             self._require_as_shown(plan, live, present.overrides)
-            wanted = plan.wanted.confirmed(plan.wanted.overrides, operation.id, self.store.clock.now() - operation.created)
+            wanted = plan.wanted.confirmed(
+                plan.wanted.overrides, operation.id, self.store.clock.now() - operation.created
+            )
             shown = {CONSIDER: plan.afterwards} if present.overrides or wanted.overrides else {}
             negotiator.adopt(live, present, wanted, shown)
         obstacle = negotiator.persist(live)
@@ -142,7 +148,11 @@ class PreemptionChange(Change):
         commands: list[Command] = []
         for plan in self.plan.negotiators:
             address = find_negotiator(self.store, plan.wanted.daemon).daemon.address
-            settings = [["-rset", f"{CONSIDER} = False"]] if self.plan.pauses else [["-unset", CONSIDER], ["-runset", CONSIDER]]
+            settings = (
+                [["-rset", f"{CONSIDER} = False"]]
+                if self.plan.pauses
+                else [["-unset", CONSIDER], ["-runset", CONSIDER]]
+            )
             commands += [["condor_config_val", "-address", address, *setting] for setting in settings]
             commands.append(["condor_reconfig", "-addr", address])
         return commands

@@ -36,7 +36,9 @@ def read_exposure(collector: Collector, negotiators: Sequence[Knobs], *, with_fa
     rules = {knobs[POLICY] for knobs in negotiators if not never_true(knobs[POLICY] or "true", nothing, nothing)}
     sources = {slot.source("Rank") for slot in listed.slots}
     preferring = {source for source in sources if references(source) or varies(source)}
-    ranking = [name for name, node in listed.nodes.items() if any(slot.source("Rank") in preferring for slot in node.slots)]
+    ranking = [
+        name for name, node in listed.nodes.items() if any(slot.source("Rank") in preferring for slot in node.slots)
+    ]
     unseen = listed.partial.because if listed.partial else ""
     if not rules and not ranking:
         return Exposure((), (), unseen)
@@ -46,6 +48,10 @@ def read_exposure(collector: Collector, negotiators: Sequence[Knobs], *, with_fa
     jobs = [RunningJob(slot) for slot in slots if node_of(slot.text("Name")) in reach]
     jobs.sort(key=lambda job: -job.cpus * job.age)
     judged = jobs[:_JUDGED] if with_fates else []
-    fates = predict_evictions(collector.pool, listed.schedds, judged, "", collector.clock.now(), at_once=True) if judged else {}
+    fates = (
+        predict_evictions(collector.pool, listed.schedds, judged, "", collector.clock.now(), at_once=True)
+        if judged
+        else {}
+    )
     at_stake = sum(job.cpus * job.age for job in jobs)
     return Exposure(tuple(sorted(rules)), tuple(ranking), unseen, len(jobs), at_stake, tuple(fates.values()))

@@ -37,7 +37,9 @@ class Negotiator(Overridden[Store]):
 def negotiators(store: Store) -> list[Negotiator]:
     ads = store.pool.ads("Negotiator", ("Name", "MyAddress", "DaemonStartTime"))
     if not ads:
-        raise PoolError("The collector lists no negotiator, so what it would preempt is unknown.", "Check that it runs.")
+        raise PoolError(
+            "The collector lists no negotiator, so what it would preempt is unknown.", "Check that it runs."
+        )
     found = [Negotiator(store, Daemon.of("negotiator", ad), ad.integer("DaemonStartTime")) for ad in ads]
     return sorted(found, key=lambda negotiator: negotiator.name)
 

@@ -40,9 +40,12 @@ def show_preemption(store: Store, history: History) -> Reply:
         answer = f"The negotiator preempts no job, because {why}."
 
     now = store.clock.now()
-    by_cause = history.runs.totals(Selection(now - 7 * DAY, now, causes=[*blamed_on("rival"), "preempt-expression"]), "cause")
+    by_cause = history.runs.totals(
+        Selection(now - 7 * DAY, now, causes=[*blamed_on("rival"), "preempt-expression"]), "cause"
+    )
     total, least = sum(by_cause.values(), Total()), "at least " if recorded_gaps(history, now - 7 * DAY, now) else ""
-    cost = f"In the last 7 d preemption cost {least}{count(total.evictions, 'eviction')} and {core_hours(total.core_seconds)} core-hours."
+    lost = f"{count(total.evictions, 'eviction')} and {core_hours(total.core_seconds)} core-hours"
+    cost = f"In the last 7 d preemption cost {least}{lost}."
     if total.evictions:
         steps.append(Step("For what retirement time would save:", ("whatif", "retirement"), "What if"))
     blocks: list[Block] = [Bullets([*lines, *_by_nodes_themselves(history), cost]), cause_table(by_cause)]
@@ -59,7 +62,10 @@ def show_preemption(store: Store, history: History) -> Reply:
 def _by_nodes_themselves(history: History) -> list[str]:
     nodes, nothing = history.collector.last_polled().nodes, Ad({})
     policies = note_startds(history, nodes.values())
-    evicts = {text: not never_true(json.loads(text).get("PREEMPT") or "false", nothing, nothing) for text in set(policies.values())}
+    evicts = {
+        text: not never_true(json.loads(text).get("PREEMPT") or "false", nothing, nothing)
+        for text in set(policies.values())
+    }
     lines = []
     if own := [name for name, text in policies.items() if evicts[text]]:
         lines.append(f"By a node's own PREEMPT, which no pause stops: {brief(map(short, own))}.")

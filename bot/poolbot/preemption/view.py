@@ -22,7 +22,10 @@ NOT_STOPPED = (
 
 
 def ways(exposure: Exposure) -> list[str]:
-    lines = [f"By user priority or quota: {POLICY} is {clip(rule, 300) or 'empty, which allows it'}." for rule in exposure.rules]
+    lines = [
+        f"By user priority or quota: {POLICY} is {clip(rule, 300) or 'empty, which allows it'}."
+        for rule in exposure.rules
+    ]
     if exposure.ranking:
         lines.append(f"By RANK, which prefers some jobs on {brief(map(short, exposure.ranking))}.")
     return lines + ([f"Other nodes' RANK is unknown, because {exposure.unseen}."] if exposure.unseen else [])
@@ -31,13 +34,17 @@ def ways(exposure: Exposure) -> list[str]:
 def at_stake(exposure: Exposure) -> str:
     if not exposure.jobs:
         return "No listed job is past its retirement time now."
-    have = agree(exposure.jobs, "has", "have")
-    return f"{count(exposure.jobs, 'running job')} {have} no retirement time left, with {core_hours(exposure.core_seconds)} core-hours at stake."
+    jobs = f"{count(exposure.jobs, 'running job')} {agree(exposure.jobs, 'has', 'have')}"
+    return f"{jobs} no retirement time left, with {core_hours(exposure.core_seconds)} core-hours at stake."
 
 
 def _risk(exposure: Exposure) -> list[str]:
     fates = f"Of the {len(exposure.worst):,} with the most to lose, if preempted: {harm(exposure.worst)}."
-    return [*ways(exposure), *([fates] if exposure.worst else []), "Which jobs it picks depends on who is waiting then."]
+    return [
+        *ways(exposure),
+        *([fates] if exposure.worst else []),
+        "Which jobs it picks depends on who is waiting then.",
+    ]
 
 
 def _data(plan: Plan) -> dict[str, object]:
@@ -57,19 +64,27 @@ def show_plan(plan: Plan, *, served: bool) -> Reply:
         answer = f"After this change, the negotiator can evict jobs again. {at_stake(plan.exposure)}"
         return Reply(answer, [Bullets(_risk(plan.exposure))], data=_data(plan), tone="warning")
     if not plan.pauses:
-        return Reply("After this change the pause is over, and the pool's own policy preempts no job.", data=_data(plan))
+        return Reply(
+            "After this change the pause is over, and the pool's own policy preempts no job.", data=_data(plan)
+        )
     obstacle = next((each.obstacle for each in plan.negotiators if each.obstacle), None)
     notes = ["Waiting jobs start only as others end.", NOT_STOPPED, _at_a_restart(obstacle, served=served)]
     notes += [] if obstacle else [IF_NOT_RESTARTED]
     if plan.seconds:
-        notes.append(f"It lasts for {span(plan.seconds)}. The negotiator then preempts again by itself, as its files say.")
-    return Reply("After this change, the negotiator preempts no job, by priority or by RANK.", [Bullets(notes)], data=_data(plan))
+        notes.append(
+            f"It lasts for {span(plan.seconds)}. The negotiator then preempts again by itself, as its files say."
+        )
+    return Reply(
+        "After this change, the negotiator preempts no job, by priority or by RANK.", [Bullets(notes)], data=_data(plan)
+    )
 
 
 def _at_a_restart(obstacle: Obstacle | None, *, served: bool) -> str:
     if not obstacle:
         return "A restart of the negotiator keeps this."
-    then = "poolbot puts it back only after its first cycle" if served else "no poolbot service is running to put it back"
+    then = (
+        "poolbot puts it back only after its first cycle" if served else "no poolbot service is running to put it back"
+    )
     return f"A restart of the negotiator undoes this, and {then}. {TO_MAKE_IT_LAST[obstacle]}"
 
 

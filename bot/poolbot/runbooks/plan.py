@@ -10,6 +10,10 @@ from poolbot.drain.boot import how_it_boots
 from poolbot.drain.budget import require_budget
 from poolbot.drain.change import Drain
 from poolbot.grouping import grouped
+from poolbot.history.history import History
+from poolbot.history.intent import Meant
+from poolbot.history.recorder import catch_up
+from poolbot.history.runs_table import Selection
 from poolbot.nodes.collector import CollectorView
 from poolbot.nodes.reader import Startds
 from poolbot.parallel import ask_each
@@ -18,15 +22,11 @@ from poolbot.reply.errors import BadUsage, PoolError, Refused
 from poolbot.reply.words import clip, did_you_mean, listing, span
 from poolbot.runbooks.change import RunbookPlan, StartRun
 from poolbot.runbooks.conditions import unmet
-from poolbot.history.history import History
-from poolbot.history.intent import Meant
-from poolbot.history.recorder import catch_up
-from poolbot.history.runs_table import Selection
-from poolbot.units import HOUR
 from poolbot.runbooks.model import Runbook, fill, words_of
 from poolbot.runbooks.order import AFTER_EMPTY, expected_seconds, seconds_to_empty
 from poolbot.runbooks.runbooks import Runbooks
 from poolbot.runbooks.settings import HookSettings
+from poolbot.units import HOUR
 
 
 def values_for(runbook: Runbook, given: Mapping[str, str]) -> dict[str, str]:
@@ -85,7 +85,9 @@ def propose_run(
                 previews[index] = replace(preview, data={}, steps=())
     if runbook.each and runbook.each.order == "emptiest":
         changes = (runbooks.operations.load_change(*each.plan) for each in previews.values() if each.plan)
-        to_empty = seconds_to_empty((each.plan for each in changes if isinstance(each, Drain)), runbooks.history.run_times())
+        to_empty = seconds_to_empty(
+            (each.plan for each in changes if isinstance(each, Drain)), runbooks.history.run_times()
+        )
         machines.sort(key=lambda machine: to_empty.get(machine, 0))
         seconds = expected_seconds(machines, to_empty, int(fill(runbook.each.at_once, values)))
         clock = runbooks.nodes.clock

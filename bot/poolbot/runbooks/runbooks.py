@@ -1,6 +1,5 @@
 """What runbooks' runs work with."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from poolbot.drain.settings import DrainSettings

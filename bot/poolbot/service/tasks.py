@@ -12,14 +12,14 @@ from poolbot.drain.follow import follow_closed_nodes
 from poolbot.history.recorder import record_evictions, watch_pool
 from poolbot.oncall.alerts import raise_alerts
 from poolbot.oncall.digests import send_due_digests
+from poolbot.preemption.negotiator import keep_pauses
 from poolbot.reply.errors import PoolbotError
 from poolbot.runbooks.runbooks import Runbooks
 from poolbot.runbooks.runs import advance, unattended
-from poolbot.preemption.negotiator import keep_pauses
-from poolbot.whatif.answers import refresh_advice
 from poolbot.site import Site
 from poolbot.underway import underway
 from poolbot.units import DAY, HOUR
+from poolbot.whatif.answers import refresh_advice
 
 log = logging.getLogger(__name__)
 LONGEST_ROUND = HOUR / 2

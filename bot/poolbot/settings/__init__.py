@@ -75,7 +75,9 @@ class Settings(BaseSettings):
     digests: dict[str, DigestSettings] = setting(
         {}, "Schedules, and the site's own digests: see [On call](on-call.md)."
     )
-    intended: list[Intended] = setting([], "Evictions that the site means: see [What if](what-if.md#intended-evictions).")
+    intended: list[Intended] = setting(
+        [], "Evictions that the site means: see [What if](what-if.md#intended-evictions)."
+    )
     runbook_dir: Location | None = setting(None, "A folder of the site's own runbooks.")
     hooks: dict[str, HookSettings] = setting({}, "Programs that runbooks may run: see [On call](on-call.md).")
 

@@ -44,18 +44,24 @@ def usual_selection(history: History, causes: list[str] | None = None) -> Select
 def try_defrag_values(history: History, knobs: Mapping[str, str]) -> Replayed | None:
     """None unless defrag has evicted jobs, and these are values that can be tried."""
     selection = usual_selection(history, ["defrag"])
-    numbers = {name: float(text) for name, text in knobs.items() if name in LIMITS and text.lstrip("-").replace(".", "", 1).isdigit()}
+    numbers = {
+        name: float(text)
+        for name, text in knobs.items()
+        if name in LIMITS and text.lstrip("-").replace(".", "", 1).isdigit()
+    }
     if not numbers or len(numbers) < len(knobs) or not history.runs.total(selection).evictions:
         return None
     return try_values(history, selection, Values(defrag=numbers))
 
 
 def refresh_advice(history: History) -> None:
-    """Every six hours, or once the number of evictions has moved by a tenth."""
+    """Every hour, or sooner while there is none or once the number of evictions has moved by a tenth."""
     selection, stored = usual_selection(history), history.advice.get("retirement")
     evictions = history.replayables.count(selection)
-    if stored and selection.end - stored.at < 6 * HOUR and abs(evictions - stored.evictions) <= stored.evictions / 10:
-        return
+    if stored and abs(evictions - stored.evictions) <= stored.evictions / 10:
+        lasts = HOUR if stored.hours else 10 * history.collector.poll_interval
+        if selection.end - stored.at < lasts:
+            return
     if evictions < FEWEST_JUDGED and not stored:
         return
     curve = try_retirement_times(history, selection)

@@ -23,10 +23,14 @@ _BINDING = 0.8  # a cap that was this full on average held defrag back
 
 
 def read_chances(history: History, past: Past, values: Values, policies: Policies) -> Chances:
-    return Chances(_drain_weights(past.drains, values.defrag, policies), _allowed(history, past.others, values, policies))
+    return Chances(
+        _drain_weights(past.drains, values.defrag, policies), _allowed(history, past.others, values, policies)
+    )
 
 
-def _allowed(history: History, runs: Sequence[Replayable], values: Values, policies: Policies) -> dict[int, bool | None]:
+def _allowed(
+    history: History, runs: Sequence[Replayable], values: Values, policies: Policies
+) -> dict[int, bool | None]:
     rivals = set(blamed_on("rival"))
     if values.consider is False:
         return {run.run: False for run in runs if run.cause in rivals}
@@ -72,7 +76,10 @@ def _weight(recorded: Mapping[str, str] | None, values: Mapping[str, float], at_
         return 0
     if recorded is None:
         return None
-    old, new = Tuning(Knobs(recorded)), Tuning(Knobs({**recorded, **{name: str(value) for name, value in values.items()}}))
+    old, new = (
+        Tuning(Knobs(recorded)),
+        Tuning(Knobs({**recorded, **{name: str(value) for name, value in values.items()}})),
+    )
     if all(old.limit(name) == new.limit(name) for name in (RATE, CONCURRENT, WHOLE)):
         return 1
     held_back = at_once >= _BINDING * old.cap(CONCURRENT)

@@ -40,7 +40,9 @@ def trade_off(past: Past) -> Curve:
 
     def point(hours: int) -> Point:
         change = replay(sample, Values(retirement=hours * HOUR), Chances())
-        return Point(hours, -change.lost * scale, (change.idle_then - change.idle_now) * scale, evicted - change.unjudged)
+        return Point(
+            hours, -change.lost * scale, (change.idle_then - change.idle_now) * scale, evicted - change.unjudged
+        )
 
     points = list(map(point, _HOURS))
     best = max(each.saved for each in points)

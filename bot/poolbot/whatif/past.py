@@ -55,12 +55,19 @@ def policy_at(records: Sequence[PolicyRecord], moment: float) -> Mapping[str, st
     return next((record.knobs for record in reversed(records) if record.since <= moment), None)
 
 
-def _waited_for(records: Sequence[PolicyRecord], node: str, began: int, started: int, ended: int, cpus: int) -> Replayable | None:
+def _waited_for(
+    records: Sequence[PolicyRecord], node: str, began: int, started: int, ended: int, cpus: int
+) -> Replayable | None:
     """None if it ran for longer than the drain would have let it, so the drain had been called off."""
     knobs = policy_at(records, began) or {}
     granted, vacate = (_value_of(knobs.get(name, "")) for name in ("MAXJOBRETIREMENTTIME", "MACHINEMAXVACATETIME"))
     granted = granted if isinstance(granted, int | float) else None
     vacate = vacate if isinstance(vacate, int | float) else DEFAULT_VACATE_TIME
-    if granted is not None and ended > began + seconds_until_soft_kill(granted, began - started, vacate, None) + _TOGETHER:
+    if (
+        granted is not None
+        and ended > began + seconds_until_soft_kill(granted, began - started, vacate, None) + _TOGETHER
+    ):
         return None
-    return Replayable(ended, 0, node, "", FINISHED, started, began, cpus, 0, False, granted, None, vacate, None, ended - started)
+    return Replayable(
+        ended, 0, node, "", FINISHED, started, began, cpus, 0, False, granted, None, vacate, None, ended - started
+    )

@@ -31,7 +31,9 @@ class Past:
 class Chances:
     """What other knobs than the two times would have changed."""
 
-    drain_weights: Mapping[int, float | None] = field(default_factory=dict)  # by index: how many such drains there would be
+    drain_weights: Mapping[int, float | None] = field(
+        default_factory=dict
+    )  # by index: how many such drains there would be
     allowed: Mapping[int, bool | None] = field(default_factory=dict)  # by a preempted run's id. None is unknown
 
 
@@ -100,7 +102,9 @@ def fate_of(run: Replayable, values: Values, run_times: RunTimes) -> Fate | None
     if run.granted is None:
         return None
     length, age = run.ended - run.started, run.notice - run.started
-    granted = run.granted if values.retirement is None else min(values.retirement, math.inf if run.own is None else run.own)
+    granted = (
+        run.granted if values.retirement is None else min(values.retirement, math.inf if run.own is None else run.own)
+    )
     vacate = run.vacate if values.vacate is None else values.vacate
     old = age + seconds_until_soft_kill(run.granted, age, run.vacate, run.own_vacate)
     new = age + seconds_until_soft_kill(granted, age, vacate, run.own_vacate)

@@ -63,6 +63,8 @@ def _with(values: Values, name: str, text: str, *, is_knob: bool) -> Values:
     if name == POLICY:
         if len(text) > _LONGEST or not canonical(text) or builds_names(text):
             how = "Quote it if it has spaces, and write macros out."
-            raise BadUsage(f'"{clip(text, 80)}" is not a plain ClassAd expression of up to {_LONGEST:,} characters.', how)
+            raise BadUsage(
+                f'"{clip(text, 80)}" is not a plain ClassAd expression of up to {_LONGEST:,} characters.', how
+            )
         return replace(values, rule=text)
     return replace(values, defrag=values.defrag | {name: float(safe_value(KNOBS[name], text))})

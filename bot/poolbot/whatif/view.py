@@ -18,7 +18,9 @@ _ASSUMED = (
     "The same drains and preemptions meet the same jobs; each job needs the time of its later run, or of its user's like "
     "runs; a drain lasts until its last job has gone; and nodes' own PREEMPT stays as it is."
 )
-_UNRECORDED = "Preemptions that the recorded policy prevented are not on record, so a looser one may evict more than this."
+_UNRECORDED = (
+    "Preemptions that the recorded policy prevented are not on record, so a looser one may evict more than this."
+)
 
 
 def show_replay(found: Replayed, values: Values, asked: str, scope: str, gaps: Sequence[str]) -> Reply:
@@ -27,10 +29,18 @@ def show_replay(found: Replayed, values: Values, asked: str, scope: str, gaps: S
     figures = {
         "evictions": (now.evictions, now.evictions + change.evictions, 2 * math.sqrt(change.evictions_variance), 1),
         "removed_for_good": (now.removed, now.removed + change.removed, 0, 1),
-        "core_hours_lost": (now.core_seconds, now.core_seconds + change.lost, 2 * math.sqrt(change.lost_variance), HOUR),
+        "core_hours_lost": (
+            now.core_seconds,
+            now.core_seconds + change.lost,
+            2 * math.sqrt(change.lost_variance),
+            HOUR,
+        ),
         "core_hours_idle": (change.idle_now, change.idle_then, 0, HOUR),
     }
-    data: dict[str, Any] = {"unknown": change.unjudged, "hours_waited_more": change.wait / HOUR if found.enough else None}
+    data: dict[str, Any] = {
+        "unknown": change.unjudged,
+        "hours_waited_more": change.wait / HOUR if found.enough else None,
+    }
     for key, (was, then, margin, unit) in figures.items():
         shown = [max(0, each) / unit for each in (then, then - margin, then + margin)]
         shown = [round(each) for each in shown] if unit == 1 else shown
@@ -39,7 +49,13 @@ def show_replay(found: Replayed, values: Values, asked: str, scope: str, gaps: S
     notes = [_judged(found), *(f"Not recorded: {gap}" for gap in gaps[:3])]
     if not found.enough:
         step = Step("Let the service record for longer, and ask again. What is on record:", ("evictions", "7d"))
-        return Reply(f"There is too little history {scope} to say what {asked} would have done.", [Bullets(notes)], [step], data, "warning")
+        return Reply(
+            f"There is too little history {scope} to say what {asked} would have done.",
+            [Bullets(notes)],
+            [step],
+            data,
+            "warning",
+        )
     evictions, lost, idle = data["evictions"], data["core_hours_lost"], data["core_hours_idle"]
     answer = (
         f"With {asked}, {scope} there would have been {count(evictions['then'], 'eviction')} in place of {now.evictions:,}, "
@@ -50,14 +66,30 @@ def show_replay(found: Replayed, values: Values, asked: str, scope: str, gaps: S
     rows = [
         ("Evictions", f"{now.evictions:,}", f"{evictions['then']:,}", f"{evictions['low']:,} to {evictions['high']:,}"),
         ("Removed for good", f"{now.removed:,}", f"{removed['then']:,}", ""),
-        ("Core-hours lost", _hours(lost["now"]), _hours(lost["then"]), f"{_hours(lost['low'])} to {_hours(lost['high'])}"),
+        (
+            "Core-hours lost",
+            _hours(lost["now"]),
+            _hours(lost["then"]),
+            f"{_hours(lost['low'])} to {_hours(lost['high'])}",
+        ),
         ("Core-hours idle while draining", _hours(idle["now"]), _hours(idle["then"]), ""),
-        ("Longer wait of the jobs that preempted", "", f"{'-' if change.wait < 0 else ''}{span(abs(change.wait))} in all", ""),
+        (
+            "Longer wait of the jobs that preempted",
+            "",
+            f"{'-' if change.wait < 0 else ''}{span(abs(change.wait))} in all",
+            "",
+        ),
     ]
     looser = values.consider or values.rule is not None or change.evictions > 0
     notes += [_UNRECORDED] if looser else []
-    blocks: list[Block] = [Table(("What", "Recorded", "Then", "Range"), rows), Bullets(notes), Text(_ASSUMED, "Assumed")]
-    return Reply(answer, blocks, [Step("For the retirement time that the record favours:", ("whatif", "retirement"))], data)
+    blocks: list[Block] = [
+        Table(("What", "Recorded", "Then", "Range"), rows),
+        Bullets(notes),
+        Text(_ASSUMED, "Assumed"),
+    ]
+    return Reply(
+        answer, blocks, [Step("For the retirement time that the record favours:", ("whatif", "retirement"))], data
+    )
 
 
 def _judged(found: Replayed) -> str:
@@ -83,7 +115,10 @@ def looking_back(found: Replayed | None) -> str:
 
 
 def show_trade_off(curve: Curve, period: float, scope: str, policies: Policies) -> Reply:
-    points = [{"hours": each.hours, "core_hours_saved": each.saved / HOUR, "core_hours_idled": each.idled / HOUR} for each in curve.points]
+    points = [
+        {"hours": each.hours, "core_hours_saved": each.saved / HOUR, "core_hours_idled": each.idled / HOUR}
+        for each in curve.points
+    ]
     data = {"recommended_hours": curve.knee.hours if curve.knee else None, "points": points if curve.enough else []}
     if not curve.enough:
         answer = f"There is too little history {scope} to recommend a retirement time."
@@ -93,13 +128,18 @@ def show_trade_off(curve: Curve, period: float, scope: str, policies: Policies) 
         return Reply(f"No retirement time would have saved any work {scope}.", [Text(_ASSUMED, "Assumed")], data=data)
     knee = curve.knee
     measured = Measured(knee.hours, curve.lost, knee.saved, knee.idled, period, 0, 0)
-    shown = sorted({*(each for each in curve.points if each.hours <= 4 * max(2, knee.hours)), knee}, key=lambda each: each.hours)[-12:]
+    shown = sorted(
+        {*(each for each in curve.points if each.hours <= 4 * max(2, knee.hours)), knee}, key=lambda each: each.hours
+    )[-12:]
     rows = [(f"{each.hours} h", core_hours(max(0, each.saved)), core_hours(max(0, each.idled))) for each in shown]
     notes = [f"It is the shortest that does {NEARLY_ALL:.0%} of the good that any would."]
     if knee.idled > knee.saved:
         notes.append("It idles more than it saves. Fewer drains would cost less, unless no job may be lost.")
     blocks: list[Block] = [
-        Chart([(f"{each.hours} h", round(max(0, each.saved) / HOUR, 1)) for each in shown], "Core-hours saved, by retirement time"),
+        Chart(
+            [(f"{each.hours} h", round(max(0, each.saved) / HOUR, 1)) for each in shown],
+            "Core-hours saved, by retirement time",
+        ),
         Table(("Retirement", "Core-hours saved", "Core-hours idled"), rows),
         Bullets(notes),
         replace(grant_retirement(policies=policies).by_the_record(measured), basis="").block(),

@@ -7,7 +7,7 @@ import click
 
 from poolbot.access.people import Role
 from poolbot.ads.names import in_group, matcher, means_user, node_of
-from poolbot.history.causes import causes_meant, blamed_on, causes, is_eviction
+from poolbot.history.causes import causes_meant
 from poolbot.history.log_view import show_log
 from poolbot.history.names import members_of, nodes_meant, users_meant
 from poolbot.history.negotiator_log import LoggedPreemption
@@ -17,7 +17,7 @@ from poolbot.history.view import show_evictions
 from poolbot.parsing.times import parse_duration
 from poolbot.reply import Reply
 from poolbot.reply.errors import BadUsage
-from poolbot.reply.words import clip, did_you_mean, listing, span
+from poolbot.reply.words import clip, span
 from poolbot_commands.verb import Call, verb
 
 
@@ -73,12 +73,12 @@ def evictions(
         users = [name for name in members_of(site.history, group) if users is None or name in users]
     on = nodes_meant(site.history, node) if node else None
     scope = "".join(
-        f" {word} {clip(value, 60)}" for word, value in (("of", user), ("in", group), ("on", node), ("by", cause)) if value
+        f" {word} {clip(value, 60)}"
+        for word, value in (("of", user), ("in", group), ("on", node), ("by", cause))
+        if value
     )
     reply = show_evictions(site.history, Selection(start, now, users, on, chosen), scope, explain=explain)
     polled = min(
         (source.polled for source in site.history.sources.all() if source.polled and not source.error), default=0
     )
     return replace(reply, footnote=f"Recorded up to {span(now - polled)} ago" if polled else "")
-
-

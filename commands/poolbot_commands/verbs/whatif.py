@@ -51,4 +51,6 @@ def _pairs(words: tuple[str, ...]) -> list[tuple[str, str]]:
     try:
         return read_pairs(words)
     except NotAPair as error:
-        raise BadUsage(f'"{clip(error.word, 60)}" is not KNOB=VALUE.', "Write it like retirement=24h vacate=5m.") from None
+        raise BadUsage(
+            f'"{clip(error.word, 60)}" is not KNOB=VALUE.', "Write it like retirement=24h vacate=5m."
+        ) from None

@@ -24,6 +24,7 @@ def why(call: Call, job: str, schedd: str | None, run: int | None) -> Reply:
     """
     history, wanted = call.site.history, JobId.parse(job)
     found = find_job(history, wanted, schedd)
+    call.site.catch_up_on_advice()
     jobs = {*found.standings, *(stored.run.job for stored in found.runs)}
     if found.factory and not jobs:
         return show_unmade_job(history, wanted, found, found.factory)

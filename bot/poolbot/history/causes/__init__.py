@@ -79,5 +79,8 @@ def causes_meant(typed: str) -> list[str]:
     """A cause of eviction, as a person names it. "preemption" takes in all its kinds."""
     name, known = typed.strip().lower().replace("_", "-"), [cause for cause in causes() if is_eviction(cause)]
     if name not in known:
-        raise BadUsage(f'"{clip(name, 40)}" is not a cause of eviction.{did_you_mean(name, known)}', f"They are {listing(known, 20)}.")
+        raise BadUsage(
+            f'"{clip(name, 40)}" is not a cause of eviction.{did_you_mean(name, known)}',
+            f"They are {listing(known, 20)}.",
+        )
     return blamed_on("rival") if name == "preemption" else [name]
