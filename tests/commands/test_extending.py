@@ -10,6 +10,8 @@ import pytest
 
 from tests.generated import ROOT
 
+pytestmark = pytest.mark.slow
+
 VERB = '''
 """Say hello"""
 
@@ -57,8 +59,6 @@ from poolbot.history.recorder import diagnose_stored
 from poolbot.site import Site
 from poolbot.settings import Settings
 from poolbot.history.runs_table import Selection
-
-pytestmark = pytest.mark.slow
 
 with Site(Settings(), lambda _: None) as site:
     site.history.runs.add([Run(JobId(1, 0, "ap"), 1, "slot1@wn1", "someone", 100, 200, 1, 1016)])

@@ -17,6 +17,8 @@ from poolbot.reply.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOf
 from poolbot.settings import PoolSettings
 from poolbot_sandbox.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def silent_address():
@@ -106,8 +108,6 @@ def test_the_program_never_imports_the_bindings():
     script = """
 import sys
 from poolbot_commands import catalog, grammar, shell
-
-pytestmark = pytest.mark.slow
 for name in catalog.catalog():
     grammar.verbs_of(name)
 print([name for name in sys.modules if name.startswith("htcondor2")])
