@@ -153,7 +153,9 @@ def _fill(history, chance, now):
             )
         )
     history.replayables.put([], evicted)
-    history.database.execute_many("INSERT OR IGNORE INTO drains VALUES (?, ?, 'Defrag cm', 1)", drains[1::2])
+    history.database.execute_many(
+        "INSERT OR IGNORE INTO drains VALUES (?1, ?2, 'Defrag cm', 1, ?2 + 3600)", drains[1::2]
+    )
     history.database.execute_many(
         """INSERT INTO runs (cluster, proc, schedd, queued, number, node, user, ended, core_seconds, record,
                              rules_version, cause, eviction)

@@ -75,3 +75,32 @@ def test_mass_eviction_picks_its_remedy_from_the_cause(fake):
     fake.poll()
     said = words_of(fake.admin.ask("runbook run mass-eviction"))
     assert ("preemption pause" in said, "defrag pause" in said) == (True, False)
+
+
+def test_no_timed_pause_ends_another_sooner(fake):
+    stale = fake.ann.ask("preemption pause --for 10m")
+    fake.bob.do("preemption pause")
+    assert (fake.ann.confirm(stale).failure, fake.ann.ask("preemption pause --for 1s").failure) == (
+        "refused",
+        "refused",
+    )
+    fake.poll(HOUR)
+    assert not preempts(fake)
+
+
+def test_a_pause_does_not_end_under_a_rule_that_nobody_saw(fake):
+    fake.ann.do("preemption pause --for 1h")
+    fake.pool.manager.configure("PREEMPTION_REQUIREMENTS = TARGET.Pushy")
+    fake.poll(2 * HOUR)
+    assert (preempts(fake), len(fake.told("pause stays"))) == (False, 1)
+
+
+def test_a_negotiator_that_cannot_be_paused_does_not_keep_defrag_from_it(fake_site):
+    fake = fake_site(defrag=True)
+    fake.pool.manager.configure("NEGOTIATOR.SETTABLE_ATTRS_ADMINISTRATOR =")
+    node = fake.pool.add_node("wn1")
+    for cause in ("priority", "drain"):
+        node.start_job().evict(cause)
+    fake.poll()
+    plan = fake.admin.ask("runbook run mass-eviction")
+    assert (bool(plan.unconfirmed), "Left out: preemption pause" in words_of(plan)) == (True, True)

@@ -136,3 +136,17 @@ def test_the_report_gives_shares_groups_gpus_and_the_trend(site):
     )
     assert fake.admin.ask("evictions --group Bio").data["total"] == 1
     assert fake.admin.ask("evictions --group ann").failure == "not-found"
+
+
+def test_a_drain_that_was_called_off_idled_nothing_afterwards(site):
+    fake = site()
+    lose(fake, 1)
+    fake.node.configure("MaxJobRetirementTime = 72 * 3600")
+    job = fake.node.start_job(age=HOUR)
+    fake.node.drain()
+    fake.poll()
+    fake.node.cancel_drain()
+    fake.poll(40 * HOUR)
+    job.finish()
+    fake.poll()
+    assert (figures(fake, "retirement=0"), figures(fake, "retirement=0", "core_hours_idle")) == ((1, 1), (0, 0))

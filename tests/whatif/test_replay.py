@@ -38,7 +38,9 @@ def test_one_run(recorded, retirement, evicted, lost):
     assert fate_of(recorded, Values(retirement=retirement), NO_RUNS)[:2] == (evicted, lost)
 
 
-@pytest.mark.parametrize("recorded", [run(), run(needed=2 * HOUR, granted=None)])
+@pytest.mark.parametrize(
+    "recorded", [run(), run(needed=2 * HOUR, granted=None), run(10 * HOUR, granted=10 * HOUR + 600)]
+)
 def test_a_run_of_unknown_length_or_policy_is_not_judged(recorded):
     assert fate_of(recorded, Values(retirement=9 * HOUR), NO_RUNS) is None
 

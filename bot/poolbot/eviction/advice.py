@@ -49,10 +49,11 @@ class Fix:
     tailored: bool = False  # to the policy of some nodes, so that it may be wrong for others
     hosts: str = ""
     hours: int = 0  # of the retirement time that it grants, which the site's record may improve on
+    present: float = 0  # the seconds that the nodes grant now
     basis: str = ""  # of those hours
 
     def by_the_record(self, measured: Measured | None) -> Fix:
-        if not measured or not self.hours:
+        if not measured or not self.hours or measured.hours * HOUR <= self.present:
             return self
         config = self.config.replace(_at_least(self.hours), _at_least(measured.hours))
         purpose = self.purpose.replace(f" {self.hours} hours", f" {measured.hours} hours")
@@ -84,12 +85,14 @@ FREE_SLOTS_FIRST = Fix(
 )
 
 
-def grant_retirement(longest_job: float = 0, policies: Policies = ()) -> Fix:
+def grant_retirement(longest_job: float = 0, policies: Policies = (), present: float = 0) -> Fix:
     hours = max(72, 24 * (int(longest_job * 1.5 / HOUR) // 24 + 1))
     when = "" if are_known(policies) else " in a drain"
     purpose = f"to give jobs {hours} hours from their start to finish{when}, unless the node's own policy evicts them"
     basis = "That is a rule of thumb: 72 hours, or half as long again as the longest job"
-    return Fix("execute", purpose, retirement_line(_at_least(hours), policies), hours=hours, basis=basis)
+    return Fix(
+        "execute", purpose, retirement_line(_at_least(hours), policies), hours=hours, present=present, basis=basis
+    )
 
 
 def _at_least(hours: int) -> str:
@@ -152,4 +155,4 @@ def why_unprotected(slot: Ad, job: Ad, age: float, drain_reason: str = "", polic
         return Unprotected(
             f"the node's retirement time of {span(granted)} was not honoured, as in a quick or fast stop", None
         )
-    return Unprotected(because, grant_retirement(age, policies))
+    return Unprotected(because, grant_retirement(age, policies, granted))

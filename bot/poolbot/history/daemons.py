@@ -21,12 +21,14 @@ _DEFRAG_LIST_LENGTH = 10
 _AD_LIFETIME = 900  # for how long the collector lists a daemon that has gone
 
 
-def note_drains(observations: Observations, nodes: Iterable[Node]) -> None:
-    observations.add_drains(
+def note_drains(observations: Observations, nodes: Iterable[Node], now: float) -> None:
+    drains = [
         DrainRecord(node.name, node.drain.integer("LastDrainStartTime"), node.drain_reason, seen=True)
         for node in nodes
         if node.drain
-    )
+    ]
+    observations.add_drains(drains)
+    observations.still_draining(drains, now)
 
 
 def note_defrag(history: History, listed: CollectorView) -> None:

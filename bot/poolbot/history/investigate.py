@@ -87,7 +87,7 @@ class _Investigation:
         if name not in self.listed.nodes:
             raise DaemonDead(f"{name} is no longer in the pool.")
         node = self.history.pool.node(self.listed.nodes[name].startd)
-        daemons.note_drains(self.history.observations, [node])
+        daemons.note_drains(self.history.observations, [node], self.history.clock.now())
         # 23.9 tells its start time only to the collector, and may have restarted since an older listing.
         started = node.started or self._just_now.nodes.get(name, node).started
         return NodeRecords(self.history, node, started, [stored.run for stored in self.by_node[name]], self.now)

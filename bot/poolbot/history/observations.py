@@ -17,15 +17,19 @@ class Observations:
     def add_drains(self, drains: Iterable[DrainRecord]) -> None:
         with self._database.transaction():
             for drain in drains:
-                sql = "INSERT OR IGNORE INTO drains VALUES (?, ?, ?, ?) RETURNING 1"
+                sql = "INSERT OR IGNORE INTO drains VALUES (?, ?, ?, ?, 0) RETURNING 1"
                 if self._query(sql, drain.node, drain.started, drain.reason, drain.seen):
                     self._query(
                         "UPDATE runs SET rules_version = 0 WHERE node = ? AND ended >= ?", drain.node, drain.started - 3
                     )
 
+    def still_draining(self, drains: Iterable[DrainRecord], now: float) -> None:
+        sql = "UPDATE drains SET last_seen = ? WHERE node = ? AND started = ? AND seen"
+        self._database.execute_many(sql, [(now, drain.node, drain.started) for drain in drains])
+
     def last_drain(self, node: str, moment: int) -> DrainRecord | None:
         """Of two at about the same time, the one seen on the node: defrag also lists the attempts that failed."""
-        sql = "SELECT * FROM drains WHERE node = ? AND started <= ? ORDER BY started DESC LIMIT 10"
+        sql = "SELECT node, started, reason, seen FROM drains WHERE node = ? AND started <= ? ORDER BY started DESC LIMIT 10"
         drains = [
             DrainRecord(node, started, reason, bool(seen))
             for _, started, reason, seen in self._query(sql, node, moment + 1)

@@ -39,7 +39,7 @@ def catch_up(history: History) -> None:
 
 def watch_pool(history: History, nodes: Nodes) -> None:
     listed = history.collector.view().read_all()
-    daemons.note_drains(history.observations, nodes.of_pool(listed).nodes.values())
+    daemons.note_drains(history.observations, nodes.of_pool(listed).nodes.values(), history.clock.now())
     daemons.note_defrag(history, listed)
     daemons.note_negotiator(history)
     daemons.note_startds(history, listed.nodes.values())

@@ -29,9 +29,9 @@ class Replayables:
         sql = "SELECT count(*) FROM replayable WHERE ended BETWEEN ? AND ?"
         return int(self._database.query(sql, selection.start, selection.end)[0][0])
 
-    def drains(self, selection: Selection) -> list[tuple[str, int, str]]:
-        """The node, start and reason of each that was seen on a node."""
-        sql = """SELECT node, started, reason FROM drains WHERE seen AND started BETWEEN ?1 AND ?2
+    def drains(self, selection: Selection) -> list[tuple[str, int, str, float]]:
+        """The node, start and reason of each that was seen on a node, and when it last was."""
+        sql = """SELECT node, started, reason, last_seen FROM drains WHERE seen AND started BETWEEN ?1 AND ?2
                  AND (?3 = 'null' OR node IN (SELECT value FROM json_each(?3)))"""
         return self._database.query(sql, selection.start, selection.end, json.dumps(selection.nodes))
 

@@ -15,6 +15,7 @@ class Report:
     by_user: dict[str, Total]  # worst first
     delivered: Delivered
     delivered_since: float
+    complete: bool  # every run of the period is on record
     by_group: dict[str, tuple[Total, float]]  # with the core-seconds delivered
     before: Total | None  # in as long a period before, if all of that is on record
     intended: Total
@@ -32,10 +33,17 @@ def read_report(history: History, selection: Selection) -> Report:
     whole = earlier.start >= history.clock.now() - history.keep and not recorded_gaps(
         history, earlier.start, earlier.end
     )
+    since = max(
+        [
+            selection.start,
+            *(source.every_run_since or selection.end for source in history.sources.all() if source.runs_cursor),
+        ]
+    )
     return Report(
         by_user=by_user,
         delivered=Delivered(*map(sum, zip(*delivered.values(), strict=True))),
-        delivered_since=max([selection.start, *(source.every_run_since for source in history.sources.all())]),
+        delivered_since=since,
+        complete=since <= selection.start,
         by_group=dict(sorted(by_group.items(), key=lambda each: (-each[1][0].core_seconds, each[0]))),
         before=runs.total(earlier) if whole else None,
         intended=runs.total(replace(selection, meant=[Meant.INTENDED])) if history.intentions.version else Total(),

@@ -79,7 +79,7 @@ def show_evictions(history: History, selection: Selection, scope: str = "", *, e
     )
     leaders = Facts(
         [
-            *_in_proportion(report, total, selection),
+            *_in_proportion(report, total),
             ("Users hit hardest", _leaders(by_user)),
             ("Nodes", _leaders({short(node): each for node, each in by_node.items()})),
         ]
@@ -94,15 +94,19 @@ def show_evictions(history: History, selection: Selection, scope: str = "", *, e
     return Reply(answer, blocks, why_steps(history, selection, 3), data)
 
 
-def _in_proportion(report: Report, total: Total, selection: Selection) -> Iterator[tuple[str, str]]:
+def _in_proportion(report: Report, total: Total) -> Iterator[tuple[str, str]]:
     given = report.delivered
-    if given.core_seconds and report.delivered_since <= selection.start:
+    if given.core_seconds and report.complete:
         yield (
             "Share lost",
             f"{_share(total.core_seconds, given.core_seconds)} of {core_hours(given.core_seconds)} core-hours delivered",
         )
     if given.gpu_seconds or total.gpu_seconds:
-        yield "GPU-hours", f"{core_hours(total.gpu_seconds)} lost, of {core_hours(given.gpu_seconds)} delivered"
+        least = "" if report.complete else "at least "
+        yield (
+            "GPU-hours",
+            f"{least}{core_hours(total.gpu_seconds)} lost, of {least}{core_hours(given.gpu_seconds)} delivered",
+        )
     if before := report.before:
         change = total.core_seconds / before.core_seconds - 1 if before.core_seconds else None
         trend = "" if change is None else f"{'Up' if change >= 0 else 'Down'} {abs(change):.0%}, from "
@@ -132,7 +136,9 @@ def _group_table(report: Report) -> Table:
         )
         for group, (lost, given) in report.by_group.items()
     ]
-    return Table(("Group", "Evictions", "Core-hours lost", "Delivered", "Share lost"), rows)
+    columns = ("Group", "Evictions", "Core-hours lost", "Delivered", "Share lost")
+    shown = len(columns) if report.complete else -2
+    return Table(columns[:shown], [row[:shown] for row in rows])
 
 
 def worst_first(by_cause: dict[str, Total]) -> dict[str, Total]:

@@ -31,7 +31,7 @@ def show_status(sources: DigestSources) -> Reply:
         ("Jobs", _jobs(found.queues, now) if found.queues else "unknown"),
         (
             "Evictions",
-            _evictions(sources, now) + "".join(f". Preemption is paused by {each.owner.name}" for each in pauses[:1]),
+            _evictions(sources, now) + "".join(f". Preemption was paused by {each.owner.name}" for each in pauses[:1]),
         ),
         ("Defrag", _defrag(sources, found.nodes) if found.nodes else "unknown"),
     ]

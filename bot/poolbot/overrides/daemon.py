@@ -54,6 +54,10 @@ class Overridden[Kept: Store](ABC):
     def may_evict_more(self, old: Knobs, new: Knobs) -> bool:
         return self.does_more(old, new)
 
+    def may_expire(self, wanted: Wanted, live: Knobs) -> bool:
+        """As far as that shows before an override has been taken away."""
+        return True
+
     def applied(self, wanted: Wanted, live: Knobs, present: Wanted) -> Knobs:
         return wanted.applied_to(live, present)
 

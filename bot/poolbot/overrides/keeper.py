@@ -99,6 +99,8 @@ def _expire(daemon: Overridden[Any], wanted: Wanted, live: Knobs) -> None:
         _conclude(daemon, remaining, after, "expired", ended, text, "plain")
 
     try:
+        if not daemon.may_expire(wanted, live):
+            raise _Unforeseen(remaining.applied_to(live, wanted))
         daemon.change(sent, live, commit)
     except _Unforeseen as found:
         text = (

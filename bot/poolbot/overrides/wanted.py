@@ -26,6 +26,7 @@ class Override:
     until: float | None = None
     pause: bool = False  # lies on top of any other override of its knob, which returns when it ends
     operation: str = ""
+    beside: str = ""  # of a negotiator's pause: the rule under which its end was confirmed
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Pausing and resuming preemption, in every negotiator."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,36 +13,57 @@ from poolbot.jobs.situation import CONSIDER, POLICY
 from poolbot.operations.change import Change, Command, Report, reporting_failure
 from poolbot.operations.model import Operation, Result
 from poolbot.overrides.store import Store
+from poolbot.overrides.view import describe_override
 from poolbot.overrides.wanted import Override
 from poolbot.preemption import view
-from poolbot.preemption.exposure import read_exposure
+from poolbot.preemption.exposure import Exposure, read_exposure
 from poolbot.preemption.negotiator import Negotiator, find_negotiator, negotiators
 from poolbot.preemption.plan import PREEMPTION_PLAN, NegotiatorPlan, Plan
 from poolbot.reply import Code, Reply, Step
-from poolbot.reply.errors import Refused
+from poolbot.reply.errors import PoolbotError, PoolError, Refused
 from poolbot.reply.words import span
+from poolbot.units import HOUR
 
 
 def propose_pause(store: Store, caller: Caller, seconds: float | None, command: Sequence[str]) -> Reply:
-    plans, now = [], store.clock.now()
+    """One negotiator that cannot be paused does not keep the others from it."""
+    plans: list[NegotiatorPlan] = []
+    troubles: dict[str, PoolbotError] = {}
     for negotiator in negotiators(store):
-        live = negotiator.read()
-        present = negotiator.still_ours(live)
-        unchanged = present.pause and not present.pause.until and not seconds and negotiator.persisted_as_wanted(live)
-        if unchanged or not (present.pause or live.flag(CONSIDER)):
-            continue
-        if not live.settable(CONSIDER):
-            return _needs_config(negotiator)
-        store.pool.identity(negotiator.daemon, "ADMINISTRATOR")
-        underneath = present.underneath.get(CONSIDER, live[CONSIDER])
-        pause = Override(
-            CONSIDER, negotiator.off, underneath, caller, now, now + seconds if seconds else None, pause=True
-        )
-        obstacle = negotiator.persistent.obstacle(live, negotiator.process(live))
-        plans.append(NegotiatorPlan(present, present.keeping([pause]), negotiator.off, live[POLICY], obstacle))
+        try:
+            plans += filter(None, [_plan_pause(negotiator, caller, seconds)])
+        except (PoolError, _NeedsConfig) as error:
+            troubles[negotiator.name] = error
     if not plans:
+        if troubles:
+            raise next(iter(troubles.values()))
         return _nothing_to_do("The negotiator preempts no job already")
-    return store.operations.propose(caller, PreemptionChange(store, Plan(tuple(plans), True, seconds)), command)
+    plan = Plan(tuple(plans), True, seconds, left_out=tuple(f"{name}: {error}" for name, error in troubles.items()))
+    return store.operations.propose(caller, PreemptionChange(store, plan), command)
+
+
+def _plan_pause(negotiator: Negotiator, caller: Caller, seconds: float | None) -> NegotiatorPlan | None:
+    live, now = negotiator.read(), negotiator.store.clock.now()
+    present, until = negotiator.still_ours(live), now + seconds if seconds else None
+    if earlier := present.pause:
+        if until and until < (earlier.until or math.inf):  # or it would be a way round the guard on resuming
+            paused = describe_override(earlier, negotiator.store.clock)
+            raise Refused(
+                f"Preemption is {paused}, and this would end that sooner.", Step("To end it:", ("preemption", "resume"))
+            )
+        if until == earlier.until and negotiator.persisted_as_wanted(live):
+            return None
+    elif not live.flag(CONSIDER):
+        return None
+    if not live.settable(CONSIDER):
+        raise _NeedsConfig(
+            f"Preemption cannot be paused from here, because {CONSIDER} is not settable in {negotiator.daemon}."
+        )
+    negotiator.store.pool.identity(negotiator.daemon, "ADMINISTRATOR")
+    underneath, beside = present.underneath.get(CONSIDER, live[CONSIDER]), earlier.beside if earlier else live[POLICY]
+    pause = Override(CONSIDER, negotiator.off, underneath, caller, now, until, pause=True, beside=beside)
+    obstacle = negotiator.persistent.obstacle(live, negotiator.process(live))
+    return NegotiatorPlan(present, present.keeping([pause]), negotiator.off, live[POLICY], obstacle)
 
 
 def propose_resume(store: Store, caller: Caller, command: Sequence[str], *, evict: bool) -> Reply:
@@ -54,6 +76,8 @@ def propose_resume(store: Store, caller: Caller, command: Sequence[str], *, evic
             plans.append(NegotiatorPlan(present, present.keeping([]), afterwards, live[POLICY], None))
             resumed += [live] if present.pause and holds(afterwards) else []
     if not plans:
+        if unlisted := store.wanted.all():
+            raise PoolError(f"Negotiator {unlisted[0].daemon} is paused, but not listed.", "Try again once it runs.")
         return _nothing_to_do("poolbot has not paused preemption")
     exposure = read_exposure(store.collector, resumed, with_fates=True) if resumed else None
     plan = Plan(tuple(plans), False, exposure=exposure)
@@ -67,19 +91,14 @@ def _nothing_to_do(why: str) -> Reply:
     return Reply(f"{why}, so there is nothing to change.", steps=[step], data={"operation": None})
 
 
-def _needs_config(negotiator: Negotiator) -> Reply:
-    lines = config_lines(
-        "central-manager", starting=("NEGOTIATOR.ALLOW", "NEGOTIATOR.ENABLE_RUNTIME", "NEGOTIATOR.SET")
-    )
-    by_hand = Step(f"To stop it now, put {CONSIDER} = False in that host's config, and run condor_reconfig there.")
-    return Reply(
-        f"Preemption cannot be paused from here, because {CONSIDER} is not settable in {negotiator.daemon}.",
-        [Code(lines, "The lines of central-manager.conf that allow it, after one restart of the negotiator")],
-        [by_hand],
-        {"config": lines},
-        "bad",
-        "refused",
-    )
+class _NeedsConfig(Refused):
+    def reply(self) -> Reply:
+        lines = config_lines(
+            "central-manager", starting=("NEGOTIATOR.ALLOW", "NEGOTIATOR.ENABLE_RUN", "NEGOTIATOR.SET")
+        )
+        by_hand = Step(f"To stop it now, put {CONSIDER} = False in that host's config, and run condor_reconfig there.")
+        code = Code(lines, "The lines of central-manager.conf that allow it, after one restart of the negotiator")
+        return Reply(str(self), [code], [by_hand], {"config": lines}, "bad", self.kind)
 
 
 @dataclass(frozen=True)
@@ -106,7 +125,14 @@ class PreemptionChange(Change):
 
     @property
     def heavy_loss(self) -> HeavyLoss | None:
-        return heavy_loss(self.plan.exposure.worst, self.store.one_operators_limit) if self.plan.exposure else None
+        return self._loss_in(self.plan.exposure)
+
+    def _loss_in(self, exposure: Exposure | None) -> HeavyLoss | None:
+        limit = self.store.one_operators_limit
+        if not exposure:
+            return None
+        in_all = HeavyLoss(0, exposure.core_seconds, limit) if exposure.core_seconds > limit * HOUR else None
+        return heavy_loss(exposure.worst, limit) or in_all
 
     def show(self, operation: Operation, results: Mapping[str, Result]) -> Reply:
         if results:
@@ -135,13 +161,16 @@ class PreemptionChange(Change):
         return view.success(negotiator.wanted.pause, obstacle, self.store.clock, served=self.store.database.served)
 
     def _require_as_shown(self, plan: NegotiatorPlan, live: Knobs, present: Sequence[Override]) -> None:
-        if self.plan.pauses or not present:
+        if not present:
             return
-        if present != plan.present.overrides or live[POLICY] != plan.rule:
+        if present != plan.present.overrides or (live[POLICY] != plan.rule and not self.plan.pauses):
             raise Refused(f"The pause or {POLICY} changed after this plan was made, so nothing was sent.")
         shown = self.plan.exposure
-        fresh = read_exposure(self.store.collector, [live], with_fates=False) if shown else None
-        if shown and fresh and (set(fresh.ranking) - set(shown.ranking) or (fresh.unseen and not shown.can_preempt)):
+        fresh = read_exposure(self.store.collector, [live], with_fates=True) if shown else None
+        if not shown or not fresh:
+            return
+        wider = set(fresh.ranking) - set(shown.ranking) or (fresh.unseen and not shown.can_preempt)
+        if wider or (self._loss_in(fresh) and not self.heavy_loss):
             raise Refused("It would now expose jobs that the plan did not show, so nothing was sent.")
 
     def condor_commands(self) -> list[Command]:

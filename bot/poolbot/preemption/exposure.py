@@ -31,9 +31,14 @@ class Exposure:
         return bool(self.rules or self.ranking or self.unseen)
 
 
+def can_allow(rule: str) -> bool:
+    """An empty PREEMPTION_REQUIREMENTS allows all."""
+    return not never_true(rule or "true", Ad({}), Ad({}))
+
+
 def read_exposure(collector: Collector, negotiators: Sequence[Knobs], *, with_fates: bool) -> Exposure:
-    listed, nothing = collector.view(also=["Rank"]), Ad({})
-    rules = {knobs[POLICY] for knobs in negotiators if not never_true(knobs[POLICY] or "true", nothing, nothing)}
+    listed = collector.view(also=["Rank"])
+    rules = {knobs[POLICY] for knobs in negotiators if can_allow(knobs[POLICY])}
     sources = {slot.source("Rank") for slot in listed.slots}
     preferring = {source for source in sources if references(source) or varies(source)}
     ranking = [

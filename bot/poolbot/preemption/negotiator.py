@@ -7,6 +7,7 @@ from poolbot.overrides.daemon import Overridden
 from poolbot.overrides.keeper import keep_all
 from poolbot.overrides.store import Store
 from poolbot.overrides.wanted import Wanted
+from poolbot.preemption.exposure import can_allow
 from poolbot.reply import Step
 from poolbot.reply.errors import PoolError
 
@@ -27,6 +28,9 @@ class Negotiator(Overridden[Store]):
     def does_more(self, old: Knobs, new: Knobs) -> bool:
         return new.flag(CONSIDER) and not old.flag(CONSIDER)
 
+    def may_expire(self, wanted: Wanted, live: Knobs) -> bool:
+        return not wanted.pause or wanted.pause.beside == live[POLICY] or not can_allow(live[POLICY])
+
     def meanwhile(self, live: Knobs) -> str:
         return "It may have preempted jobs meanwhile." if live.flag(CONSIDER) else "It preempted nothing meanwhile."
 
@@ -34,14 +38,16 @@ class Negotiator(Overridden[Store]):
         return [Step("See what can preempt now:", ("preemption",), "Show preemption")]
 
 
-def negotiators(store: Store) -> list[Negotiator]:
+def _listed(store: Store) -> list[Negotiator]:
     ads = store.pool.ads("Negotiator", ("Name", "MyAddress", "DaemonStartTime"))
-    if not ads:
-        raise PoolError(
-            "The collector lists no negotiator, so what it would preempt is unknown.", "Check that it runs."
-        )
     found = [Negotiator(store, Daemon.of("negotiator", ad), ad.integer("DaemonStartTime")) for ad in ads]
     return sorted(found, key=lambda negotiator: negotiator.name)
+
+
+def negotiators(store: Store) -> list[Negotiator]:
+    if found := _listed(store):
+        return found
+    raise PoolError("The collector lists no negotiator, so what it would preempt is unknown.", "Check that it runs.")
 
 
 def find_negotiator(store: Store, name: str) -> Negotiator:
@@ -51,4 +57,4 @@ def find_negotiator(store: Store, name: str) -> Negotiator:
 
 
 def keep_pauses(store: Store) -> None:
-    keep_all(store, lambda _: negotiators(store))
+    keep_all(store, lambda _: _listed(store))

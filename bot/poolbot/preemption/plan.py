@@ -23,6 +23,7 @@ class Plan:
     pauses: bool
     seconds: float | None = None
     exposure: Exposure | None = None  # of a resumption that turns preemption on
+    left_out: tuple[str, ...] = ()  # the negotiators that cannot be paused, each with why
 
     @property
     def evicts(self) -> bool:

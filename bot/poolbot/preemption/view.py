@@ -70,9 +70,13 @@ def show_plan(plan: Plan, *, served: bool) -> Reply:
     obstacle = next((each.obstacle for each in plan.negotiators if each.obstacle), None)
     notes = ["Waiting jobs start only as others end.", NOT_STOPPED, _at_a_restart(obstacle, served=served)]
     notes += [] if obstacle else [IF_NOT_RESTARTED]
+    if plan.left_out:
+        answer = "After this change, only some of the negotiators are paused. The others may go on preempting."
+        return Reply(answer, [Bullets([*plan.left_out, *notes])], data=_data(plan), tone="warning")
     if plan.seconds:
         notes.append(
-            f"It lasts for {span(plan.seconds)}. The negotiator then preempts again by itself, as its files say."
+            f"It lasts for {span(plan.seconds)}. "
+            "The negotiator then preempts again by itself, as before, unless its rule has been changed."
         )
     return Reply(
         "After this change, the negotiator preempts no job, by priority or by RANK.", [Bullets(notes)], data=_data(plan)
@@ -100,5 +104,5 @@ def show_outcome(plan: Plan, results: Sequence[Result]) -> Reply:
         done = [f"{result.target}: {result.text}" for result in results if result.succeeded]
         return Reply(" ".join(result.text for result in failed), [Bullets(done)], data=_data(plan))
     steps = [Step("To end the pause:", ("preemption", "resume"))] if plan.pauses else []
-    notes = Bullets([NOT_STOPPED] if plan.pauses else [])
+    notes = Bullets([*(f"Not paused: {each}" for each in plan.left_out), NOT_STOPPED] if plan.pauses else [])
     return Reply(" ".join(dict.fromkeys(result.text for result in results)), [notes], steps, _data(plan), "good")

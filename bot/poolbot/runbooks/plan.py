@@ -10,23 +10,19 @@ from poolbot.drain.boot import how_it_boots
 from poolbot.drain.budget import require_budget
 from poolbot.drain.change import Drain
 from poolbot.grouping import grouped
-from poolbot.history.history import History
-from poolbot.history.intent import Meant
-from poolbot.history.recorder import catch_up
-from poolbot.history.runs_table import Selection
 from poolbot.nodes.collector import CollectorView
 from poolbot.nodes.reader import Startds
 from poolbot.parallel import ask_each
 from poolbot.reply import Reply
 from poolbot.reply.errors import BadUsage, PoolError, Refused
 from poolbot.reply.words import clip, did_you_mean, listing, span
+from poolbot.runbooks.by_cause import for_recent_causes
 from poolbot.runbooks.change import RunbookPlan, StartRun
 from poolbot.runbooks.conditions import unmet
 from poolbot.runbooks.model import Runbook, fill, words_of
 from poolbot.runbooks.order import AFTER_EMPTY, expected_seconds, seconds_to_empty
 from poolbot.runbooks.runbooks import Runbooks
 from poolbot.runbooks.settings import HookSettings
-from poolbot.units import HOUR
 
 
 def values_for(runbook: Runbook, given: Mapping[str, str]) -> dict[str, str]:
@@ -46,8 +42,8 @@ def values_for(runbook: Runbook, given: Mapping[str, str]) -> dict[str, str]:
 def propose_run(
     runbooks: Runbooks, caller: Caller, name: str, runbook: Runbook, values: dict[str, str], command: Sequence[str]
 ) -> Reply:
-    listed, machines, notes = runbooks.nodes.collector.view(), [], []
-    runbook = _for_recent_causes(runbooks.history, runbook)
+    listed, machines = runbooks.nodes.collector.view(), []
+    runbook, notes = for_recent_causes(runbooks, replace(caller, within=PREVIEW), runbook, values)
     _require_hooks(runbooks.hooks.settings, runbook)
     values = values | _globs_resolved(listed, runbook, values)
     if runbook.each:
@@ -97,18 +93,6 @@ def propose_run(
         )
     plan = RunbookPlan(name, runbook, values, machines, previews, notes, max(roles))
     return runbooks.operations.propose(caller, StartRun(runbooks, plan), command)
-
-
-def _for_recent_causes(history: History, runbook: Runbook) -> Runbook:
-    """Decided now, so that the steps that are confirmed are the ones that are taken."""
-    if not any(step.if_cause for step in runbook.steps):
-        return runbook
-    catch_up(history)
-    now = history.clock.now()
-    causes = set(history.runs.totals(Selection(now - 2 * HOUR, now, meant=[Meant.NO]), "cause")) or {"none"}
-    if steps := [step for step in runbook.steps if not step.if_cause or causes.intersection(step.if_cause)]:
-        return runbook.model_copy(update={"steps": steps})
-    raise Refused(f"No step of this runbook is for the last two hours' evictions ({listing(sorted(causes))}).")
 
 
 def _globs_resolved(listed: CollectorView, runbook: Runbook, values: Mapping[str, str]) -> dict[str, str]:

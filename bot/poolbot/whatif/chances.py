@@ -14,6 +14,7 @@ from poolbot.history.quota import as_negotiated
 from poolbot.history.recorder import case_of
 from poolbot.history.replayable import Replayable
 from poolbot.jobs.situation import POLICY
+from poolbot.units import HOUR
 from poolbot.whatif.past import Policies, policy_at
 from poolbot.whatif.replay import Chances, Drain, Past
 from poolbot.whatif.values import Values
@@ -59,18 +60,20 @@ def _drain_weights(drains: Sequence[Drain], values: Mapping[str, float], policie
         return {}
     lasted = sum(max(run.ended for run in drain.runs) - drain.began for drain in own.values())
     began = [drain.began for drain in own.values()]
-    at_once = lasted / max(1, lasted / len(own) + max(began) - min(began))
+    period = max(1, lasted / len(own) + max(began) - min(began))
     weights: dict[int, float | None] = {}
     by_policy: dict[int, float | None] = {}
     for index, drain in own.items():
         knobs = policy_at(policies.get(DEFRAG, ()), drain.began)
         if id(knobs) not in by_policy:
-            by_policy[id(knobs)] = _weight(knobs, values, at_once)
+            by_policy[id(knobs)] = _weight(knobs, values, lasted / period, len(own) * HOUR / period)
         weights[index] = by_policy[id(knobs)]
     return weights
 
 
-def _weight(recorded: Mapping[str, str] | None, values: Mapping[str, float], at_once: float) -> float | None:
+def _weight(
+    recorded: Mapping[str, str] | None, values: Mapping[str, float], at_once: float, per_hour: float
+) -> float | None:
     """Drains follow the rate until they meet the cap. How often the limit on whole nodes held defrag back is not recorded."""
     if 0 in values.values():
         return 0
@@ -85,4 +88,5 @@ def _weight(recorded: Mapping[str, str] | None, values: Mapping[str, float], at_
     held_back = at_once >= _BINDING * old.cap(CONCURRENT)
     if old.off or old.cap(WHOLE) != new.cap(WHOLE) or (held_back and new.cap(CONCURRENT) > old.cap(CONCURRENT)):
         return None
-    return min(new.rate / old.rate, new.cap(CONCURRENT) / max(at_once, 1e-9))
+    by_rate = min(1, new.rate / per_hour) if held_back else new.rate / old.rate
+    return min(by_rate, new.cap(CONCURRENT) / max(at_once, 1e-9))

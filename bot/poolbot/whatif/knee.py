@@ -28,6 +28,7 @@ class Curve:
     points: list[Point]
     knee: Point | None  # None with too little to go by, or if none would have saved anything
     enough: bool
+    unjudged: float  # the share of the evictions
 
 
 def trade_off(past: Past) -> Curve:
@@ -47,11 +48,12 @@ def trade_off(past: Past) -> Curve:
     points = list(map(point, _HOURS))
     best = max(each.saved for each in points)
     enough = points[-1].judged >= max(FEWEST_JUDGED, evicted / 2)
+    unjudged = 1 - points[-1].judged / evicted if evicted else 0
     if not enough or best <= 0:
-        return Curve(lost, points, None, enough)
+        return Curve(lost, points, None, enough, unjudged)
     index = next(index for index, each in enumerate(points) if each.saved >= NEARLY_ALL * best)
     knee, low = points[index], points[index - 1].hours if index else 0
     while knee.hours - low > 1:
         middle = point((low + knee.hours) // 2)
         knee, low = (middle, low) if middle.saved >= NEARLY_ALL * best else (knee, middle.hours)
-    return Curve(lost, points, knee, enough)
+    return Curve(lost, points, knee, enough, unjudged)

@@ -22,13 +22,16 @@ _value_of = cache(evaluate)
 
 def read_past(history: History, selection: Selection, policies: Policies) -> Past:
     evicted = history.replayables.within(selection)
+    seen = history.replayables.drains(selection)
+    over_by = {(node, began): max(began, last) + 2 * history.collector.poll_interval for node, began, _, last in seen}
     reasons = {
         (node, began): reason
-        for node, began, reason in history.replayables.drains(selection)
+        for node, began, reason, _ in seen
         # A marked drain waits for every job, whatever the policy.
         if not reason.startswith(MARK) and (selection.causes is None or is_defrag_reason(reason))
     }
-    finished = history.replayables.finished_during(list(reasons))
+    # A drain that was called off did not wait for the jobs that ended later.
+    finished = [row for row in history.replayables.finished_during(list(reasons)) if row[3] <= over_by[row[:2]]]
     drained = [run for run in evicted if run.cause in DRAINS]
     drained += filter(None, (_waited_for(policies.get(row[0], ()), *row) for row in finished))
     drained.sort(key=lambda run: (run.node, run.notice))

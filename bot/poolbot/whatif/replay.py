@@ -11,6 +11,7 @@ from poolbot.history.run_times import RunTimes
 from poolbot.whatif.values import Values
 
 _POLL = 10  # seconds by which a startd may act early or late, with the clocks' difference
+_CYCLE = 600  # within which a job that is wanted gone is preempted, once it can be
 
 
 class Drain(NamedTuple):
@@ -71,8 +72,9 @@ class Change:
         self.evictions += weight * fate.evicted - was.evicted
         self.removed += run.removed * (weight * fate.evicted - was.evicted)
         self.lost += weight * fate.lost - was.lost
-        self.evictions_variance += weight * fate.doubt
-        self.lost_variance += weight * fate.doubt * fate.lost_if_evicted**2
+        added = abs(weight - 1) if weight else 0  # more or fewer drains would have met other jobs
+        self.evictions_variance += weight * fate.doubt + added * fate.evicted
+        self.lost_variance += weight * fate.doubt * fate.lost_if_evicted**2 + added * fate.lost**2
         return fate.length
 
 
@@ -110,7 +112,11 @@ def fate_of(run: Replayable, values: Values, run_times: RunTimes) -> Fate | None
     new = age + seconds_until_soft_kill(granted, age, vacate, run.own_vacate)
     if run.cause == FINISHED:
         return Fate(1, run.cpus * new, new) if new < min(old, length) else _as_recorded(run)
-    if new == old or length < old - _POLL:  # the second was not left its retirement time, as in a quick drain
+    if length < old - _POLL:  # it was not left its retirement time, as in a quick drain
+        return _as_recorded(run)
+    if run.granted and age == length and _waited_unseen(run, granted, vacate):
+        return None
+    if new == old:
         return _as_recorded(run)
     killed = max(0, length + new - old)
     checkpoints = run.lost < run.cpus * length
@@ -123,6 +129,13 @@ def fate_of(run: Replayable, values: Values, run_times: RunTimes) -> Fate | None
         return None
     chance, mean = lengths.outlook(length, new)
     return Fate(chance, chance * lost, mean, max(chance * (1 - chance), 1e-9), lost)
+
+
+def _waited_unseen(run: Replayable, granted: float, vacate: float) -> bool:
+    """Whether these shorter times would have let it be evicted sooner, at a moment that nothing tells."""
+    protected = seconds_until_soft_kill(run.granted or 0, 0, run.vacate, run.own_vacate)
+    shorter = seconds_until_soft_kill(granted, 0, vacate, run.own_vacate) < protected
+    return shorter and run.ended - run.started <= protected + _CYCLE
 
 
 def _as_recorded(run: Replayable) -> Fate:

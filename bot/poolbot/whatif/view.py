@@ -7,6 +7,7 @@ from typing import Any
 
 from poolbot.eviction.advice import Measured, grant_retirement
 from poolbot.eviction.guards import Policies
+from poolbot.preemption.exposure import can_allow
 from poolbot.reply import Block, Bullets, Chart, Reply, Step, Table, Text
 from poolbot.reply.words import core_hours, count, span
 from poolbot.units import HOUR
@@ -80,8 +81,10 @@ def show_replay(found: Replayed, values: Values, asked: str, scope: str, gaps: S
             "",
         ),
     ]
-    looser = values.consider or values.rule is not None or change.evictions > 0
-    notes += [_UNRECORDED] if looser else []
+    if values.consider or (values.rule is not None and can_allow(values.rule)) or change.evictions > 0:
+        answer += f" {_UNRECORDED}"
+    if 0 < change.judged < FEWEST_JUDGED:
+        answer += f" That rests on only {count(change.judged, 'run')}, too few to choose a policy by."
     blocks: list[Block] = [
         Table(("What", "Recorded", "Then", "Range"), rows),
         Bullets(notes),
@@ -114,7 +117,7 @@ def looking_back(found: Replayed | None) -> str:
     )
 
 
-def show_trade_off(curve: Curve, period: float, scope: str, policies: Policies) -> Reply:
+def show_trade_off(curve: Curve, period: float, scope: str, policies: Policies, gaps: Sequence[str]) -> Reply:
     points = [
         {"hours": each.hours, "core_hours_saved": each.saved / HOUR, "core_hours_idled": each.idled / HOUR}
         for each in curve.points
@@ -133,6 +136,8 @@ def show_trade_off(curve: Curve, period: float, scope: str, policies: Policies) 
     )[-12:]
     rows = [(f"{each.hours} h", core_hours(max(0, each.saved)), core_hours(max(0, each.idled))) for each in shown]
     notes = [f"It is the shortest that does {NEARLY_ALL:.0%} of the good that any would."]
+    notes.append(f"{curve.unjudged:.0%} of the evictions could not be judged, and are left as they were.")
+    notes += [f"Not recorded: {gap}" for gap in gaps[:3]]
     if knee.idled > knee.saved:
         notes.append("It idles more than it saves. Fewer drains would cost less, unless no job may be lost.")
     blocks: list[Block] = [

@@ -40,9 +40,9 @@ def whatif(call: Call, settings: tuple[str, ...], over: str | None, node: str | 
     now = history.clock.now()
     selection = Selection(now - seconds, now, nodes=nodes_meant(history, node) if node else None)
     scope = f"in the last {span(seconds)}" + (f" on {clip(node, 60)}" if node else "")
-    if recommend:
-        return show_trade_off(try_retirement_times(history, selection), seconds, scope, present_policies(history))
     gaps = describe_gaps(recorded_gaps(history, selection.start, selection.end), history.clock)
+    if recommend:
+        return show_trade_off(try_retirement_times(history, selection), seconds, scope, present_policies(history), gaps)
     asked = listing(f"{name}={clip(text, 80)}" for name, text in pairs)
     return show_replay(try_values(history, selection, values), values, asked, scope, gaps)
 

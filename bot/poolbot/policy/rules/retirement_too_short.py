@@ -38,7 +38,7 @@ def check(policy: Policy) -> Iterator[Finding]:
         protects = f"Retirement protects only a job's first {span(granted)}"
         found = partial(
             startd.finding,
-            fix=grant_retirement(max([limit, *older]) / 1.4, policy.guards),
+            fix=grant_retirement(max([limit, *older]) / 1.4, policy.guards, granted),
             jobs=len(older),
             fate="are past it",
         )

@@ -38,3 +38,6 @@ CREATE TABLE replayable (
 
 -- The retirement time that the record recommends.
 CREATE TABLE advice (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
+
+-- For a drain that was seen on its node: the last time that it was.
+ALTER TABLE drains ADD COLUMN last_seen REAL NOT NULL DEFAULT 0;
