@@ -1,9 +1,13 @@
 """`whatif`, the advice that rests on it, intended evictions and the report, on the fake pool."""
 
+import re
+import tomllib
+
 import pytest
 
 from poolbot.defrag.knobs import RATE
 from poolbot.units import DAY, HOUR
+from tests.generated import ROOT
 from tests.support import words_of
 
 
@@ -113,6 +117,13 @@ def test_intended_evictions_are_counted_apart_and_draw_no_alert_or_fix(site):
     assert (reply.data["runs"][0]["fixes"], "it only fills gaps" in words_of(reply)) == ([], True)
     lose(fake, 4, by=preempt)
     assert (fake.admin.ask("evictions").data["total"], bool(fake.told("Eviction storm"))) == (4, True)
+
+
+def test_the_manuals_example_of_intended_evictions(site):
+    example = re.search(r"example: intended -->\n```toml\n(.*?)```", (ROOT / "docs/what-if.md").read_text(), re.DOTALL)
+    fake = site(settings=tomllib.loads(example[1]))
+    lose(fake, 2, by=preempt, user="backfill.bob")
+    assert fake.admin.ask("evictions").data["intended"] == 2
 
 
 def test_an_eviction_that_a_person_confirmed_raises_no_alert(site):

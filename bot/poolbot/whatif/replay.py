@@ -32,9 +32,7 @@ class Past:
 class Chances:
     """What other knobs than the two times would have changed."""
 
-    drain_weights: Mapping[int, float | None] = field(
-        default_factory=dict
-    )  # by index: how many such drains there would be
+    drain_weights: Mapping[int, float | None] = field(default_factory=dict)  # by index: how many such there would be
     allowed: Mapping[int, bool | None] = field(default_factory=dict)  # by a preempted run's id. None is unknown
 
 
@@ -64,18 +62,23 @@ class Change:
 
     def add(self, run: Replayable, fate: Fate | None, weight: float = 1) -> float:
         """Returns how long the run would have lasted. One that cannot be judged is left as it was."""
-        was = _as_recorded(run)
-        self.judged += fate is not None
-        self.unjudged += fate is None
-        fate = fate or was
-        self.estimated += fate.doubt > 0
-        self.evictions += weight * fate.evicted - was.evicted
-        self.removed += run.removed * (weight * fate.evicted - was.evicted)
-        self.lost += weight * fate.lost - was.lost
-        added = abs(weight - 1) if weight else 0  # more or fewer drains would have met other jobs
-        self.evictions_variance += weight * fate.doubt + added * fate.evicted
-        self.lost_variance += weight * fate.doubt * fate.lost_if_evicted**2 + added * fate.lost**2
-        return fate.length
+        if fate is None:
+            self.unjudged += 1
+            return run.ended - run.started
+        evicted, lost, length, doubt, lost_if_evicted = fate
+        more = weight * evicted - (run.cause != FINISHED)
+        self.judged += 1
+        self.evictions += more
+        self.removed += run.removed * more
+        self.lost += weight * lost - run.lost
+        if doubt:
+            self.estimated += 1
+            self.evictions_variance += weight * doubt
+            self.lost_variance += weight * doubt * lost_if_evicted**2
+        if weight not in {0, 1}:  # more or fewer drains would have met other jobs
+            self.evictions_variance += abs(weight - 1) * evicted
+            self.lost_variance += abs(weight - 1) * lost**2
+        return length
 
 
 def replay(past: Past, values: Values, chances: Chances) -> Change:
