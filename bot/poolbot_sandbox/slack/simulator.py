@@ -131,12 +131,12 @@ class SlackSimulator:
             lambda m: containing in m.text, user, after, channel, timeout, f"message with {containing!r}"
         )
 
-    def ask(self, user: User, text: str, channel: Channel = OPS, *, timeout: float = 30) -> Message:
+    def ask(self, user: User, text: str, channel: Channel = OPS, *, timeout: float = 30, unless: str = "") -> Message:
         """Run a command and return the first reply, passing over edits, threads and the answers to other commands."""
         after = self.mark()
         causes = (None, self.command(user, text, channel).response_url)
         return self._first(
-            lambda m: not m.edits and not m.thread_ts and m.cause in causes,
+            lambda m: not m.edits and not m.thread_ts and m.cause in causes and not (unless and unless in m.text),
             user,
             after,
             channel,
