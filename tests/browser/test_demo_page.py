@@ -10,20 +10,24 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_drain_by_clicking(page):
+    def said(text):
+        """Not always last, since the demo's broken nodes raise alerts."""
+        return page.locator(".message.bot", has_text=text).last
+
     expect.set_options(timeout=30_000)
     with start_demo(lambda _: None) as demo:
         page.goto(demo.slack.page_url)
         page.select_option("#user", OPERATOR.id)
         page.locator(".suggestion", has_text="why").first.click()
-        expect(page.locator(".message.bot").last).to_contain_text("removed by the job's own PeriodicRemove")
+        expect(said("removed by the job's own PeriodicRemove")).to_be_visible()
         page.locator(".suggestion", has_text="drain wn2 kernel update").click()
-        expect(page.locator(".message.bot").last).to_contain_text("will kill no job")
+        expect(said("will kill no job")).to_be_visible()
 
         page.select_option("#user", VIEWER.id)
-        expect(page.locator(".message.bot")).to_have_count(1)  # the operator's `why` was for their eyes only
+        expect(said("removed by the job's own PeriodicRemove")).to_have_count(0)  # for the operator's eyes only
         page.get_by_role("button", name="Confirm").click()
-        expect(page.locator(".message.bot").last).to_contain_text("needs the operator role")
+        expect(said("needs the operator role")).to_be_visible()
         page.select_option("#user", OPERATOR.id)
         page.get_by_role("button", name="Confirm").click()
-        expect(page.locator(".message.bot").last).to_contain_text("wn2 is closed: 4 jobs are still running")
+        expect(said("wn2 is closed: 4 jobs are still running")).to_be_visible()
         assert not demo.slack.rejections

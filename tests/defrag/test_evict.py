@@ -47,7 +47,7 @@ def test_no_nodes_or_a_missing_one_is_unknown_until_it_is_forgotten(own_lab):
     refusal = admin.ask("defrag set rate=1")
     assert (refusal.failure, f"{gone.name} is missing" in refusal.answer) == ("refused", True)
     assert admin.ask("defrag set rate=1 --evict").unconfirmed
-    assert [admin.ask(f"nodes {name}").failure for name in (gone.name, "nosuch")] == ["unreachable", "not-found"]
+    assert (admin.state_of(gone), admin.ask("nodes nosuch").failure) == ("missing", "not-found")
     tomorrow = admin.site.clock.now() + 86_401
     admin.site.clock.now = lambda: tomorrow
     assert admin.ask("defrag set rate=1").unconfirmed

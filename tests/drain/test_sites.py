@@ -90,7 +90,8 @@ def test_someone_elses_drain_switch_or_stop_is_taken_over_or_refused(lab):
     lab.pool.run("condor_off", "-startd", host=off)
     wait_until(lambda: admin.state_of(off) == "drained", "the startd to be off")
 
-    assert [admin.ask(f"drain {host.name} test").failure for host in (stock, off)] == ["refused"] * 2
+    assert admin.ask(f"drain {stock.name} test").failure == "refused"
+    assert admin.do(f"drain {off.name} test").data["nodes"][0]["result"] == "deferred"
     names = f"{drained.name},{switched.name}"
     admin.do(f"drain {names} test")
     reboot(lab, drained, switched)

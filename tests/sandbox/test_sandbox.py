@@ -95,9 +95,9 @@ def test_the_bot_is_an_administrator_only_where_a_dropin_says_so(sandbox):
         [sys.executable, "-c", PING_EVERY_DAEMON], env=sandbox.client_env, capture_output=True, check=True, timeout=60
     )
     found = json.loads(done.stdout)
-    for daemon in ("Machine wn1", "DaemonMaster wn1", "Defrag cm"):
+    for daemon in ("Machine wn1", "DaemonMaster wn1", "Defrag cm", "Negotiator cm"):
         assert found[f"{daemon}.pool.test"] == "poolbot@pool.test"
-    for daemon in ("Collector cm", "Negotiator cm", "DaemonMaster cm", "Scheduler ap1", "Machine bare"):
+    for daemon in ("Collector cm", "DaemonMaster cm", "Scheduler ap1", "Machine bare"):
         assert found[f"{daemon}.pool.test"] is None
 
 
