@@ -1,18 +1,20 @@
 """Which of many slots satisfy an expression. It is evaluated once for all the slots that it cannot tell apart."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 
 from poolbot.ads.names import node_of
 from poolbot.classads.cost import too_costly
-from poolbot.classads.expr import Ad, attributes, holds, needs
+from poolbot.classads.expr import Ad, attributes, holds, is_expression, literal, needs
 from poolbot.grouping import grouped
 
 Chosen = frozenset[int]  # positions in a list of slots
 RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
-_WHEN_FREE = {"state": "Unclaimed", "activity": "Idle", "numdynamicslots": 0}
+_TOTAL = "totalslot"
 _OF_A_CLAIM = attributes("remoteowner remoteuser accountinggroup jobstart totaljobruntime")
+_WHEN_FREE = {"state": "Unclaimed", "activity": "Idle", "numdynamicslots": 0} | dict.fromkeys(_OF_A_CLAIM)
 
 
 class OutOfTime(Exception):
@@ -28,15 +30,18 @@ def refuse_if_costly(job: Ad) -> None:
 class Slots:
     def __init__(self, ads: Sequence[Ad], overdue: Callable[[], bool] = lambda: False) -> None:
         self.ads, self.all, self._overdue = ads, frozenset(range(len(ads))), overdue
+        self.expressions = cache(self._find_expressions)
         self._reads = cache(self._find_reads)
         self._groups = cache(self._find_groups)
+        self._rising = cache(self._find_rising)
         self.having = cache(self._find_having)
         self._answers: dict[tuple[str, bool, str], Chosen] = {}
 
     @cached_property
     def emptied(self) -> Slots:
         """As they would be with no job. A partitionable slot advertises only what is free."""
-        return Slots(list(map(_emptied, self.ads)), self._overdue)
+        totals = [name for name in self._names if name.startswith(_TOTAL)]
+        return Slots([_emptied(ad, totals) for ad in self.ads], self._overdue)
 
     def accepted_by(self, job: Ad, clause: str) -> Chosen:
         return self._where(clause, job, job_is_my=True)
@@ -56,13 +61,25 @@ class Slots:
         return names
 
     def values(self, name: str, chosen: Chosen) -> Counter[str]:
+        if name.lower() not in self._names:
+            return +Counter(undefined=len(chosen))
         return Counter(self.ads[index].source(name) or "undefined" for index in chosen)
 
     def amounts(self, resource: str, chosen: Chosen) -> list[float]:
-        return [self.ads[index].number(resource) or 0 for index in chosen]
+        return list(map(self._amounts(resource).__getitem__, chosen))
 
     def nodes(self, chosen: Chosen) -> set[str]:
         return {self._node_names[index] for index in chosen}
+
+    @cached_property
+    def shut(self) -> Chosen:
+        """Those that match no job, whatever their START says."""
+        refusing = {index for index, ad in enumerate(self.ads) if ad.values.get("requirements") is False}
+        return self.where("MY.Offline =?= true") | refusing
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset().union(*(ad.values for ad in self.ads))
 
     @cached_property
     def _node_names(self) -> list[str]:
@@ -74,7 +91,12 @@ class Slots:
 
     def _find_having(self, resource: str, amount: float) -> Chosen:
         """A slot that has none of it left matches not even a request for none."""
-        return frozenset(index for index, has in enumerate(self._amounts(resource)) if has >= amount and has > 0)
+        amounts, rising = self._amounts(resource), self._rising(resource)
+        return frozenset(rising[bisect_left(rising, amount, key=amounts.__getitem__) :])
+
+    def _find_rising(self, resource: str) -> list[int]:
+        amounts = self._amounts(resource)
+        return sorted((index for index, has in enumerate(amounts) if has > 0), key=amounts.__getitem__)
 
     def _where(self, clause: str, job: Ad, *, job_is_my: bool) -> Chosen:
         names = frozenset(self.read_by(clause, job))
@@ -83,7 +105,7 @@ class Slots:
         if key not in self._answers:
             refuse_if_costly(job)
             found: set[int] = set()
-            for slot, members in self._groups(names):
+            for slot, members in self._groups(names & self._names):
                 if self._overdue():
                     raise OutOfTime
                 if holds(clause, job, slot) if job_is_my else holds(clause, slot, job):
@@ -92,17 +114,22 @@ class Slots:
         return self._answers[key]
 
     def _find_reads(self, name: str) -> set[str]:
-        sources = {ad.source(name) for ad in self.ads if ad.is_expression(name) or type(ad.values.get(name)) is list}
-        return {read for source in sources for read in needs(source)}
+        return {read for source in self.expressions(name) for read in needs(source)}
+
+    def _find_expressions(self, name: str) -> set[str]:
+        """Lists too, since they can hold expressions."""
+        if name not in self._names:
+            return set()
+        return {literal(value) for ad in self.ads if is_expression(value := ad.values.get(name)) or type(value) is list}
 
     def _find_groups(self, names: frozenset[str]) -> list[tuple[Ad, list[int]]]:
         wanted = tuple(names)
-        alike = grouped(range(len(self.ads)), lambda index: repr(list(map(self.ads[index].values.get, wanted))))
+        keys = [repr(list(map(ad.values.get, wanted))) for ad in self.ads]
+        alike = grouped(range(len(keys)), keys.__getitem__)
         return [(self.ads[members[0]].only(wanted), members) for members in alike.values()]
 
 
-def _emptied(slot: Ad) -> Ad:
-    totals = {
-        name.removeprefix("totalslot"): value for name, value in slot.values.items() if name.startswith("totalslot")
-    }
-    return Ad(slot.values | totals | _WHEN_FREE | dict.fromkeys(_OF_A_CLAIM))
+def _emptied(slot: Ad, totals: Sequence[str]) -> Ad:
+    return Ad(
+        slot.values | {name[len(_TOTAL) :]: slot.values[name] for name in totals if name in slot.values} | _WHEN_FREE
+    )

@@ -11,6 +11,7 @@ import classad2
 
 # Job owners write expressions, and a long enough one overflows the parser's stack and ends the process.
 LONGEST_EXPRESSION = 50_000
+_LONGEST_CACHED = 2000
 # No ClassAd string can hold a NUL, so a leading one tells an expression from a string.
 _EXPRESSION = "\0"
 
@@ -47,7 +48,7 @@ class Ad:
         waiting = set(map(str.lower, names))
         while waiting:
             found.add(name := waiting.pop())
-            if isinstance(value := self.values.get(name), list | dict) or _is_expression(value):
+            if isinstance(value := self.values.get(name), list | dict) or is_expression(value):
                 waiting |= needs(self.source(name)) - found
         return found
 
@@ -63,7 +64,7 @@ class Ad:
 
     def value(self, name: str, target: Ad | None = None) -> Any:
         value = self.values.get(name.lower())
-        return evaluate(str(value)[1:], self, target) if _is_expression(value) else value
+        return evaluate(str(value)[1:], self, target) if is_expression(value) else value
 
     def text(self, name: str) -> str:
         value = self.value(name)
@@ -82,7 +83,7 @@ class Ad:
         return self.value(name) is True
 
     def is_expression(self, name: str) -> bool:
-        return bool(_is_expression(self.values.get(name.lower())))
+        return bool(is_expression(self.values.get(name.lower())))
 
     def source(self, name: str) -> str:
         """The attribute as it would be written, or nothing if it is absent."""
@@ -92,7 +93,7 @@ class Ad:
     @property
     def oversized(self) -> bool:
         """Whether an attribute is too long to evaluate, so that results which depend on it cannot be trusted."""
-        return any(_is_expression(value) and len(value) > LONGEST_EXPRESSION for value in self.values.values())
+        return any(is_expression(value) and len(value) > LONGEST_EXPRESSION for value in self.values.values())
 
     @cached_property
     def native(self) -> Any:
@@ -102,12 +103,12 @@ class Ad:
 _EMPTY = Ad({})
 
 
-def _is_expression(value: Any) -> Any:
+def is_expression(value: Any) -> Any:
     return isinstance(value, str) and value.startswith(_EXPRESSION)
 
 
 def _native(value: Any) -> Any:
-    if isinstance(value, list | dict) or value is None or _is_expression(value):
+    if isinstance(value, list | dict) or value is None or is_expression(value):
         return _parse(literal(value)) or _parse("error")
     return value
 
@@ -115,7 +116,7 @@ def _native(value: Any) -> Any:
 def _parse(text: str) -> Any:
     if len(text) > LONGEST_EXPRESSION or "\0" in text:
         return None
-    return _parse_cached(text) if len(text) < 2000 else _parse_cached.__wrapped__(text)
+    return _parse_cached(text) if len(text) < _LONGEST_CACHED else _parse_cached.__wrapped__(text)
 
 
 @cache
@@ -144,7 +145,7 @@ def literal(value: Any) -> str:
         case bool():
             return str(value).lower()
         case str():
-            return value[1:] if _is_expression(value) else _quoted(value)
+            return value[1:] if is_expression(value) else _quoted(value)
         case float() if not math.isfinite(value):
             return f'real("{value}")'
         case list() | tuple():
@@ -221,6 +222,11 @@ def names_in(text: str) -> set[str]:
 
 def needs(text: str) -> set[str]:
     """The attributes to fetch for an expression. Site.rack needs the ad Site, so each part of a dotted name counts."""
+    return set(_needs(text) if len(text) < _LONGEST_CACHED else _needs.__wrapped__(text))
+
+
+@lru_cache(maxsize=2048)
+def _needs(text: str) -> set[str]:
     return {part for reference in references(text) for part in reference.lower().split(".")} - {"my", "target"}
 
 

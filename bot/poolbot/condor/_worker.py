@@ -22,7 +22,7 @@ import htcondor2
 from htcondor2.htcondor2_impl import _remote_param_get, _remote_param_keys, _remote_param_set
 
 Values = dict[str, Any]
-_EXPRESSION = re.compile(r'"\\/Expr\(((?:[^"\\]|\\.)*?)\)\\/"')
+_DECODER = json.JSONDecoder(strict=False)
 
 
 def main() -> None:
@@ -58,12 +58,18 @@ def _serve(connection: int, log: int) -> None:
 
 def _plain(ad: Any) -> Values:
     try:
-        # Only in the raw JSON does an expression differ from a string that imitates one.
-        values = json.loads(_EXPRESSION.sub(r'"\\u0000\1"', ad.formatJson()), strict=False)
+        values = _from_json(ad)
     except UnicodeDecodeError, ValueError:
         values = _salvage(ad)
     # Interned, so that many ads share one copy of each name, here and after the pickle.
     return {sys.intern(name.lower()): value for name, value in values.items()}
+
+
+def _from_json(ad: Any) -> Values:
+    """Only in the raw JSON does an expression differ from a string that imitates one: its slashes are escaped."""
+    marked = ad.formatJson().replace(r'"\/Expr(', r'"\u0000').replace(r')\/"', '"')
+    values: Values = _DECODER.decode(marked)
+    return values
 
 
 def _all_plain(found: list[Any]) -> list[Values]:
@@ -77,9 +83,7 @@ def _salvage(ad: Any) -> Values:
     values: Values = {}
     for name in ad.keys():  # noqa: SIM118 - a ClassAd, not a dict
         try:
-            values |= json.loads(
-                _EXPRESSION.sub(r'"\\u0000\1"', classad2.ClassAd({name: ad.lookup(name)}).formatJson())
-            )
+            values |= _from_json(classad2.ClassAd({name: ad.lookup(name)}))
         except UnicodeDecodeError, ValueError:
             escaped = repr(ad.lookup(name))
             values[name] = escaped[1:-1] if re.fullmatch(r'"(?:[^"\\]|\\.)*"', escaped) else "\0" + escaped

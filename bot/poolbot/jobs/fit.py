@@ -58,10 +58,8 @@ class Fit:
     def steady(self, clause: str) -> bool:
         """Whether it stays as it is until someone changes the job or the nodes."""
         names = self.empty.read_by(clause, self.job)
-        sources = {
-            clause,
-            *(ad.source(name) for ad in (self.job, *self.empty.ads) for name in names if ad.is_expression(name)),
-        }
+        sources = {clause, *(self.job.source(name) for name in names if self.job.is_expression(name))}
+        sources = sources.union(*map(self.empty.expressions, names))
         return not any(map(PASSING.fullmatch, names - self.job.values.keys())) and not any(map(varies, sources))
 
     @cached_property
@@ -119,11 +117,7 @@ class Fit:
         return self.slots.where("GPUs == 0 && TotalSlotGPUs > 0")
 
     def _open(self, slots: Slots) -> Chosen:
-        return slots.accepting(self.job, "MY.Start") - self._shut
-
-    @cached_property
-    def _shut(self) -> Chosen:
-        return self.slots.where('MY.Offline =?= true || unparse(Requirements) == "false"')
+        return slots.accepting(self.job, "MY.Start") - self.slots.shut
 
     def _only_closed(self) -> Chosen:
         """Those that are not shown to refuse the job once they are open. A drain hides a node's own START."""
@@ -132,7 +126,7 @@ class Fit:
         reopened = {
             index for index in (cordoned & self.large_enough) if holds("MY.Start", self._uncordoned(index), self.job)
         }
-        return draining | self._shut | reopened
+        return draining | self.slots.shut | reopened
 
     def _uncordoned(self, index: int) -> Ad:
         return self.empty.ads[index].needed_for(["Start"]).updated({self._switch: True})

@@ -65,7 +65,7 @@ def read_kinds(collector: Collector, selection: JobFilter, schedds: Iterable[Dae
     facts, pool, clock = LivePool(collector), collector.pool, collector.clock
     telling = set(map(str.lower, _OF_ANY))
     if "idle" in selection.states:
-        telling |= set(map(str.lower, _OF_IDLE)) | facts.slots(slot_attributes_for(Ad({}))).read_by("MY.Start", Ad({}))
+        telling |= set(map(str.lower, _OF_IDLE)) | facts.read_by_start()
     schedds = pool.daemons("Schedd") if schedds is None else schedds
     answers = ask_each(lambda schedd: _kinds_on(pool, schedd, selection, telling), schedds)
     unread = [str(answer) for answer in answers.values() if isinstance(answer, PoolError)]

@@ -63,6 +63,9 @@ class LivePool:
         self._deadline = self._clock.monotonic() + LONGEST_ANALYSIS  # each job has its own time
         return self._slots
 
+    def read_by_start(self) -> set[str]:
+        return Slots(self._ads("Startd", ("Start",), _NOT_DYNAMIC)).read_by("MY.Start", Ad({}))
+
     def busy_slots(self, machines: Collection[str], attributes: Iterable[str]) -> list[Ad]:
         busy = f'State == "Claimed" && PartitionableSlot =!= true && {one_of("Machine", machines)}'
         return self._ads("Startd", tuple(sorted(attributes)), busy)
