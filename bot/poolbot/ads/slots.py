@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cached_property, wraps
+from typing import Any
 
 from poolbot.ads.names import node_of
 from poolbot.classads.cost import too_costly
@@ -27,14 +28,24 @@ def refuse_if_costly(job: Ad) -> None:
         raise OutOfTime
 
 
+def _remembered[*Given, Answer](method: Callable[[Slots, *Given], Answer]) -> Callable[[Slots, *Given], Answer]:
+    """A cache of a bound method would be a cycle, and keep every slot's ad in memory long after the answer."""
+
+    @wraps(method)
+    def remembering(slots: Slots, *given: *Given) -> Answer:
+        key = method, given
+        if key not in slots.remembered:
+            slots.remembered[key] = method(slots, *given)
+        answer: Answer = slots.remembered[key]
+        return answer
+
+    return remembering
+
+
 class Slots:
     def __init__(self, ads: Sequence[Ad], overdue: Callable[[], bool] = lambda: False) -> None:
         self.ads, self.all, self._overdue = ads, frozenset(range(len(ads))), overdue
-        self.expressions = cache(self._find_expressions)
-        self._reads = cache(self._find_reads)
-        self._groups = cache(self._find_groups)
-        self._rising = cache(self._find_rising)
-        self.having = cache(self._find_having)
+        self.remembered: dict[object, Any] = {}
         self._answers: dict[tuple[str, bool, str], Chosen] = {}
 
     @cached_property
@@ -42,6 +53,11 @@ class Slots:
         """As they would be with no job. A partitionable slot advertises only what is free."""
         totals = [name for name in self._names if name.startswith(_TOTAL)]
         return Slots([_emptied(ad, totals) for ad in self.ads], self._overdue)
+
+    @_remembered
+    def shared(self, chosen: Chosen) -> Chosen:
+        """The first set that was equal to it. Most kinds of job choose the same slots, and each set is large."""
+        return chosen
 
     def accepted_by(self, job: Ad, clause: str) -> Chosen:
         return self._where(clause, job, job_is_my=True)
@@ -85,16 +101,18 @@ class Slots:
     def _node_names(self) -> list[str]:
         return [node_of(ad.text("Name")) for ad in self.ads]
 
-    @cached_property
-    def _amounts(self) -> Callable[[str], list[float]]:
-        return cache(lambda resource: [ad.number(resource) or 0 for ad in self.ads])
+    @_remembered
+    def _amounts(self, resource: str) -> list[float]:
+        return [ad.number(resource) or 0 for ad in self.ads]
 
-    def _find_having(self, resource: str, amount: float) -> Chosen:
+    @_remembered
+    def having(self, resource: str, amount: float) -> Chosen:
         """A slot that has none of it left matches not even a request for none."""
         amounts, rising = self._amounts(resource), self._rising(resource)
-        return frozenset(rising[bisect_left(rising, amount, key=amounts.__getitem__) :])
+        return self.shared(frozenset(rising[bisect_left(rising, amount, key=amounts.__getitem__) :]))
 
-    def _find_rising(self, resource: str) -> list[int]:
+    @_remembered
+    def _rising(self, resource: str) -> list[int]:
         amounts = self._amounts(resource)
         return sorted((index for index, has in enumerate(amounts) if has > 0), key=amounts.__getitem__)
 
@@ -110,19 +128,22 @@ class Slots:
                     raise OutOfTime
                 if holds(clause, job, slot) if job_is_my else holds(clause, slot, job):
                     found.update(members)
-            self._answers[key] = frozenset(found)
+            self._answers[key] = self.shared(frozenset(found))
         return self._answers[key]
 
-    def _find_reads(self, name: str) -> set[str]:
+    @_remembered
+    def _reads(self, name: str) -> set[str]:
         return {read for source in self.expressions(name) for read in needs(source)}
 
-    def _find_expressions(self, name: str) -> set[str]:
+    @_remembered
+    def expressions(self, name: str) -> set[str]:
         """Lists too, since they can hold expressions."""
         if name not in self._names:
             return set()
         return {literal(value) for ad in self.ads if is_expression(value := ad.values.get(name)) or type(value) is list}
 
-    def _find_groups(self, names: frozenset[str]) -> list[tuple[Ad, list[int]]]:
+    @_remembered
+    def _groups(self, names: frozenset[str]) -> list[tuple[Ad, list[int]]]:
         wanted = tuple(names)
         keys = [repr(list(map(ad.values.get, wanted))) for ad in self.ads]
         alike = grouped(range(len(keys)), keys.__getitem__)

@@ -44,13 +44,14 @@ class Fit:
         self.job, self.slots, self.empty, self._switch = job, slots, slots.emptied, switch
         self.requests, self.clauses = self._read_requirements()
         self.by_clause = {clause: self._accepted_when_empty(clause) for clause in self.clauses}
-        self.wanted = slots.all.intersection(*self.by_clause.values())
-        self.large_enough = self.wanted & self.having_requests(self.empty)
-        self.willing = self.large_enough & self._open(self.empty)
-        self.closed = (self.large_enough - self.willing) & self._only_closed()
+        self.wanted = slots.shared(slots.all.intersection(*self.by_clause.values()))
+        self.large_enough = slots.shared(self.wanted & self.having_requests(self.empty))
+        self.willing = slots.shared(self.large_enough & self._open(self.empty))
+        self.closed = slots.shared((self.large_enough - self.willing) & self._only_closed())
         self.with_room = self.having_requests(slots) & slots.where('State == "Unclaimed" || State == "Backfill"')
         if self.with_room:
             self.with_room &= self._open(slots).intersection(*(slots.accepted_by(job, each) for each in self.clauses))
+        self.with_room = slots.shared(self.with_room)
 
     def having_requests(self, slots: Slots) -> Chosen:
         return slots.all.intersection(*(slots.having(*request) for request in self.requests.items()))

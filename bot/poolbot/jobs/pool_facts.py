@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from poolbot.ads.concurrency import limits_in
 from poolbot.ads.node import Daemon
 from poolbot.ads.slots import Slots
 from poolbot.classads.expr import Ad, attributes, literal, one_of
+from poolbot.clock import Clock
 from poolbot.condor.pool import COLLECTOR, AdKind
 from poolbot.condor_config.knobs import Knobs
 from poolbot.eviction.fate import IDLE
@@ -28,12 +30,23 @@ _NEGOTIATOR = attributes("Name MyAddress LastNegotiationCycleEnd0 LastNegotiatio
 LONGEST_ANALYSIS = 3  # seconds of evaluating expressions, which a job's owner can make as slow as they like
 
 
+@dataclass
+class _Deadline:
+    """Apart from LivePool, so that the slots do not refer back to what holds them."""
+
+    clock: Clock
+    at: float = math.inf
+
+    def passed(self) -> bool:
+        return self.clock.monotonic() > self.at
+
+
 class LivePool:
     def __init__(self, collector: Collector) -> None:
         self._collector, self._pool, self._clock = collector, collector.pool, collector.clock
         self.switch = collector.switch
         self._slots, self._attributes = Slots([]), frozenset[str]()
-        self._deadline = math.inf
+        self._deadline = _Deadline(self._clock)
         self._answers: dict[Hashable, Any] = {}
 
     @cached_property
@@ -59,8 +72,8 @@ class LivePool:
         if not wanted <= self._attributes:
             wanted |= self._attributes
             ads = self._ads("Startd", tuple(sorted(wanted)), _NOT_DYNAMIC)
-            self._slots, self._attributes = Slots(ads, self._overdue), wanted
-        self._deadline = self._clock.monotonic() + LONGEST_ANALYSIS  # each job has its own time
+            self._slots, self._attributes = Slots(ads, self._deadline.passed), wanted
+        self._deadline.at = self._clock.monotonic() + LONGEST_ANALYSIS  # each job has its own time
         return self._slots
 
     def read_by_start(self) -> set[str]:
@@ -107,9 +120,6 @@ class LivePool:
         slots = self._ads("Startd", tuple(sorted(attributes)), first_slots)
         return Counter(name for slot in slots for name in slot.values)
 
-    def _overdue(self) -> bool:
-        return self._clock.monotonic() > self._deadline
-
     def _ads(self, kind: AdKind, attributes: tuple[str, ...], constraint: str = "true") -> list[Ad]:
         return self._once((kind, attributes, constraint), lambda: self._pool.ads(kind, attributes, constraint))
 
@@ -125,6 +135,6 @@ class LivePool:
                 self._answers[daemon] = error
                 raise
             finally:
-                self._deadline += self._clock.monotonic() - asked  # a slow daemon is not the job's doing
+                self._deadline.at += self._clock.monotonic() - asked  # a slow daemon is not the job's doing
         answer: Answer = self._answers[question]
         return answer
