@@ -223,7 +223,8 @@ class Workers:
                     watch()
                     patience = 3
                 with ours.makefile("rb") as answers:
-                    succeeded, answer = pickle.load(answers)  # noqa: S301 - a private socket to our own child
+                    # Read to its end first, so that the worker has gone before a long answer is built again here.
+                    succeeded, answer = pickle.loads(answers.read())  # noqa: S301 - a private socket to our own child
             except TimeoutError:
                 raise CallTimedOut from None
             except EOFError, pickle.UnpicklingError:

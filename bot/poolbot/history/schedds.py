@@ -19,8 +19,8 @@ from poolbot.units import DAY
 
 GLANCE = 500  # an ordinary poll finds fewer records than this
 PAGE = 30_000  # the bindings return a list, never a stream, so this bounds a worker's memory
-SLIM_PAGES = 3  # this many pages of endings take the memory of one page of runs
-MOST_PAGES = 8  # each page is a new scan from the newest record
+SLIM_PAGES = 1.5  # this many pages of endings take the memory of one page of runs
+MOST_PAGES = 16  # each page is a new scan from the newest record
 NO_FURTHER = "its history does not reach further back"
 OVERLAP = 60  # records share seconds, and are written slightly out of order
 NO_EPOCHS = "its epoch history is off, so only a job's last run is seen"
@@ -201,7 +201,7 @@ def _read_all(
     Times alone would not do, since a mass removal shares one.
     """
     pages, shares = [], [(1, 0, "true")]
-    size = PAGE * (1 if names == RUN_ATTRIBUTES else SLIM_PAGES)
+    size = PAGE if names == RUN_ATTRIBUTES else int(PAGE * SLIM_PAGES)
     clock = "EpochWriteDate" if kind == "runs" else "EnteredCurrentStatus"
     for parts, part, before in shares:
         share = f"(ClusterId + ProcId) % {parts} == {part} && {wanted} && {before}"
