@@ -79,6 +79,8 @@ def site(schedd, tmp_path, monkeypatch):
     monkeypatch.setenv("POOLBOT_STATE_DIR", str(tmp_path / "state"))
     monkeypatch.setattr(schedds, "GLANCE", 3)
     monkeypatch.setattr(schedds, "PAGE", 5)
+    monkeypatch.setattr(schedds, "SLIM_PAGES", 3)  # so that a tenth of a page is still several records
+    monkeypatch.setattr(schedds, "MOST_PAGES", 8)
     with Site(load_settings(None), Grammar, SetClock(lambda: schedd.now)) as opened:
         opened.pool = schedd
         yield opened
