@@ -134,3 +134,8 @@ def test_commands_can_be_copied_from_a_terminal(on_terminal):
     steps = [Step("Then:", ("undrain", "wn[1-2]", "y" * 90)), Step("Press it.", slack_only=True)]
     shown = on_terminal(Reply("[red]:x:", [Code("z " * 60 + "z")], steps))
     assert shown == f"[red]:x:\n\n  {'z ' * 60}z\n\nThen:\n  poolbot undrain 'wn[1-2]' {'y' * 90}\n"
+
+
+def test_a_fixs_title_keeps_the_caveat_at_its_end():
+    title = "On the execute nodes, " * 12 + "which is a rule of thumb"
+    assert title in json.dumps(in_slack(Reply("Fix it.", [Code("A = 1", title)])))

@@ -97,7 +97,7 @@ def labels_of(statuses: Sequence[NodeStatus]) -> str:
 
 def drain_failing(statuses: Sequence[NodeStatus]) -> Step:
     names = fold(status.label for status in statuses)
-    return Step("To stop it taking jobs:", ("drain", names, "--", "jobs die there"), "Drain", "primary")
+    return Step("Stop new jobs from starting there:", ("drain", names, "--", "jobs die there"), "Drain", "primary")
 
 
 def _remark(closed: ClosedNode) -> str:

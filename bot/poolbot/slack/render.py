@@ -99,7 +99,7 @@ def _length(block: Block) -> int:
 
 
 def _block(block: Block, layout: Layout) -> list[Json]:
-    title = [_section(_text(clip(block.title, 150), "bold"))] if block.title else []
+    title = [_section(_text(clip(block.title, 500), "bold"))] if block.title else []
     page = slice(layout.skip, layout.skip + layout.rows)
     hidden = _length(block) - page.stop
     rest = [_section(_text(f"… and {hidden:,} more", "italic"))] if hidden > 0 else []
