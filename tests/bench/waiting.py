@@ -15,13 +15,17 @@ _ANSWERS = {
 
 def rows(lab, bot):
     for sort, answer in _ANSWERS.items():
-        jobs = random.sample(lab.queued[sort], 7)
-        tool = statistics.median(by_tool(lab.pool, "slots", "condor_q", "-better-analyze", job) for job in jobs)
-        ours = statistics.median(in_slack(bot, f"why {job}", answer) for job in jobs)
+        jobs = random.sample(lab.queued[sort], 11)
+        # In turns, or the machine's drift would pass for a difference.
+        times = [
+            (by_tool(lab.pool, "slots", "condor_q", "-better-analyze", job), in_slack(bot, f"why {job}", answer))
+            for job in jobs
+        ]
+        tool, ours = map(statistics.median, zip(*times, strict=True))
         yield faster(f"`why`, idle job: {sort}, in Slack", ours, tool, 2)
     yield Row(
         "`why`, idle job, in a terminal",
-        statistics.median(in_terminal(bot, f"why {job}", answer) for job in jobs),
+        statistics.median(in_terminal(bot, f"why {job}", answer) for job in jobs[:3]),
         tool,
     )
     for command, answer in (("jobs --idle", "40,000 jobs"), ("jobs --held", "10,000 jobs"), ("jobs", "50,040 jobs")):

@@ -196,3 +196,13 @@ def test_an_eviction_loop_is_told_with_its_cost(fake):
     assert (
         "evicted and started over 3 times, about every 1 h, at a cost of 3.0" in fake.admin.ask(f"why {job.id}").answer
     )
+
+
+def test_a_node_that_has_changed_since_the_poll_is_seen_as_it_is_now(fake):
+    job = fake.pool.schedd.submit(requirements="TARGET.Fast =?= true", cpus=64)
+    fake.poll()
+    assert now(fake, job)["cause"] == "requirements"
+    fake.node.configure("Fast = True\nSTARTD_ATTRS = Fast")
+    assert now(fake, job)["cause"] == "too-large"
+    fake.pool.add_node("wn2", config="Fast = True\nSTARTD_ATTRS = Fast", cpus=64)
+    assert now(fake, job)["cause"] not in ("requirements", "too-large")

@@ -51,13 +51,17 @@ class Slots:
     @cached_property
     def emptied(self) -> Slots:
         """As they would be with no job. A partitionable slot advertises only what is free."""
-        totals = [name for name in self._names if name.startswith(_TOTAL)]
+        totals = [name for name in self.names if name.startswith(_TOTAL)]
         return Slots([_emptied(ad, totals) for ad in self.ads], self._overdue)
 
     @_remembered
     def shared(self, chosen: Chosen) -> Chosen:
         """The first set that was equal to it. Most kinds of job choose the same slots, and each set is large."""
         return chosen
+
+    @_remembered
+    def common(self, *chosen: Chosen) -> Chosen:
+        return self.shared(self.all.intersection(*chosen))
 
     def accepted_by(self, job: Ad, clause: str) -> Chosen:
         return self._where(clause, job, job_is_my=True)
@@ -77,33 +81,49 @@ class Slots:
         return names
 
     def values(self, name: str, chosen: Chosen) -> Counter[str]:
-        if name.lower() not in self._names:
+        if name.lower() not in self.names:
             return +Counter(undefined=len(chosen))
         return Counter(self.ads[index].source(name) or "undefined" for index in chosen)
 
+    @_remembered
     def amounts(self, resource: str, chosen: Chosen) -> list[float]:
         return list(map(self._amounts(resource).__getitem__, chosen))
 
-    def nodes(self, chosen: Chosen) -> set[str]:
-        return {self._node_names[index] for index in chosen}
+    @_remembered
+    def nodes(self, chosen: Chosen) -> frozenset[str]:
+        return frozenset(map(self._node_names.__getitem__, chosen))
+
+    def nodes_with(self, name: str) -> frozenset[str]:
+        return self.nodes(frozenset(index for index, value in enumerate(self._column(name)) if value is not None))
 
     @cached_property
     def shut(self) -> Chosen:
         """Those that match no job, whatever their START says."""
-        refusing = {index for index, ad in enumerate(self.ads) if ad.values.get("requirements") is False}
+        refusing = {index for index, value in enumerate(self._column("requirements")) if value is False}
         return self.where("MY.Offline =?= true") | refusing
 
     @cached_property
-    def _names(self) -> frozenset[str]:
+    def names(self) -> frozenset[str]:
         return frozenset().union(*(ad.values for ad in self.ads))
 
     @cached_property
     def _node_names(self) -> list[str]:
-        return [node_of(ad.text("Name")) for ad in self.ads]
+        return [node_of(str(name)) for name in self._column("name")]
+
+    @_remembered
+    def _column(self, name: str) -> list[Any]:
+        return [ad.values.get(name) for ad in self.ads]
+
+    @_remembered
+    def _kinds_of_value(self, name: str) -> tuple[list[str], list[Any]]:
+        """Each slot's as text, which tells 1 from true, and the distinct ones."""
+        texts = list(map(repr, self._column(name)))
+        return texts, list(dict(zip(texts, self._column(name), strict=True)).values())
 
     @_remembered
     def _amounts(self, resource: str) -> list[float]:
-        return [ad.number(resource) or 0 for ad in self.ads]
+        given = zip(self._column(resource.lower()), self.ads, strict=True)
+        return [(ad.number(resource) if type(value) in (str, list, dict) else value) or 0 for value, ad in given]
 
     @_remembered
     def having(self, resource: str, amount: float) -> Chosen:
@@ -123,7 +143,7 @@ class Slots:
         if key not in self._answers:
             refuse_if_costly(job)
             found: set[int] = set()
-            for slot, members in self._groups(names & self._names):
+            for slot, members in self._groups(names & self.names):
                 if self._overdue():
                     raise OutOfTime
                 if holds(clause, job, slot) if job_is_my else holds(clause, slot, job):
@@ -138,16 +158,17 @@ class Slots:
     @_remembered
     def expressions(self, name: str) -> set[str]:
         """Lists too, since they can hold expressions."""
-        if name not in self._names:
+        if name not in self.names:
             return set()
-        return {literal(value) for ad in self.ads if is_expression(value := ad.values.get(name)) or type(value) is list}
+        _, distinct = self._kinds_of_value(name)
+        return {literal(value) for value in distinct if is_expression(value) or type(value) is list}
 
     @_remembered
     def _groups(self, names: frozenset[str]) -> list[tuple[Ad, list[int]]]:
-        wanted = tuple(names)
-        keys = [repr(list(map(ad.values.get, wanted))) for ad in self.ads]
+        differing = [texts for texts, distinct in map(self._kinds_of_value, names) if len(distinct) > 1]
+        keys = list(zip(*differing, strict=True)) or [()] * len(self.ads)
         alike = grouped(range(len(keys)), keys.__getitem__)
-        return [(self.ads[members[0]].only(wanted), members) for members in alike.values()]
+        return [(self.ads[members[0]].only(names), members) for members in alike.values()]
 
 
 def _emptied(slot: Ad, totals: Sequence[str]) -> Ad:

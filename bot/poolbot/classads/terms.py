@@ -1,18 +1,21 @@
 """Taking an expression apart as text, and what that shows about it."""
 
 import re
+from functools import lru_cache
 
 from poolbot.classads.expr import Ad, canonical, evaluate, references
 from poolbot.classads.expr import expression as as_expression
 
 _STRING_OR_BRACKET = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[(\[{]|[)\]}]"""
 _TOKEN = re.compile(_STRING_OR_BRACKET + r"|&&|\|\||=\?=|\?:|\?")
+_LONGEST_CACHED = 2000
 _DEEPEST = 64  # levels of brackets and operators that are taken apart
 
 
 def terms(text: str, operator: str) -> list[str]:
     """The operands of an outermost && or ||, without their brackets; else the expression alone."""
-    return _terms(text.strip(), operator, _DEEPEST)
+    split = _short_terms if len(text) < _LONGEST_CACHED else _terms
+    return list(split(text.strip(), operator, _DEEPEST))
 
 
 def _terms(text: str, operator: str, levels: int) -> list[str]:
@@ -26,6 +29,9 @@ def _terms(text: str, operator: str, levels: int) -> list[str]:
     starts, ends = [0, *(cut.end() for cut in cuts)], [*(cut.start() for cut in cuts), len(text)]
     parts = [text[start:end].strip() for start, end in zip(starts, ends, strict=True)]
     return [term for part in parts for term in _terms(part, operator, levels - 1)]
+
+
+_short_terms = lru_cache(maxsize=1024)(_terms)
 
 
 def _outermost(text: str) -> list[re.Match[str]]:

@@ -14,6 +14,7 @@ from poolbot.history.replayable import replayable, waits_for_retirement
 from poolbot.history.run import Actor
 from poolbot.history.runs_table import StoredRun
 from poolbot.history.schedds import record_schedds
+from poolbot.nodes.matching import POLLED_FOR_MATCHING
 from poolbot.nodes.states import Nodes
 from poolbot.reply.errors import PoolError
 
@@ -38,7 +39,7 @@ def catch_up(history: History) -> None:
 
 
 def watch_pool(history: History, nodes: Nodes) -> None:
-    listed = history.collector.view().read_all()
+    listed = history.collector.view(also=POLLED_FOR_MATCHING).read_all()
     daemons.note_drains(history.observations, nodes.of_pool(listed).nodes.values(), history.clock.now())
     daemons.note_defrag(history, listed)
     daemons.note_negotiator(history)

@@ -22,6 +22,7 @@ def slot_attributes_for(job: Ad) -> set[str]:
     """Besides FIT_ATTRIBUTES. The collector adds whatever a slot's own expressions refer to."""
     resources = {*RESOURCES, *_request_clauses(job).values()}
     read = job.behind(["Requirements", *(f"Request{resource}" for resource in resources)])
+    read -= {f"request{resource}".lower() for resource in resources}
     return {name.lower() for resource in resources for name in (resource, f"TotalSlot{resource}")} | read
 
 
@@ -44,8 +45,8 @@ class Fit:
         self.job, self.slots, self.empty, self._switch = job, slots, slots.emptied, switch
         self.requests, self.clauses = self._read_requirements()
         self.by_clause = {clause: self._accepted_when_empty(clause) for clause in self.clauses}
-        self.wanted = slots.shared(slots.all.intersection(*self.by_clause.values()))
-        self.large_enough = slots.shared(self.wanted & self.having_requests(self.empty))
+        self.wanted = slots.common(*self.by_clause.values())
+        self.large_enough = slots.common(self.wanted, self.having_requests(self.empty))
         self.willing = slots.shared(self.large_enough & self._open(self.empty))
         self.closed = slots.shared((self.large_enough - self.willing) & self._only_closed())
         self.with_room = self.having_requests(slots) & slots.where('State == "Unclaimed" || State == "Backfill"')
@@ -54,7 +55,7 @@ class Fit:
         self.with_room = slots.shared(self.with_room)
 
     def having_requests(self, slots: Slots) -> Chosen:
-        return slots.all.intersection(*(slots.having(*request) for request in self.requests.items()))
+        return slots.common(*(slots.having(*request) for request in self.requests.items()))
 
     def steady(self, clause: str) -> bool:
         """Whether it stays as it is until someone changes the job or the nodes."""

@@ -1,6 +1,7 @@
 """Many jobs, by why they are in their state. One job of each kind is analysed."""
 
 from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -61,24 +62,41 @@ class Kinds:
     unread: list[str]
 
 
-def read_kinds(collector: Collector, selection: JobFilter, schedds: Iterable[Daemon] | None = None) -> Kinds:
+def read_kinds(
+    collector: Collector, selection: JobFilter, schedds: Collection[Daemon] | None = None, also: Iterable[str] = ()
+) -> Kinds:
+    """`also` are further attributes that tell kinds apart."""
     facts, pool, clock = LivePool(collector), collector.pool, collector.clock
-    telling = set(map(str.lower, _OF_ANY))
+    telling = {*map(str.lower, _OF_ANY), *also}
     if "idle" in selection.states:
         telling |= set(map(str.lower, _OF_IDLE)) | facts.read_by_start()
     schedds = pool.daemons("Schedd") if schedds is None else schedds
-    answers = ask_each(lambda schedd: _kinds_on(pool, schedd, selection, telling), schedds)
+    with ThreadPoolExecutor(1) as meanwhile:
+        if "idle" in selection.states and not selection.cluster:
+            meanwhile.submit(_read_ahead, pool, facts, schedds)  # a failure is met again where it counts
+        answers = ask_each(lambda schedd: _kinds_on(pool, schedd, selection, telling), schedds)
     unread = [str(answer) for answer in answers.values() if isinstance(answer, PoolError)]
     unread += [] if answers else ["The collector lists no schedd."]
     unread += [line for answer in answers.values() if isinstance(answer, Kinds) for line in answer.unread]
     kinds = [kind for answer in answers.values() if isinstance(answer, Kinds) for kind in answer.kinds]
     kinds.sort(key=lambda kind: -kind.count)
     if idle := [kind.ad for kind in kinds if kind.state == "idle" and kind.ad.values and not unreadable(kind.ad)]:
-        facts.slots(set().union(*map(slot_attributes_for, idle)))  # in one query for them all
+        slots = facts.slots(set().union(*map(slot_attributes_for, idle)))  # in one query for them all
+        if newly_read := slots.read_by("MY.Start", Ad({})) - telling:  # some START has changed since the last poll
+            return read_kinds(collector, selection, schedds, telling | newly_read)
     deadline = clock.monotonic() + _ALL_TIME
     return Kinds(
         [_analysed(kind, facts, clock.now()) if clock.monotonic() < deadline else kind for kind in kinds], unread
     )
+
+
+def _read_ahead(pool: Pool, facts: LivePool, schedds: Collection[Daemon]) -> object:
+    """A schedd takes a second to group a long queue. The first job of each cluster tells sooner what slots will be asked."""
+    firsts = ask_each(
+        lambda schedd: pool.jobs(schedd, f"ProcId == 0 && JobStatus == {IDLE}", _OF_IDLE, MOST_KINDS), schedds
+    )
+    ads = [ad for answer in firsts.values() if isinstance(answer, list) for ad in answer if not unreadable(ad)]
+    return ads and (facts.slots(set().union(*map(slot_attributes_for, ads))).emptied, facts.partial)
 
 
 def _kinds_on(pool: Pool, schedd: Daemon, selection: JobFilter, telling: set[str]) -> Kinds:

@@ -97,7 +97,8 @@ def _ask(history: History, source: Source, job: JobId) -> Found:
     factory = _factory(history.pool, schedd, job) if job.proc is None or not (queued or ended) else None
     if factory and job.proc is not None:
         return Found(source, factory=factory)
-    if source.polled:
+    never_ran = job.proc is not None and queued and not queued[0].integer("NumShadowStarts")
+    if source.polled and not never_ran:
         source = record_schedd(history, source)
     older = not source.endings_complete and not ended and job.cluster <= history.runs.highest_cluster(source.schedd)
     if not source.polled or (older and not queued):

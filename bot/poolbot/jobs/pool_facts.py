@@ -18,10 +18,10 @@ from poolbot.condor_config.knobs import Knobs
 from poolbot.eviction.fate import IDLE
 from poolbot.jobs.fit import FIT_ATTRIBUTES
 from poolbot.nodes.collector import Collector
+from poolbot.nodes.matching import BUSY, read_slots
 from poolbot.nodes.partial_view import PartialView
 from poolbot.reply.errors import PoolError
 
-_NOT_DYNAMIC = "DynamicSlot =!= true"
 _SCHEDD = attributes(
     "Name MyAddress ShadowsRunning MaxJobsRunning CurbMatchmaking",
     "StartSchedulerUniverse StartLocalUniverse TotalIdleJobs",
@@ -47,6 +47,7 @@ class LivePool:
         self.switch = collector.switch
         self._slots, self._attributes = Slots([]), frozenset[str]()
         self._deadline = _Deadline(self._clock)
+        self.sampled_busy: list[Ad] = []
         self._answers: dict[Hashable, Any] = {}
 
     @cached_property
@@ -67,21 +68,22 @@ class LivePool:
                 return ad
         raise PoolError(f"The collector has no ad from schedd {name}.")
 
-    def slots(self, attributes: Iterable[str]) -> Slots:
+    def slots(self, attributes: Iterable[str], of_busy: Callable[[], Collection[str]] = tuple) -> Slots:
         wanted = frozenset(map(str.lower, (*attributes, *FIT_ATTRIBUTES, self.switch)))
         if not wanted <= self._attributes:
             wanted |= self._attributes
-            ads = self._ads("Startd", tuple(sorted(wanted)), _NOT_DYNAMIC)
-            self._slots, self._attributes = Slots(ads, self._deadline.passed), wanted
+            read = self._once(wanted, lambda: read_slots(self._collector, wanted, of_busy))
+            self._slots, self._attributes = Slots(read.slots, self._deadline.passed), wanted
+            self.sampled_busy = read.busy or self.sampled_busy
         self._deadline.at = self._clock.monotonic() + LONGEST_ANALYSIS  # each job has its own time
         return self._slots
 
     def read_by_start(self) -> set[str]:
-        return Slots(self._ads("Startd", ("Start",), _NOT_DYNAMIC)).read_by("MY.Start", Ad({}))
+        """As of the last poll, so that it costs the service no query."""
+        return Slots(self._collector.last_polled().slots).read_by("MY.Start", Ad({}))
 
     def busy_slots(self, machines: Collection[str], attributes: Iterable[str]) -> list[Ad]:
-        busy = f'State == "Claimed" && PartitionableSlot =!= true && {one_of("Machine", machines)}'
-        return self._ads("Startd", tuple(sorted(attributes)), busy)
+        return self._ads("Startd", tuple(sorted(attributes)), f"{one_of('Machine', machines)} && {BUSY}")
 
     def negotiator_knobs(self, *names: str) -> Knobs:
         if not self.negotiators:
@@ -96,13 +98,14 @@ class LivePool:
     def jobs_ahead(self, schedd: str, job: Ad, most: int) -> int:
         priority, cluster, proc = map(job.integer, ("JobPrio", "ClusterId", "ProcId"))
         earlier = f"ClusterId < {cluster} || (ClusterId == {cluster} && ProcId < {proc})"
-        clauses = [
+        clauses = [  # the one that rules out most jobs first
+            f"(AccountingGroup ?: Owner) == {literal(job.text('AccountingGroup') or job.text('Owner'))}",
             f"JobPrio > {priority} || (JobPrio == {priority} && ({earlier}))",
             f"JobStatus == {IDLE} && JobUniverse == {job.integer('JobUniverse')}",
-            f"(AccountingGroup ?: Owner) == {literal(job.text('AccountingGroup') or job.text('Owner'))}",
         ]
         constraint = " && ".join(f"({clause})" for clause in clauses)
-        return len(self._pool.jobs(Daemon.of("schedd", self.schedd(schedd)), constraint, ["ProcId"], most))
+        daemon = Daemon.of("schedd", self.schedd(schedd))
+        return len(self._once(constraint, lambda: self._pool.jobs(daemon, constraint, ["ProcId"], most), daemon=daemon))
 
     def limits_in_use(self) -> Mapping[str, float]:
         """As the negotiator counts them: from the slots."""
@@ -116,9 +119,8 @@ class LivePool:
 
     def nodes_having(self, attributes: Collection[str]) -> Mapping[str, int]:
         """In lower case."""
-        first_slots = f"{_NOT_DYNAMIC} && (PartitionableSlot =?= true || SlotID == 1)"
-        slots = self._ads("Startd", tuple(sorted(attributes)), first_slots)
-        return Counter(name for slot in slots for name in slot.values)
+        slots = self.slots(attributes)
+        return {name: len(nodes) for name in slots.names.intersection(attributes) if (nodes := slots.nodes_with(name))}
 
     def _ads(self, kind: AdKind, attributes: tuple[str, ...], constraint: str = "true") -> list[Ad]:
         return self._once((kind, attributes, constraint), lambda: self._pool.ads(kind, attributes, constraint))

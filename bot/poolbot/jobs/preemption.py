@@ -1,5 +1,6 @@
 """Why a waiting job displaces nobody: the negotiator's own steps, for each busy slot (Matchmaker::matchmakingAlgorithm)."""
 
+import contextlib
 import math
 import re
 from collections import Counter
@@ -19,6 +20,7 @@ from poolbot.reply.errors import PoolError
 from poolbot.reply.words import listing, span
 
 NODES_EXAMINED = 25
+_FEWEST_EXAMINED = 50  # of a sample of the whole pool. With fewer, the nodes that could run the job are asked for
 _OF_BUSY_SLOT = attributes(
     "Name Machine State Start Rank CurrentRank RemoteUser AccountingGroup PreemptingUser RetirementTimeRemaining",
     "DynamicSlot JobStart LastHeardFrom",
@@ -65,18 +67,32 @@ def with_preemption(situation: Situation, explanation: Explanation) -> Explanati
     )
 
 
+def busy_slot_attributes(situation: Situation) -> set[str]:
+    """None if busy slots will not be examined."""
+    with contextlib.suppress(PoolError):
+        knobs = situation.pool.negotiator_knobs(CONSIDER, EARLY, PSLOT, POLICY)
+        if knobs.flag(CONSIDER):
+            return _of_busy_slots(situation.job, knobs)
+    return set()
+
+
+def _of_busy_slots(job: Ad, knobs: Knobs) -> set[str]:
+    return {*_OF_BUSY_SLOT, *slot_attributes_for(job), *job.behind(needs(knobs[POLICY]))}
+
+
 def _stops(situation: Situation, knobs: Knobs) -> list[Stop]:
     fit, job = situation.fit, situation.job
-    machines = sorted({fit.slots.ads[index].text("Machine") for index in fit.willing})
-    sample = machines[:: math.ceil(len(machines) / NODES_EXAMINED)]
-    wanted = {*_OF_BUSY_SLOT, *slot_attributes_for(job), *job.behind(needs(knobs[POLICY]))}
-    # A dynamic slot has its parent's name, with _N after the number.
     willing = {fit.slots.ads[index].text("Name") for index in fit.willing}
-    busy = [
-        slot
-        for slot in situation.pool.busy_slots(sample, wanted)
-        if re.sub(r"_\d+@", "@", slot.text("Name")) in willing
-    ]
+
+    def on_willing_nodes(slots: list[Ad]) -> list[Ad]:
+        # A dynamic slot has its parent's name, with _N after the number.
+        return [slot for slot in slots if re.sub(r"_\d+@", "@", slot.text("Name")) in willing]
+
+    busy = on_willing_nodes(situation.pool.sampled_busy)
+    if len(busy) < _FEWEST_EXAMINED:
+        machines = sorted({fit.slots.ads[index].text("Machine") for index in fit.willing})
+        sample = machines[:: math.ceil(len(machines) / NODES_EXAMINED)]
+        busy = on_willing_nodes(situation.pool.busy_slots(sample, _of_busy_slots(job, knobs)))
     small_job = job.only(job.behind(set().union(needs(knobs[POLICY]), *(slot.behind(["Rank"]) for slot in busy))))
     refuse_if_costly(small_job)
     return [_stop(situation, small_job, slot, knobs) for slot in busy]

@@ -1,6 +1,6 @@
 """A waiting job, and what can be asked about the pool that it waits in."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -22,6 +22,7 @@ class PoolFacts(Protocol):
     """Each is read when it is first needed, and raises PoolError if it cannot be."""
 
     switch: str
+    sampled_busy: list[Ad]
 
     @property
     def partial(self) -> PartialView | None: ...
@@ -34,8 +35,8 @@ class PoolFacts(Protocol):
 
     def schedd(self, name: str) -> Ad: ...
 
-    def slots(self, attributes: Iterable[str]) -> Slots:
-        """All but the dynamic ones."""
+    def slots(self, attributes: Iterable[str], of_busy: Callable[[], Collection[str]] = tuple) -> Slots:
+        """All but the dynamic ones. With `of_busy`, it may fill `sampled_busy` with slots that have those attributes."""
 
     def busy_slots(self, machines: Collection[str], attributes: Iterable[str]) -> list[Ad]: ...
 

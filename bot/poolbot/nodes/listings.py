@@ -23,7 +23,7 @@ _MY_TYPES: Mapping[Table, str] = {
     "Defrag": "Defrag",
     "Collector": "Collector",
 }
-_NOT_DYNAMIC = "DynamicSlot =!= true"  # their parents count them
+NOT_DYNAMIC = "DynamicSlot =!= true"  # their parents count them
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,10 @@ class Listings:
                     self._latest |= found
         return found
 
+    def kept(self, table: Table, attributes: Collection[str], since: float) -> Listing | None:
+        """As `read`, but only if that needs no query."""
+        return self._usable({table: attributes}, since).get(table)
+
     def _usable(self, wanted: Mapping[Table, Collection[str]], since: float) -> dict[Table, Listing]:
         return {
             table: had
@@ -69,8 +73,8 @@ class Listings:
 
 def _ask(pool: Pool, tables: list[Table], attributes: frozenset[str], asked_at: float) -> dict[Table, Listing]:
     if len(tables) == 1:
-        return {tables[0]: Listing(pool.ads(tables[0], sorted(attributes), _NOT_DYNAMIC), attributes, asked_at)}
-    constraint = f"{_NOT_DYNAMIC} && {one_of('MyType', (_MY_TYPES[table] for table in tables))}"
+        return {tables[0]: Listing(pool.ads(tables[0], sorted(attributes), NOT_DYNAMIC), attributes, asked_at)}
+    constraint = f"{NOT_DYNAMIC} && {one_of('MyType', (_MY_TYPES[table] for table in tables))}"
     ads = pool.ads("Any", ["MyType", *sorted(attributes)], constraint)
     return {
         table: Listing([ad for ad in ads if ad.text("MyType") == _MY_TYPES[table]], attributes, asked_at)

@@ -3,9 +3,10 @@
 Each has `ORDER` and `detect(situation)`. Of those that hold, the lowest order is the one that would outlast the rest.
 """
 
-from collections.abc import Iterable
+import operator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 
 from poolbot.ads.slots import OutOfTime
@@ -13,9 +14,12 @@ from poolbot.classads.cost import too_costly
 from poolbot.classads.expr import Ad
 from poolbot.classads.terms import terms
 from poolbot.jobs.explanation import Explanation, unknown
-from poolbot.jobs.fit import MOST_CLAUSES
+from poolbot.jobs.fit import MOST_CLAUSES, slot_attributes_for
+from poolbot.jobs.preemption import busy_slot_attributes
 from poolbot.jobs.situation import Situation
+from poolbot.jobs.spelling import likely_slips
 from poolbot.one_per_file import in_order
+from poolbot.parallel import ask_each
 from poolbot.reply.errors import PoolError
 from poolbot.reply.words import clip, one_line
 
@@ -40,7 +44,21 @@ def why_it_waits(situation: Situation) -> Explanation:
         return _first_of(situation, ["deferred", "schedd-limit"])
     if universe not in _MATCHED_BY_NEGOTIATOR or job.text("Managed") == "External":
         return unknown("it is a grid, parallel or routed job, which the negotiator does not start by itself")
+    if situation.in_detail:
+        _read_ahead(situation)
     return _first_of(situation, waits())
+
+
+def _read_ahead(situation: Situation) -> None:
+    """All that the slots may be asked, at once. A failure is met again where it counts."""
+    pool, slips = situation.pool, likely_slips(situation.job)
+    reads: list[Callable[[], object]] = [
+        lambda: pool.slots(slot_attributes_for(situation.job) | slips, partial(busy_slot_attributes, situation)),
+        lambda: (pool.schedd(situation.schedd), pool.accounts, pool.partial),
+        # A job that asks for something unusual is seldom one that a node has room for.
+        lambda: slips or waits()["schedd-limit"].limit_ahead_of(situation),
+    ]
+    ask_each(operator.call, reads)
 
 
 def unreadable(job: Ad) -> str:

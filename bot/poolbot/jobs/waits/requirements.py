@@ -3,8 +3,6 @@
 Names the clause, what the nodes have instead, and any attribute that is spelt nearly alike.
 """
 
-import re
-import string
 from itertools import combinations
 
 from poolbot.classads.expr import Ad, references
@@ -13,6 +11,7 @@ from poolbot.jobs.absence import no_node_fits
 from poolbot.jobs.explanation import Explanation
 from poolbot.jobs.fit import Fit, asks_for_a_kind_of_gpu
 from poolbot.jobs.situation import Situation
+from poolbot.jobs.spelling import slips_of
 from poolbot.reply.words import agree, clip, count, listing
 
 ORDER = 10
@@ -72,18 +71,7 @@ def _about(situation: Situation, clause: str) -> tuple[str, str]:
 
 
 def _spelt_alike(situation: Situation, name: str) -> tuple[str, int] | None:
-    """The collector cannot list names, so it is asked for each that is one slip of the hand away."""
-    if not re.fullmatch(r"[A-Za-z]\w{2,30}", name):
-        return None
-    cuts = [(name[:index], name[index:]) for index in range(1, len(name) + 1)]
-    slips = {
-        head + letter + tail[skip:]
-        for head, tail in cuts
-        for letter in ("", *string.ascii_lowercase)
-        for skip in (0, 1)
-    }
-    slips |= {head + tail[1] + tail[0] + tail[2:] for head, tail in cuts if len(tail) > 1}
-    spellings = {slip.lower(): slip for slip in sorted(slips)}
+    spellings = slips_of(name)
     found = [
         (spellings[each], nodes) for each, nodes in situation.pool.nodes_having(spellings).items() if each in spellings
     ]

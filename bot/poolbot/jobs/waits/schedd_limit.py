@@ -39,10 +39,15 @@ def detect(situation: Situation) -> Explanation | None:
     return _not_offered(situation, name) if situation.in_detail and situation.fit.with_room else None
 
 
+def limit_ahead_of(situation: Situation) -> int:
+    """How many of a user's jobs its schedd offers in a cycle, if so many are ahead of this one."""
+    most = int(situation.pool.schedd_knobs(situation.schedd, _PER_USER).number(_PER_USER) or 0)
+    return most if most > 0 and situation.pool.jobs_ahead(situation.schedd, situation.job, most) >= most else 0
+
+
 def _not_offered(situation: Situation, name: str) -> Explanation | None:
     """Late 25.x releases offer only a user's first few jobs in a cycle, even if none of those can ever match."""
-    most = int(situation.pool.schedd_knobs(situation.schedd, _PER_USER).number(_PER_USER) or 0)
-    if most <= 0 or situation.pool.jobs_ahead(situation.schedd, situation.job, most) < most:
+    if not (most := limit_ahead_of(situation)):
         return None
     message = (
         f"a node has room for it, but {name} offers only {most:,} jobs of {situation.submitter} in a cycle "
