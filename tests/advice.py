@@ -15,6 +15,7 @@ from poolbot.history.causes import diagnose
 from poolbot.history.evidence import SLOT_POLICY, PolicyRecord
 from poolbot.policy import rules
 from poolbot.policy.from_files import policy_of
+from poolbot.policy.judge import judge
 from tests.generated import ROOT
 from tests.history.test_causes import TABLE
 
@@ -87,11 +88,11 @@ def _from_check(guard):
     for fault in (*(rule.example.config for rule in rules.rules().values()), *_MORE_FAULTS):
         site = f"{fault}\n{guard}"
         for judged in (policy(site), policy(fault if "DEFRAG" in fault else site)):  # defrag's host knows no guard
-            yield from (Advice.of(site, each.fix) for each in rules.check(judged) if each.fix)
+            yield from (Advice.of(site, each.fix) for each in judge(judged) if each.fix)
     files = policy(f"{guard}\nDEFRAG_INTERVAL = 60")
     subjects = [replace(each, names=["daemon"]) for each in files.subjects]
     live = replace(files, subjects=subjects, live=True, assignments=[], overrides={"daemon": {"DEFRAG_INTERVAL": "5"}})
-    yield from (Advice.of(guard, each.fix) for each in rules.check(live) if each.fix)
+    yield from (Advice.of(guard, each.fix) for each in judge(live) if each.fix)
 
 
 def _from_why(guard):

@@ -24,6 +24,11 @@ def print_json(reply: Reply) -> None:
 
 
 def print_reply(reply: Reply, *, stderr: bool = False) -> None:
+    if reply.output is not None:
+        text = "\n".join(map(printable, reply.output.split("\n"))) if sys.stdout.isatty() else reply.output
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+        sys.stdout.flush()
+        stderr = True
     console = Console(file=sys.stderr if stderr else sys.stdout, highlight=False, markup=False, emoji=False)
     console.print(_plain(reply.answer, _COLOURS[reply.tone]))
     for block in filter(has_content, reply.blocks):

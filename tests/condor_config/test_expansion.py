@@ -1,5 +1,6 @@
 """poolbot's reader of configuration text must agree with HTCondor's."""
 
+import random
 import subprocess
 
 import pytest
@@ -83,6 +84,44 @@ def test_values_are_those_of_condor_config_val(config_val, monkeypatch, sample, 
     ours = {name: " ".join(config.value(name, daemon).text.split()) for name in names}
     theirs = real_values(config_val, SAMPLES[sample], names, daemon)
     assert {name: (ours[name], theirs[name]) for name in names if ours[name] != theirs[name]} == {}
+
+
+def generated(chance):
+    """A name refers only to itself and to those before it, since HTCondor hangs on a cycle."""
+    names = ["A", "B", "C", "START", "PREEMPT"]
+
+    def value(known):
+        name = chance.choice(known)
+        words = ["x > 1", "(y)", '"s # t"', "7", "$(HOUR)", "$(NONE)", "$(NONE:d)", "$$(Z)", "$(DOLLAR)", "$INT(HOUR)"]
+        chosen = chance.choices(
+            [*words, f"$({name})", f"$({name.lower()})", f"$({name}:3)"], [1] * 10 + [4] * 3, k=chance.randint(0, 3)
+        )
+        return chance.choice([" ", " && ", " \\\n   ", "\\\n# gone \\\n"]).join(chosen)
+
+    def statement(depth):
+        index, kind = chance.randrange(len(names)), chance.random()
+        name = chance.choice(["", "", "", "STARTD.", "schedd."]) + chance.choice([str, str.lower])(names[index])
+        if kind < 0.15 and depth < 2:
+            tests = ["defined B", "! defined C", "version > 9.0", "false", "$(IsStartd)", "defined $(NONE)"]
+            words = [f"if {chance.choice(tests)}", f"elif {chance.choice(tests)}", "else"][: chance.randint(1, 3)]
+            return "\n".join(f"{word}\n{statement(depth + 1)}" for word in words) + "\nendif"
+        if kind < 0.25:
+            return chance.choice(["use POLICY : Preempt_If(B)", "use policy:Hold_If_Memory_Exceeded", "# A = 1", ""])
+        if kind < 0.3:
+            return f"{name} @=end\n{value(names[: index + 1])}\n  more\n@end"
+        return f"{name}{chance.choice([' = ', '=', '\t=  ', ' = ', ' += '])}{value(names[: index + 1])}"
+
+    return names, chance.choice(["\n", "\r\n"]).join("\n".join(statement(0) for _ in range(14)).split("\n")) + "\n"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_generated_files_are_read_as_condor_config_val_reads_them(config_val, seed):
+    chance = random.Random(seed)
+    for _ in range(40):
+        names, text = generated(chance)
+        config, daemon = read_config([("generated", text)]), chance.choice(["", "STARTD"])
+        ours = {name: " ".join(config.value(name, daemon).text.split()) for name in names}
+        assert ours == real_values(config_val, text, names, daemon), (daemon, text)
 
 
 def test_the_known_templates_are_those_that_htcondor_offers(config_val):

@@ -38,7 +38,8 @@ def sound_lines(chance):
 def meaning(text):
     config = read(text)
     values = [config.value(name, daemon) for name in NAMES for daemon in ("", "STARTD")]
-    return config.notes, [(value.text.lower().split(), bool(value.problem)) for value in values]
+    notes = [note for note in config.notes if note.kind != "bytes"]
+    return notes, [(value.text.lower().split(), bool(value.problem)) for value in values]
 
 
 @pytest.mark.parametrize("seed", range(5))

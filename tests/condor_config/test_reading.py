@@ -36,7 +36,7 @@ def notes(text):
 )
 def test_values(text, expected):
     config = read(text)
-    assert (config.value("a").text, config.notes) == (expected, [])
+    assert (config.value("a").text, {note.kind for note in config.notes} - {"bytes"}) == (expected, set())
 
 
 def test_later_files_win_and_places_are_first_lines():

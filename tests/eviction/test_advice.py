@@ -7,6 +7,7 @@ from poolbot.classads.terms import at_the_time
 from poolbot.condor_config import read_config
 from poolbot.dropins import DROPINS, dropin
 from poolbot.policy import ads, rules
+from poolbot.policy.judge import judge
 from poolbot.policy.view import show_findings
 from poolbot.reply import Code
 from poolbot.units import DAY, HOUR
@@ -69,7 +70,7 @@ def test_no_fix_drops_a_schedds_limit(guard):
 
 
 def retirement_fix(text):
-    return next(each.fix for each in rules.check(policy(text)) if each.rule.startswith("retirement"))
+    return next(each.fix for each in judge(policy(text)) if each.rule.startswith("retirement"))
 
 
 @pytest.mark.parametrize("guard", GUARDS.values(), ids=GUARDS)
@@ -79,7 +80,7 @@ def test_a_job_within_its_limits_gets_the_time(guard, state):
     assert (
         slot_of(mended, 600).updated(RETIRING | state).number("MaxJobRetirementTime", ads.running_job(600)) == 3 * DAY
     )
-    assert not [each for each in rules.check(policy(mended)) if each.rule.startswith(("retirement", "job-attr"))]
+    assert not [each for each in judge(policy(mended)) if each.rule.startswith(("retirement", "job-attr"))]
 
 
 def test_a_job_that_had_longer_keeps_it():
@@ -109,4 +110,4 @@ def test_a_fix_takes_the_prefix_that_would_outweigh_it():
 )
 def test_a_retirement_time_for_drains_hides_no_other_eviction(rule, site):
     mended = f"{site}\n{rules.rules()['retirement-too-short'].fix.config}"
-    assert rule in [each.rule for each in rules.check(policy(mended))]
+    assert rule in [each.rule for each in judge(policy(mended))]

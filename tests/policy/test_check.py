@@ -53,7 +53,10 @@ def test_text_can_be_pasted_in_slack_and_no_file_can_be_named(lab):
     assert "works only in a terminal" in slack.ask(VIEWER, "check /etc/passwd").text
     slack.click(VIEWER, slack.ask(VIEWER, "check --paste"), "Check config text")
     slack.view(VIEWER, "The text is only read")
-    slack.submit(VIEWER, {"--text=": f"include command : touch {lab.folder}/ran\nMaxJobRetirementTime = 60"})
+    slack.submit(
+        VIEWER,
+        {"--text=": f"include command : touch {lab.folder}/ran\nMaxJobRetirementTime = 60\nMachineMaxVacateTime = 60"},
+    )
     answer = slack.view(VIEWER, "text:2: The retirement time of 60 s")
     slack.click(VIEWER, answer, "Explain retirement-within-vacate-time")
     slack.view(VIEWER, "Why it hurts")

@@ -4,6 +4,7 @@ import pytest
 
 from poolbot.dropins import DROPINS, dropin
 from poolbot.policy import rules
+from poolbot.policy.judge import judge
 from tests.advice import MEMORY_GUARDS, policy
 from tests.generated import ROOT
 
@@ -12,7 +13,7 @@ SOUND = "MaxJobRetirementTime = 72 * 3600\nDEFRAG_DRAINING_MACHINES_PER_HOUR = 1
 
 
 def named(text):
-    return [each for each in rules.check(policy(text)) if each.rule == "dropin-out-of-date"]
+    return [each for each in judge(policy(text)) if each.rule == "dropin-out-of-date"]
 
 
 @pytest.mark.parametrize("name", sorted(OLD))
@@ -25,7 +26,7 @@ def test_an_old_dropin_is_named_with_its_line(name):
 @pytest.mark.parametrize("guard", ["", MEMORY_GUARDS["template"]])
 @pytest.mark.parametrize("names", [*([name] for name in DROPINS), DROPINS], ids="+".join)
 def test_the_present_dropins_draw_no_finding(names, guard):
-    assert rules.check(policy("\n".join([SOUND, guard, *map(dropin, names)]))) == []
+    assert judge(policy("\n".join([SOUND, guard, *map(dropin, names)]))) == []
 
 
 def test_a_sites_own_switch_is_not_taken_for_a_dropin():
@@ -36,5 +37,5 @@ def test_a_sites_own_switch_is_not_taken_for_a_dropin():
 @pytest.mark.parametrize("rule", ["cordon-ignored", "defrag-not-settable"])
 def test_what_check_advises_is_not_taken_for_a_dropin(rule):
     site = rules.rules()[rule].example.config
-    fix = next(each.fix for each in rules.check(policy(site)) if each.rule == rule)
+    fix = next(each.fix for each in judge(policy(site)) if each.rule == rule)
     assert not named(f"{site}\n{fix.config}")

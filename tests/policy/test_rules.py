@@ -6,24 +6,13 @@ import pytest
 
 from poolbot.classads.expr import Ad
 from poolbot.policy import rules
-from poolbot.policy.from_files import policy_of
+from poolbot.policy.judge import judge
 from poolbot.policy.view import show_findings
 from poolbot_sandbox.stage import GRID_SITE_DEFRAG
-
-LIVE_ONLY = {"runtime-override", "several-defrags", "version-has-known-fault"}
-PATIENT = "MaxJobRetirementTime = 72 * 3600\n"
+from tests.policy.files import IN_FILES, LIVE_ONLY, PATIENT, found, policy
 
 
-def policy(*texts, role=None):
-    return policy_of([[(f"{number}.conf", text)] for number, text in enumerate(texts)], role, "StartJobs")
-
-
-def found(*texts, role=None):
-    """The worst severity of each rule that fires."""
-    return {finding.rule: finding.severity for finding in reversed(rules.check(policy(*texts, role=role)))}
-
-
-@pytest.mark.parametrize("name", sorted(set(rules.rules()) - LIVE_ONLY))
+@pytest.mark.parametrize("name", IN_FILES)
 def test_the_example_is_faulty_and_the_fix_is_sound(name):
     rule = rules.rules()[name]
     assert name in found(rule.example.config)
@@ -38,7 +27,7 @@ def test_the_rules_that_need_a_live_pool():
         daemons = [replace(subjects["DEFRAG"], names=[name]) for name in defrags]
         return {
             each.rule
-            for each in rules.check(replace(policy(""), subjects=[startd, *daemons], live=True, overrides=overrides))
+            for each in judge(replace(policy(""), subjects=[startd, *daemons], live=True, overrides=overrides))
         }
 
     assert live(defrags="ab", version=(23, 9, 6), overrides={"a": {"DEFRAG_INTERVAL": "5"}}) >= LIVE_ONLY
@@ -167,7 +156,9 @@ def test_other_wordings_and_look_alikes(rule, faulty, sound):
 def test_removal_is_an_error_only_where_something_evicts():
     rule = REMOVE + "JobStatus == 1 && NumJobStarts > 0"
     assert found(rule)["eviction-becomes-removal"] == "warning"
-    assert found(rule, "DEFRAG_DRAINING_MACHINES_PER_HOUR = 1")["eviction-becomes-removal"] == "error"
+    defrag = "DEFRAG_DRAINING_MACHINES_PER_HOUR = 1"
+    assert found(rule, defrag)["eviction-becomes-removal"] == "warning"  # the nodes' files may grant retirement
+    assert found(rule, defrag, "MaxJobRetirementTime = 0")["eviction-becomes-removal"] == "error"
 
 
 def test_a_grid_sites_defrag():
@@ -176,7 +167,7 @@ def test_a_grid_sites_defrag():
         "defrag-schedule-ignored": "info",
         "retirement-time-zero": "info",
     }
-    assert found(GRID_SITE_DEFRAG, "START = True")["retirement-time-zero"] == "error"
+    assert found(GRID_SITE_DEFRAG, "START = True")["retirement-time-zero"] == "warning"
     assert (
         found(GRID_SITE_DEFRAG.replace("=!=", "=?=").replace("DEFRAG_SCHEDULE", "DEFRAG_DRAINING_SCHEDULE"), PATIENT)
         == {}
@@ -213,7 +204,8 @@ def test_retirement_that_is_ignored_and_a_file_saved_on_windows():
     text = 'RANK = (Length == "Short")\nMaxJobRetirementTime = $(HOUR) * 30 * (MY.Length == "Short") + \\\n'
     text += '  $(HOUR) * 40 * (MY.Length == "Long")\n'
     assert found(text)["job-attribute-through-my"] == "error"
-    assert found("\ufeff# réglé à la main\r\n" + text.replace(" = ", "\t=\t").replace("\n", "\r\n")) == found(text)
+    saved = "# réglé à la main\r\n" + text.replace(" = ", "\t=\t").replace("\n", "\r\n")
+    assert (found(saved), found("\ufeff" + saved)) == (found(text), found(text) | {"config-does-not-load": "error"})
     assert found(text.replace("MY.", "TARGET.")) == {"rank-preempts": "info"}
 
 
@@ -229,7 +221,7 @@ def test_other_roles_are_unknown_and_a_rule_can_be_silenced():
     assert "execute nodes is unknown" in " ".join(reply.data["unknown"])
     silenced = show_findings(policy("MaxJobRetirementTime = 60"), {"Retirement-Within-Vacate-Time": "test nodes"})
     assert (silenced.failure, silenced.data["silenced"]) == (None, {"retirement-within-vacate-time": "test nodes"})
-    assert show_findings(policy("MaxJobRetirementTime = 60"), {}).failure == "findings"
+    assert show_findings(policy("MaxJobRetirementTime = 60\nMachineMaxVacateTime = 60"), {}).failure == "findings"
 
 
 HOLD, WHOLE = "SYSTEM_PERIODIC_HOLD = ", "DEFRAG_WHOLE_MACHINE_EXPR = "
@@ -272,12 +264,12 @@ def test_sound_policy_gets_notes_at_most(text):
 @pytest.mark.parametrize(
     ("rule", "severity", "text"),
     [
-        ("retirement-time-zero", "warning", "use POLICY : Hold_If_Memory_Exceeded"),
-        ("retirement-time-zero", "error", "use POLICY : Desktop"),
-        ("retirement-time-zero", "warning", "include : more.conf\nPREEMPT = KeyboardIdle < 60"),
+        ("retirement-time-zero", "info", "use POLICY : Hold_If_Memory_Exceeded"),
+        ("retirement-time-zero", "info", "use POLICY : Desktop"),
+        ("retirement-time-zero", "info", "include : more.conf\nPREEMPT = KeyboardIdle < 60"),
         ("expression-does-not-parse", "warning", f"{HOLD}$(SYSTEM_PERIODIC_HOLD) || NumJobStarts > 9"),
-        ("expression-does-not-parse", "error", f"TOO_OFTEN = NumJobStarts > 9\n{HOLD}$(TO_OFTEN) || False"),
-        ("expression-does-not-parse", "error", f"{HOLD}RemoteWallClockTime > 2 * $(DAY)"),
+        ("expression-does-not-parse", "warning", f"TOO_OFTEN = NumJobStarts > 9\n{HOLD}$(TO_OFTEN) || False"),
+        ("expression-does-not-parse", "warning", f"{HOLD}RemoteWallClockTime > 2 * $(DAY)"),
         ("eviction-becomes-removal", "warning", f"{REMOVE}{EVICTED} && time() - EnteredCurrentStatus > 300"),
         ("eviction-becomes-removal", "warning", f'{REMOVE}{EVICTED} && regexp("^pilot[0-9]+$", Owner)'),
         ("eviction-becomes-removal", "warning", HOLD + EVICTED),
@@ -302,7 +294,7 @@ def test_sound_policy_gets_notes_at_most(text):
         ("defrag-whole-unreachable", "error", f"DEFRAG_REQUIREMENTS = TotalCpus < 8\n{WHOLE}Cpus >= 8"),
         (
             "preemption-without-retirement",
-            "warning",
+            "info",
             "START = True\nPREEMPTION_REQUIREMENTS = MY.RemoteUserPrio > TARGET.SubmitterUserPrio",
         ),
     ],

@@ -143,3 +143,8 @@ def means_user(wanted: str, name: str) -> bool:
 def in_group(group: str, user: str) -> bool:
     """Subgroups too."""
     return user.lower().startswith(f"{group.lower()}.")
+
+
+def parent_slot(name: str) -> str:
+    """A dynamic slot has its parent's name, with _N after the number."""
+    return re.sub(r"_\d+@", "@", name)

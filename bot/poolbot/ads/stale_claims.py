@@ -20,11 +20,18 @@ _FIXED_IN = (24, 7, 3)
 
 def switch_can_crash(node: Node, switch: str) -> bool:
     """Whether a late claim, with the switch off, could cost the jobs in other slots."""
-    version = version_of(node.slots[0])
-    if len(node.slots) == 1 or version >= _FIXED_IN_SERIES.get(version[:2], _FIXED_IN):
+    if len(node.slots) == 1 or not crashes_on_late_claims(version_of(node.slots[0])):
         return False
     static = (slot for slot in node.slots if not slot.flag("PartitionableSlot") and not slot.flag("DynamicSlot"))
-    return any(_turns_false("Start", slot, switch.lower()) for slot in static)
+    return any(turns_start_false(slot, switch) for slot in static)
+
+
+def crashes_on_late_claims(version: tuple[int, ...]) -> bool:
+    return version < _FIXED_IN_SERIES.get(version[:2], _FIXED_IN)
+
+
+def turns_start_false(slot: Ad, switch: str) -> bool:
+    return _turns_false("Start", slot, switch.lower())
 
 
 def is_closed_start(text: str) -> bool:

@@ -188,7 +188,7 @@ def evaluate(text: str, my: Ad | None = None, target: Ad | None = None) -> Any:
 
 def needed_by(text: str, my: Ad, target: Ad) -> tuple[Ad, Ad]:
     """The two ads, with only what the expression reads. That makes it far quicker to evaluate many times over."""
-    names = needs(text)
+    names = needs(text) | {"currenttime"}  # it is never listed as a reference, and without it the real clock is read
     while (more := my.behind(names) | target.behind(names)) != names:
         names = more
     read = [text, *(ad.source(name) for ad in (my, target) for name in names)]

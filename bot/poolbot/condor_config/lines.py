@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from poolbot.condor_config.model import Note, NoteKind, Place
+from poolbot.condor_config.edits import Edit, Extend, Place, Resave, Reword
+from poolbot.condor_config.model import Note, NoteKind
 from poolbot.reply.words import clip, one_line
 
 _BLANKS = " \t\v\f"
@@ -20,6 +21,12 @@ _SETTING = re.compile(
 _COMPARISON = ("=", "?=", "!=")  # what is left of ==, =?= and =!= once the first sign is taken for an assignment
 _OPERATOR_ENDS = tuple("&|=<>+-*/?:,(!")
 _OPERATOR_STARTS = ("&&", "||", "=?=", "=!=", "==", "!=", "?", ")", ",", "+ ", "* ", "- ", "/ ")
+_LONE_RETURN = re.compile(r"\r(?!\r?\n)")
+_UNSEEN = {
+    r"\A\ufeff": "starts with a byte order mark, with which HTCondor will not start",
+    r"(?m)^[^#\n\"\xa0]*+\xa0": "has a no-break space, which HTCondor refuses in a name and keeps in a value",
+    _LONE_RETURN.pattern: "ends its lines with a carriage return alone, so HTCondor reads them as one line",
+}
 _WRAP_WIDTH = 64  # mail programs break lines at 70 to 80 columns
 
 
@@ -61,6 +68,11 @@ class _Unfinished:
         return self.brackets > 0 or self.quotes % 2 == 1 or (last != "*" and last.endswith(_OPERATOR_ENDS))
 
 
+def plain(text: str) -> str:
+    """Without what an editor can add unseen, and HTCondor does not understand."""
+    return _LONE_RETURN.sub("\n", text.lstrip("\ufeff").replace("\xa0", " "))
+
+
 def excerpt(text: str) -> str:
     return clip(one_line(text[:200]), 60)
 
@@ -90,15 +102,22 @@ class Splitter:
         self._open: _Unfinished | None = None
         self._in_comment = False
         self._before = _Line(0, 0, "", 0)
-        rows = re.split(r"\r{0,2}\n|\r", text.lstrip("\ufeff").replace("\xa0", " "))
+        self._note_bytes(text)
+        rows = re.split(r"\r{0,2}\n", plain(text))
         self._lines = _joined(self._unquoted(rows))
         for line in self._lines:
             self._take(line)
             self._before = line
         self._finish()
 
-    def _note(self, kind: NoteKind, line: int, text: str, knob: str = "") -> None:
-        self.notes.append(Note(kind, Place(self._file, line), text, knob.upper().rpartition(".")[2]))
+    def _note(self, kind: NoteKind, line: int, text: str, knob: str = "", edit: Edit | None = None) -> None:
+        self.notes.append(Note(kind, Place(self._file, line), text, knob.upper().rpartition(".")[2], edit))
+
+    def _note_bytes(self, text: str) -> None:
+        for pattern, fault in _UNSEEN.items():
+            if found := re.search(pattern, text):
+                line = plain(text[: found.start()]).count("\n") + 1
+                self._note("bytes", line, f"This file {fault}. It is judged as it was meant.", edit=Resave(self._file))
 
     def _unquoted(self, rows: list[str]) -> list[str]:
         if {row[0] for row in rows if row.strip()} != {">"}:
@@ -132,7 +151,8 @@ class Splitter:
         colon = bool(match and match["operator"] == ":")
         if (doubtful or (colon and line.text[0].islower())) and self._mended_comment(line):
             return
-        if (doubtful or colon) and self._mended_value(line, loads=bool(match), colon=colon):
+        forgotten = re.fullmatch(r"([A-Z]+_[A-Z_]+)\s+([\d.]+|(?i:true|false))", line.text)
+        if (doubtful or colon) and not forgotten and self._mended_value(line, loads=bool(match), colon=colon):
             return
         self._finish()
         if match:
@@ -149,6 +169,7 @@ class Splitter:
                 line.first,
                 f"HTCondor will not start with the line `{excerpt(line.text)}`: it is not NAME = value. "
                 "If it continues the line above, end that line with a backslash. If it is a comment, start it with #.",
+                edit=Reword(forgotten[1], line.text, f"{forgotten[1]} = {forgotten[2]}", place) if forgotten else None,
             )
 
     def _overflowed(self, line: _Line) -> bool:
@@ -164,6 +185,7 @@ class Splitter:
             line.first,
             f"`{excerpt(line.text)}` looks like the end of the comment above, broken off by a mail program. "
             "HTCondor does not take it for a comment. Start the line with #.",
+            edit=Extend(Place(self._file, line.first), before="# "),
         )
         return True
 
@@ -182,6 +204,7 @@ class Splitter:
             f"`{excerpt(line.text)}` looks like the rest of {excerpt(name)}, broken off by a mail program. "
             f"HTCondor {effect}. Join it to line {self._before.last}, or end that line with a backslash.",
             name,
+            Extend(Place(self._file, self._before.last), after=" \\"),
         )
         value.add(line.text)
         return True
@@ -215,4 +238,5 @@ class Splitter:
                 f"{excerpt(statement.name)} has curly quotes, as a word processor or a chat program writes them. "
                 'HTCondor does not take them for quotes. Replace them with straight ones (").',
                 statement.name,
+                Reword(statement.name, text, statement.text, statement.place),
             )

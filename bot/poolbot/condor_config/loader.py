@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from poolbot.condor_config.conditions import decide
+from poolbot.condor_config.edits import Place
 from poolbot.condor_config.expansion import Expander, Expansion
 from poolbot.condor_config.lines import Statement, excerpt
-from poolbot.condor_config.model import DEEPEST_IF, MOST_SETTINGS, Assignment, Note, NoteKind, Place
+from poolbot.condor_config.model import DEEPEST_IF, MOST_SETTINGS, Assignment, Note, NoteKind
 from poolbot.condor_config.table import Table, merged
 from poolbot.condor_config.templates import TEMPLATES, WITHOUT_POLICY, Call, MissingArgument
 from poolbot.reply.errors import BadUsage

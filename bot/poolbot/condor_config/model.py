@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from poolbot.condor_config.edits import Edit, Place
+
 LARGEST_FILE = 2_000_000  # characters, in one file or in all together
 MOST_LINES = 50_000  # in all files together
 MOST_SETTINGS = 100_000  # one `use` line makes dozens
@@ -12,16 +14,7 @@ LONGEST_VALUE = 200_000
 MOST_EXPANSION = 20_000_000  # characters, over all the values of one daemon
 MOST_NOTES = 100  # of each kind
 
-NoteKind = Literal["syntax", "mail-wrap", "curly-quotes", "not-evaluated", "not-read"]
-
-
-@dataclass(frozen=True)
-class Place:
-    file: str
-    line: int
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+NoteKind = Literal["syntax", "mail-wrap", "curly-quotes", "bytes", "not-evaluated", "not-read"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +23,7 @@ class Note:
     place: Place
     text: str
     knob: str = ""
+    edit: Edit | None = None  # that mends it
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from poolbot.condor_config.edits import Place
 from poolbot.condor_config.expansion import Expander
 from poolbot.condor_config.lines import Splitter
 from poolbot.condor_config.loader import Loader
-from poolbot.condor_config.model import LARGEST_FILE, MOST_LINES, MOST_NOTES, Note, Place, Value
+from poolbot.condor_config.model import LARGEST_FILE, MOST_LINES, MOST_NOTES, Note, Value
 from poolbot.condor_config.table import Table
 from poolbot.condor_config.templates import FORMER_DEFAULTS
 from poolbot.reply.errors import BadUsage

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from poolbot.condor_config.defaults import DEFAULTS, STAND_INS
-from poolbot.condor_config.model import LONGEST_VALUE, Place
+from poolbot.condor_config.edits import Place
+from poolbot.condor_config.model import LONGEST_VALUE
 
 # A default admits few characters outside brackets: $(X:-1) is no macro. The bounds keep a failing match short.
 REFERENCE = r"\$\((?P<name>[\w./]*+)(?::(?P<default>(?:[\w./$ ,\\:]++|\([^)]{0,300}+\)){0,20}+))?\)"

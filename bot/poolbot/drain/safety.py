@@ -21,7 +21,7 @@ from poolbot.classads.expr import Ad, canonical, evaluate, expression, needs, re
 from poolbot.classads.possible import Given, Varying
 from poolbot.classads.terms import terms, varies
 from poolbot.eviction.retirement import JOB_ATTRIBUTES, RETIREMENT, job_attributes, lowers_own_retirement, vacate_time
-from poolbot.eviction.slot_policy import VANILLA_UNIVERSE, guard_reading
+from poolbot.eviction.slot_policy import VANILLA_UNIVERSE, guard_reading, reads_preempt
 from poolbot.units import DAY
 
 Retiring = Literal["marked", "peaceful"]
@@ -132,7 +132,14 @@ def _cases(job: RunningJob, ad: Ad, slot: Ad) -> Iterator[_Case]:
                 **dict.fromkeys(("WANT_SUSPEND", "WANT_SUSPEND_VANILLA"), wanted),
                 "Activity": "Suspended" if suspended else "Retiring",
             }
-            yield _Case(job, ad, slot, retirement, assumed, preempts and (suspended or not wanted))
+            yield _Case(
+                job,
+                ad,
+                slot,
+                retirement,
+                assumed,
+                preempts and reads_preempt(suspended=suspended, wants_suspend=wanted),
+            )
 
 
 def _given(job: RunningJob, ad: Ad, slot: Ad, assumed: dict[str, Any]) -> Given:

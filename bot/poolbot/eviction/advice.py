@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from poolbot.classads.expr import Ad, name_of, references
+from poolbot.condor_config import Place
 from poolbot.eviction.guards import PRESENT, Policies, are_known, retirement_line
 from poolbot.eviction.retirement import RETIREMENT, retirement_time, vacate_time
 from poolbot.reply import Code
@@ -51,6 +52,7 @@ class Fix:
     hours: int = 0  # of the retirement time that it grants, which the site's record may improve on
     present: float = 0  # the seconds that the nodes grant now
     basis: str = ""  # of those hours
+    after: Place | None = None  # the last line that would otherwise undo it
 
     def by_the_record(self, measured: Measured | None) -> Fix:
         if not measured or not self.hours or measured.hours * HOUR <= self.present:

@@ -13,6 +13,7 @@ GUARDS = (*_BY_UNIVERSE, *(f"{name}_VANILLA" for name in _BY_UNIVERSE), "WANT_HO
 POLICY_KNOBS = ("START", *_BY_UNIVERSE, "WANT_HOLD")
 # Matches all of them in any form, such as SLOT_TYPE_2_PREEMPT_VANILLA.
 POLICY_PATTERN = rf"(SLOT_TYPE_\d+_)?(START|{'|'.join(GUARDS)})"
+BY_TYPE = ("START", *GUARDS, "RANK", "KILL", "WANT_VACATE", "MAXJOBRETIREMENTTIME", "MACHINEMAXVACATETIME")
 VANILLA_UNIVERSE = 5
 
 
@@ -28,6 +29,25 @@ def with_policy(slot: Ad, knobs: Knobs) -> Ad:
         return knobs[f"SLOT_TYPE_{slot_type(slot)}_{name}"] or knobs[name]
 
     return slot.updated({name: expression(configured(name)) for name in ("START", *GUARDS) if configured(name)})
+
+
+def reads_preempt(*, suspended: bool, wants_suspend: bool) -> bool:
+    """A running job that the startd wants to suspend meets SUSPEND in place of PREEMPT."""
+    return suspended or not wants_suspend
+
+
+def knobs_by_type(slot_types: Iterable[int]) -> list[str]:
+    return [f"SLOT_TYPE_{number}_{name}" for number in slot_types for name in BY_TYPE]
+
+
+def in_force(knobs: Knobs, slot_type: int) -> dict[str, str]:
+    """For an ordinary job in that type of slot: the knob that takes the place of each, where another does."""
+    found = {}
+    for name in BY_TYPE:
+        forms = (f"SLOT_TYPE_{slot_type}_{name}_VANILLA", f"{name}_VANILLA", f"SLOT_TYPE_{slot_type}_{name}")
+        if other := next(filter(knobs.__getitem__, forms), None):
+            found[name] = other
+    return found
 
 
 def policy_needs(knobs: Knobs) -> set[str]:

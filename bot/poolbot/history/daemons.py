@@ -8,8 +8,8 @@ from poolbot.ads.drain_reason import defrag_reason
 from poolbot.ads.names import node_of
 from poolbot.ads.node import Daemon, Node, config_stamp
 from poolbot.classads.expr import Ad
-from poolbot.condor_config.knobs import Knobs
-from poolbot.history.evidence import DrainRecord
+from poolbot.eviction.slot_policy import knobs_by_type, slot_type
+from poolbot.history.evidence import DrainRecord, type_knob
 from poolbot.history.history import History
 from poolbot.history.observations import Observations
 from poolbot.nodes.collector import CollectorView
@@ -62,12 +62,17 @@ def note_negotiator(history: History) -> Daemon | None:
 
 def note_startds(history: History, nodes: Iterable[Node], most: int | None = _POLICIES_PER_POLL) -> dict[str, str]:
     """Each node's knobs as JSON, if they are known. Beyond `most` nodes, those that must be asked wait for a later poll."""
-    daemons = {node.name: (node.startd, config_stamp(node.slots[0])) for node in nodes}
-    return _note_policies(history, daemons, history.policy_knobs("STARTD"), most)
+    by_name = {node.name: node for node in nodes}
+    daemons = {name: (node.startd, config_stamp(node.slots[0])) for name, node in by_name.items()}
+    return _note_policies(history, daemons, history.policy_knobs("STARTD"), most, by_name)
 
 
 def _note_policies(
-    history: History, daemons: Mapping[str, tuple[Daemon, int]], names: Sequence[str], most: int | None = None
+    history: History,
+    daemons: Mapping[str, tuple[Daemon, int]],
+    names: Sequence[str],
+    most: int | None = None,
+    nodes: Mapping[str, Node] | None = None,
 ) -> dict[str, str]:
     """Only a daemon that has read its config again is asked, so an unchanged pool costs nothing."""
     observations, now = history.observations, history.clock.now()
@@ -83,11 +88,23 @@ def _note_policies(
     ]
     if not changed:
         return known
-    answers = ask_each(lambda key: history.pool.knobs(daemons[key][0], names), changed[:most])
+    answers = ask_each(
+        lambda key: _read_policy(history, daemons[key][0], names, (nodes or {}).get(key)), changed[:most]
+    )
     with history.database.transaction():
         for key, knobs in answers.items():
-            if isinstance(knobs, Knobs):
-                observations.add_policy(key, daemons[key][1], {name: knobs[name] for name in names})
+            if isinstance(knobs, dict):
+                observations.add_policy(key, daemons[key][1], knobs)
             else:  # a node behind a firewall is not asked again at every poll
                 history.policy_retries[key] = now + 30 * history.collector.poll_interval
     return current()
+
+
+def _read_policy(history: History, daemon: Daemon, names: Sequence[str], node: Node | None) -> dict[str, str]:
+    """With what any type of slot has of its own, and then the type of each slot."""
+    types = {slot.integer("SlotID"): slot_type(slot) for slot in node.slots} if node else {}
+    by_type = knobs_by_type(set(types.values()) - {0})
+    knobs = history.pool.knobs(daemon, [*names, *by_type])
+    if own := {name: knobs[name] for name in by_type if knobs[name]}:
+        own |= {type_knob(number): str(each) for number, each in types.items()}
+    return {name: knobs[name] for name in names} | own

@@ -10,6 +10,7 @@ from poolbot.ads.drain_reason import EVICTING, operation_of
 from poolbot.classads.expr import Ad, attributes
 from poolbot.condor_config.knobs import Knobs
 from poolbot.eviction.fate import RUNNING
+from poolbot.eviction.slot_policy import in_force
 from poolbot.history.free_slots import FreeSlots
 from poolbot.history.run import Actor, Run, Standing
 
@@ -94,6 +95,18 @@ class PolicyRecord:
 
     since: int
     knobs: dict[str, str]
+
+    def for_slot(self, name: str) -> PolicyRecord:
+        """With the values that were in force there, for an ordinary job."""
+        number = re.match(r"\D*(\d+)", name)
+        slot_type = int(self.knobs.get(type_knob(int(number[1])), 0)) if number else 0
+        others = in_force(Knobs(self.knobs), slot_type)
+        return PolicyRecord(self.since, self.knobs | {name: self.knobs[other] for name, other in others.items()})
+
+
+def type_knob(slot_id: int) -> str:
+    """Our own name, under which a slot's type is recorded among its node's knobs."""
+    return f"TYPE_OF_SLOT_{slot_id}"
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from poolbot.ads import codes
 from poolbot.ads.job_id import id_of
+from poolbot.ads.names import parent_slot
 from poolbot.ads.node import Node, gives_detailed_codes, user_of
 from poolbot.classads.expr import Ad, attributes, expression, needs, one_of
 from poolbot.eviction.retirement import JOB_ATTRIBUTES
@@ -65,8 +66,8 @@ class NodeRecords:
         self._by_start = {(ad.text("GlobalJobId"), ad.integer("JobCurrentStartDate")): ad for ad in self.records}
 
     def policies(self, run: Run) -> tuple[PolicyRecord | None, PolicyRecord | None]:
-        policy_at = self.history.observations.policy_at
-        return policy_at(self.node.name, run.ended), policy_at(NEGOTIATOR, run.ended)
+        seen = self.history.observations
+        return seen.policy_of_slot(self.node.name, run.slot, run.ended), seen.policy_at(NEGOTIATOR, run.ended)
 
     def _names(self) -> set[str]:
         """The attributes that the policy reads."""
@@ -128,13 +129,14 @@ class NodeRecords:
     def _slot(self, run: Run) -> Attributes:
         """The slot's policy and fixed attributes. What describes its present job would mislead, so a free slot is best."""
         free = [slot for slot in self.node.slots if not slot.flag("DynamicSlot")]
-        slot = next((slot for slot in free if slot.text("Name").lower() == run.slot), (free or self.node.slots)[0])
+        parent = parent_slot(run.slot)
+        slot = next((slot for slot in free if slot.text("Name").lower() == parent), (free or self.node.slots)[0])
         slot = slot.only(self.names.difference(_PASSING))
         policy, _ = self.policies(run)
         if (
             policy
             and policy.since <= run.ended
-            and policy != self.history.observations.policy_at(self.node.name, self.at)
+            and policy != self.history.observations.policy_of_slot(self.node.name, run.slot, self.at)
         ):
             slot = slot.updated({name: expression(policy.knobs.get(name.upper()) or "0") for name in SLOT_POLICY})
         return slot.values

@@ -84,6 +84,10 @@ class Observations:
             since = latest[0][0] if latest and latest[0][1] == text else stamp
             self._query("INSERT OR REPLACE INTO policies VALUES (?, ?, ?, ?)", daemon, since, stamp, text)
 
+    def policy_of_slot(self, node: str, slot: str, moment: float) -> PolicyRecord | None:
+        record = self.policy_at(node, moment)
+        return record and record.for_slot(slot)
+
     def policy_at(self, daemon: str, moment: float) -> PolicyRecord | None:
         """The one in force then or, failing that, the first one after."""
         sql = "SELECT since, knobs FROM policies WHERE daemon = ?1 ORDER BY since > ?2, abs(since - ?2) LIMIT 1"

@@ -53,7 +53,7 @@ def case_of(history: History, stored: StoredRun) -> Case:
     return Case(
         run,
         stored.evidence,
-        observations.policy_at(run.node, run.ended),
+        observations.policy_of_slot(run.node, run.slot, run.ended),
         observations.policy_at(daemons.NEGOTIATOR, run.ended),
         observations.last_drain(run.node, run.ended),
         observations.defrag_unwatched(drain_began, run.ended),

@@ -2,11 +2,10 @@
 
 import contextlib
 import math
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from poolbot.ads.names import short
+from poolbot.ads.names import parent_slot, short
 from poolbot.ads.node import user_of
 from poolbot.ads.slots import OutOfTime, refuse_if_costly
 from poolbot.classads.expr import Ad, attributes, holds, needs
@@ -85,8 +84,7 @@ def _stops(situation: Situation, knobs: Knobs) -> list[Stop]:
     willing = {fit.slots.ads[index].text("Name") for index in fit.willing}
 
     def on_willing_nodes(slots: list[Ad]) -> list[Ad]:
-        # A dynamic slot has its parent's name, with _N after the number.
-        return [slot for slot in slots if re.sub(r"_\d+@", "@", slot.text("Name")) in willing]
+        return [slot for slot in slots if parent_slot(slot.text("Name")) in willing]
 
     busy = on_willing_nodes(situation.pool.sampled_busy)
     if len(busy) < _FEWEST_EXAMINED:

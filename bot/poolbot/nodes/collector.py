@@ -25,7 +25,7 @@ from poolbot.store.database import Database
 
 NODE_ATTRIBUTES = attributes(
     "Name Machine MyAddress DaemonStartTime DaemonLastReconfigTime PartitionableSlot TotalCpus Cpus State Activity",
-    "SlotID NumDynamicSlots ChildActivity Draining DrainReason DrainingRequestId LastDrainStartTime",
+    "SlotID SlotTypeID NumDynamicSlots ChildActivity Draining DrainReason DrainingRequestId LastDrainStartTime",
     "LastHeardFrom ClassAdLifetime Offline Start GPUs TotalGPUs",
     *TRANSIENT_ATTRIBUTES,
 )

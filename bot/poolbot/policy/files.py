@@ -31,5 +31,6 @@ def read_host(path: Path) -> list[tuple[str, str]]:
 
 
 def _text(path: Path) -> str:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:  # only comments have anything but ASCII
+    # Every byte is kept, since HTCondor minds some of them and a patch must match them all.
+    with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
         return file.read(LARGEST_FILE + 1)  # the parser refuses a file that long

@@ -2,21 +2,23 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
-from poolbot.classads.expr import Ad, canonical, expression
+from poolbot.classads.expr import Ad, canonical, expression, holds
 from poolbot.condor_config import Assignment, Config, read_config
 from poolbot.condor_config.knobs import Knobs
 from poolbot.defrag.settable import ANY_SPELLING
 from poolbot.eviction.advice import HOSTS, HostRole
 from poolbot.eviction.fate import SYSTEM_RULES
+from poolbot.eviction.slot_policy import BY_TYPE
 from poolbot.policy.meaning import MOST_CLAUSES, all_clauses
-from poolbot.policy.model import HOST_OF, RETIREMENT_KNOB, Kind, Policy, Subject
+from poolbot.policy.model import HOST_OF, Kind, Policy, Subject, in_slot_type
 from poolbot.policy.rules import knobs_of
 
 Files = Sequence[tuple[str, str]]
 _READ_BY: dict[Kind, str] = {
-    "STARTD": "START|RANK|PREEMPT|KILL|SUSPEND|CONTINUE|WANT_(HOLD|SUSPEND|VACATE)|MAXJOBRETIREMENTTIME|MACHINEMAXVACATETIME",
+    "STARTD": "|".join(BY_TYPE),
     "NEGOTIATOR": r"PREEMPTION_\w+|NEGOTIATOR_(CONSIDER_\w+|P(RE|OST)_JOB_RANK)|ALLOW_PSLOT_PREEMPTION",
     "SCHEDD": r"SYSTEM_PERIODIC_\w+|SYSTEM_MAX_RELEASES",
     "DEFRAG": r"DEFRAG_\w+",
@@ -28,7 +30,13 @@ _HINTS: dict[Kind, str] = {
     "NEGOTIATOR": r"NEGOTIATOR_\w+",
     "SCHEDD": _PUT_IN_JOBS,
 }
+_BY_TYPE = rf"SLOT_TYPE_\d+_({'|'.join(BY_TYPE)})"
+_MOST_TYPES = 20
 _ALSO = (r"STARTD_(JOB_|SLOT_)?(ATTRS|EXPRS)|STARTD_CRON_JOBLIST|SUBMIT_(ATTRS|EXPRS)|DAEMON_LIST", ANY_SPELLING)
+
+
+def reads_as_policy(knob: str) -> bool:
+    return any(re.fullmatch(pattern, knob) for pattern in (*_READ_BY.values(), _PUT_IN_JOBS, _BY_TYPE))
 
 
 def reader_of(assignment: Assignment, *, hints: bool = False) -> Kind | None:
@@ -53,7 +61,7 @@ def policy_of(hosts: Sequence[Files], role: HostRole | None, switch: str) -> Pol
         # A file that only adds DEFRAG says nothing about the negotiator.
         runs = any(kind in host.daemons | host.mentioned for host in chosen) or (role and kind != "DEFRAG")
         if host_role in roles and runs:
-            subjects.append(_subject(kind, merged(*chosen)))
+            subjects += _by_slot_type(_subject(kind, merged(*chosen)), merged(*chosen))
     notes = [note for host in given for note in host.config.notes]
     unevaluated = [note for note in notes if note.kind in ("not-evaluated", "not-read")]
     unread = [
@@ -73,6 +81,7 @@ def policy_of(hosts: Sequence[Files], role: HostRole | None, switch: str) -> Pol
         notes=notes,
         assignments=[each for host in given for each in host.config.assignments],
         misplaced=[each for host in given for each in host.misplaced()],
+        files=hosts,
         partial=any(note.kind == "not-read" for note in notes),
     )
 
@@ -81,7 +90,7 @@ class _Host:
     def __init__(self, files: Files, role: HostRole | None) -> None:
         self.files, self.config = files, read_config(files)
         self.daemons = _daemons(self.config)
-        self.declared = {role} if role else {HOST_OF[kind] for kind in self.daemons}
+        self.declared = {HOST_OF[kind] for kind in self.daemons}.union([role] if role else [])
         self.mentioned = {kind for each in self.config.assignments if (kind := reader_of(each, hints=True))}
 
     def misplaced(self) -> Iterator[tuple[Assignment, HostRole]]:
@@ -106,13 +115,25 @@ def _daemons(config: Config) -> set[Kind]:
     return {kind for kind in HOST_OF if kind in listed}
 
 
+def _by_slot_type(subject: Subject, config: Config) -> list[Subject]:
+    """One for each policy that some type of slot has. A node that declares no type has one, numbered 1."""
+    if subject.kind != "STARTD":
+        return [subject]
+    named = (re.match(r"(?:NUM_SLOTS|SLOT)_TYPE_(\d{1,4})", each.name) for each in config.assignments)
+    numbers = sorted({int(each[1]) for each in named if each} or {1})[:_MOST_TYPES]
+    typed = [replace(in_slot_type(subject, each), has_static_slots=_is_static(config, each)) for each in numbers]
+    return list({(each.has_static_slots, *each.stands_for.values()): each for each in typed}.values())
+
+
+def _is_static(config: Config, slot_type: int) -> bool:
+    declared = config.value(f"NUM_SLOTS_TYPE_{slot_type}", "STARTD").place or config.value("NUM_SLOTS", "STARTD").place
+    return bool(declared) and not holds(config.value(f"SLOT_TYPE_{slot_type}_PARTITIONABLE", "STARTD").text)
+
+
 def _subject(kind: Kind, config: Config) -> Subject:
-    wanted = re.compile("|".join((*_ALSO, SYSTEM_RULES, _PUT_IN_JOBS) if kind == "SCHEDD" else _ALSO))
+    wanted = re.compile("|".join((*_ALSO, SYSTEM_RULES, _PUT_IN_JOBS) if kind == "SCHEDD" else (*_ALSO, _BY_TYPE)))
     names = {*knobs_of(kind), *(each.name for each in config.assignments if wanted.fullmatch(each.name))}
     values = {name: config.value(name, kind) for name in sorted(names)}
-    by_type = [each.name for each in config.assignments if re.fullmatch(rf"SLOT_TYPE_\d+_{RETIREMENT_KNOB}", each.name)]
-    if kind == "STARTD" and by_type and not values[RETIREMENT_KNOB].place:
-        values[RETIREMENT_KNOB] = config.value(by_type[0], kind)
     knobs = Knobs({name: value.intended for name, value in values.items()})
     advertised = {
         name: config.value(name, kind).intended

@@ -3,27 +3,36 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from poolbot.ads.job_attributes import JOB_NAMES
-from poolbot.ads.names import brief, node_of, short
-from poolbot.ads.node import Daemon, Node, group_slots, version_of
+from poolbot.ads.names import brief, node_of, parent_slot, short
+from poolbot.ads.node import Daemon, group_slots, version_of
 from poolbot.classads.expr import Ad, needs, one_of
 from poolbot.condor.pool import AdKind
 from poolbot.condor_config.knobs import Knobs
 from poolbot.defrag.knobs import REQUIREMENTS
 from poolbot.defrag.settable import ANY_SPELLING
 from poolbot.eviction.fate import SYSTEM_RULES, fate_after_eviction
+from poolbot.eviction.slot_policy import slot_type
 from poolbot.history.daemons import note_startds
 from poolbot.history.history import History
+from poolbot.history.runs_table import Selection
 from poolbot.nodes.collector import no_nodes
 from poolbot.parallel import ask_each
-from poolbot.policy.model import JobGroup, Kind, Policy, Subject
+from poolbot.policy.model import LOSS_PERIOD, JobGroup, Kind, Policy, Subject, in_slot_type
 from poolbot.policy.rules import knobs_of
 from poolbot.reply.errors import PoolError
 
 _IN_SLOT_ADS = ("RANK", "MAXJOBRETIREMENTTIME", "MACHINEMAXVACATETIME")
-_TELLS_NODES_APART = (*_IN_SLOT_ADS, "CondorVersion", "PartitionableSlot", "TotalCpus", "FileSystemDomain")
+_TELLS_NODES_APART = (
+    *_IN_SLOT_ADS,
+    "CondorVersion",
+    "PartitionableSlot",
+    "SlotTypeID",
+    "TotalCpus",
+    "FileSystemDomain",
+)
 _OWN_RULES = ("PeriodicHold", "PeriodicRelease", "PeriodicRemove")
 _COUNTS_STARTS = 'regexp("NumJobStarts|NumShadowStarts|JobRunCount|NumVacates", unparse(Requirements), "i") =?= true'
 _MOST_GROUPS = 300  # per schedd
@@ -58,9 +67,11 @@ def read_pool(history: History, overrides: dict[str, dict[str, str]]) -> Policy:
     others = [reading.subject for reading in readings]
     startds = _read_startds(history, others, [age for reading in readings for age in reading.ages], unread)
     groups = [group for reading in readings for group in reading.groups]
-    return Policy(
-        [*others, *startds], True, history.collector.switch, groups, unread, overrides, measured=history.measured()
-    )
+    now = history.clock.now()
+    totals = history.runs.totals(Selection(now - LOSS_PERIOD, now), "cause")
+    lost = {cause: total.core_seconds for cause, total in totals.items()}
+    subjects, switch = [*others, *startds], history.collector.switch
+    return Policy(subjects, True, switch, groups, unread, overrides, measured=history.measured(), lost=lost)
 
 
 def _read_daemon(history: History, daemon: Daemon, ad_kind: AdKind, ad: Ad) -> _Reading:
@@ -108,10 +119,8 @@ def _read_startds(
 ) -> list[Subject]:
     of_defrag = {name for each in others if each.kind == "DEFRAG" for name in needs(each.knobs[REQUIREMENTS])}
     apart = [name.lower() for name in (*_TELLS_NODES_APART, *sorted(of_defrag - {"cpus", "memory", "name", "machine"}))]
-    attributes = ("Name", "MyAddress", "DaemonStartTime", "DaemonLastReconfigTime", *apart)
-    nodes = group_slots(
-        history.pool.ads("Startd", attributes, "DynamicSlot =!= true && (PartitionableSlot =?= true || SlotID == 1)")
-    )
+    attributes = ("Name", "MyAddress", "DaemonStartTime", "DaemonLastReconfigTime", "SlotID", *apart)
+    nodes = group_slots(history.pool.ads("Startd", attributes, "DynamicSlot =!= true"))
     if not nodes:
         unread.append(str(no_nodes()))
         return []
@@ -119,31 +128,30 @@ def _read_startds(
     policies = note_startds(history, nodes.values(), most=None)
     if silent := [short(name) for name in nodes if name not in policies]:
         unread.append(f"PREEMPT, START and the like on {brief(silent)}, which did not answer.")
-    alike = defaultdict(list)
+    alike: dict[tuple[str | None, str], dict[str, Ad]] = defaultdict(dict)  # a slot of each node
     for name, node in nodes.items():
-        alike[policies.get(name), repr([node.slots[0].values.get(each) for each in apart])].append(node)
-    first = one_of("Name", (group[0].slots[0].text("Name") for group in alike.values()))
-    whole = {node_of(ad.text("Name")): ad for ad in history.pool.ads("Startd", (), first)}
-    by_node = defaultdict(list)
-    for slot, age in ages:
-        by_node[node_of(slot)].append(age)
-    return [
-        _startd(group, policy, whole.get(group[0].name, group[0].slots[0]), by_node)
-        for (policy, _), group in alike.items()
-    ]
+        for slot in node.slots:
+            alike[policies.get(name), repr([slot.values.get(each) for each in apart])].setdefault(name, slot)
+    first = {key: next(iter(slots.values())) for key, slots in alike.items()}
+    wanted = one_of("Name", (slot.text("Name") for slot in first.values()))
+    whole = {ad.text("Name"): ad for ad in history.pool.ads("Startd", (), wanted)}
+    types = {slot.text("Name").lower(): slot_type(slot) for node in nodes.values() for slot in node.slots}
+    running = defaultdict(list)
+    for name, age in ages:
+        running[node_of(name), types.get(parent_slot(name.lower()))].append(age)
+    subjects = []
+    for key, slot in first.items():
+        # Each job is counted once, also where slots of one type differ.
+        of_jobs = [age for name in alike[key] for age in running.pop((name, slot_type(slot)), ())]
+        several = any(len(nodes[name].slots) > 1 for name in alike[key])
+        found = _startd(list(alike[key]), key[0], whole.get(slot.text("Name"), slot), of_jobs)
+        subjects.append(replace(found, has_static_slots=several and not slot.flag("PartitionableSlot")))
+    return subjects
 
 
-def _startd(nodes: list[Node], policy: str | None, slot: Ad, ages: Mapping[str, list[int]]) -> Subject:
+def _startd(nodes: list[str], policy: str | None, slot: Ad, ages: list[int]) -> Subject:
     # The slot's own ad has these as they apply to its slot type.
     knobs = Knobs((json.loads(policy) if policy else {}) | {name: slot.source(name) for name in _IN_SLOT_ADS})
     unknown = frozenset() if policy else frozenset(knobs_of("STARTD")) - set(_IN_SLOT_ADS)
-    running = [age for node in nodes for age in ages.get(node.name, ())]
-    return Subject(
-        "STARTD",
-        knobs,
-        [node.name for node in nodes],
-        slot=slot,
-        job_ages=running,
-        version=version_of(slot),
-        unknown=unknown,
-    )
+    subject = Subject("STARTD", knobs, nodes, slot=slot, job_ages=ages, version=version_of(slot), unknown=unknown)
+    return in_slot_type(subject, slot_type(slot))

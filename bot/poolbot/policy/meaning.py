@@ -2,7 +2,6 @@
 
 import bisect
 from collections.abc import Callable
-from dataclasses import replace
 from functools import lru_cache, partial
 
 from poolbot.ads.job_attributes import JOB_NAMES
@@ -11,23 +10,19 @@ from poolbot.classads.expr import Ad, holds, is_true, names_in
 from poolbot.classads.terms import terms
 from poolbot.defrag.cycle import Tuning
 from poolbot.defrag.knobs import RATE
-from poolbot.eviction.fate import system_rules
+from poolbot.eviction.fate import HELD, IDLE, RUNNING, system_rules
 from poolbot.eviction.guards import GUARD_KNOBS
 from poolbot.policy import ads
 from poolbot.policy.model import CONSIDER, PRIORITY, RETIREMENT_KNOB, VACATE_TIME, Policy, Subject
 from poolbot.policy.probe import CHANGING, Choice, Probe
+from poolbot.policy.startd import can_be_true, evicting_clause, on_slot
 from poolbot.units import DAY, HOUR
 
 MOST_CLAUSES = 2000  # of one schedd, for each of hold, release and remove
+MANY_STARTS = 1000
+VETERAN = ads.held_job(DAY, MANY_STARTS).updated({"RemoteWallClockTime": 60.0, "RemoteUserCpu": 60.0})
 _LONGEST_TIME = 2**31 - 1  # daemons keep times in 32 bits
 _SETTLED = 60  # a rule that stops a younger job is a fault, and no limit
-_OF_THE_JOB = ("memoryusage", "residentsetsize", "imagesize", "diskusage", "cpususage")
-
-
-def on_slot(startd: Subject | None = None) -> Probe:
-    """A claimed slot and any job, at any time in its run."""
-    job = ads.running_job().updated({"SubmitterUserPrio": 500.0})  # the negotiator adds that to the waiting job
-    return Probe(ads.busy_slot(advertised=startd.slot if startd else None), job, CHANGING)
 
 
 def seconds(value: object) -> float:
@@ -62,29 +57,12 @@ def unprotected(startd: Subject, *, draining: bool = True) -> bool:
 
 
 @lru_cache(maxsize=256)
-def can_be_true(subject: Subject, knob: str) -> bool:
-    text = subject.usable(knob)
-    return bool(text) and on_slot(subject if subject.kind == "STARTD" else None).find(text) is not None
-
-
-@lru_cache(maxsize=256)
 def ranks_jobs(startd: Subject) -> bool:
     """Whether RANK prefers some jobs to others. One that depends only on the slot never preempts."""
     of_jobs = {name: values for name, values in CHANGING.items() if name in JOB_NAMES and name != "currenttime"}
     probes = (Probe(ads.busy_slot(age, startd.slot), ads.running_job(), of_jobs) for age in (HOUR, 0))
     rank = startd.usable("RANK")
     return any(len({value if is_true(value) else 0 for value in probe.values(rank)}) > 1 for probe in probes)
-
-
-@lru_cache(maxsize=256)
-def evicting_clause(startd: Subject) -> str:
-    """A clause of PREEMPT that evicts a well-behaved job. Stopping one that overruns a limit is what PREEMPT is for."""
-    probe = replace(on_slot(startd), varied={name: each for name, each in CHANGING.items() if name not in _OF_THE_JOB})
-    for clause in terms(startd.usable("PREEMPT"), "||")[:200]:
-        choice = probe.find(clause)
-        if choice is not None and not is_true(probe.value(startd.usable("WANT_HOLD"), choice)):
-            return clause
-    return ""
 
 
 def evicts_at_once(startd: Subject, clause: str) -> bool:
@@ -174,3 +152,16 @@ def free_slots_lead(pre_job_rank: str, free_cores: int) -> float:
         ranks = [Probe(slot.updated(alike), job.updated(alike)).value(pre_job_rank) for slot in slots]
     of_free, of_busy = (rank if is_true(rank) else 0 for rank in ranks)
     return float(of_free - of_busy)
+
+
+def removes_veterans(schedd: Subject) -> bool:
+    return any_fires(schedd, "REMOVE", *map(_veteran, (IDLE, RUNNING, HELD)))
+
+
+def stops_veterans(policy: Policy) -> bool:
+    """Whether a job that starts over and over is in the end removed or held."""
+    return any(removes_veterans(each) or any_fires(each, "HOLD", _veteran(IDLE)) for each in policy.of("SCHEDD"))
+
+
+def _veteran(status: int) -> Ad:
+    return VETERAN.updated({"JobStatus": status, "EnteredCurrentStatus": ads.NOW})

@@ -11,9 +11,13 @@ from poolbot.policy.model import HOST_OF
 _SETTING = re.compile(r"(?m)^(?:(\w+)\.)?(\w+)(?= = )")
 
 
+def knobs_set_by(fix: Fix) -> set[str]:
+    return {name.upper() for _, name in _SETTING.findall(fix.config)}
+
+
 def placed(fix: Fix, assignments: Sequence[Assignment]) -> Fix:
     """After the last line that sets one of its knobs, which would otherwise undo it."""
-    names = {name.upper() for _, name in _SETTING.findall(fix.config)}
+    names = knobs_set_by(fix)
     daemons = ("", *(kind for kind, role in HOST_OF.items() if role == fix.role))
     earlier = [each for each in assignments if each.name in names and each.prefix in daemons]
     if not earlier:
@@ -25,4 +29,4 @@ def placed(fix: Fix, assignments: Sequence[Assignment]) -> Fix:
         return ".".join(filter(None, (setting[1] or prefixes.get(setting[2].upper()), setting[2])))
 
     where = f"last in config.d or anywhere else that is read after {earlier[-1].place}"
-    return replace(fix, config=_SETTING.sub(with_prefix, fix.config), where=where)
+    return replace(fix, config=_SETTING.sub(with_prefix, fix.config), where=where, after=earlier[-1].place)

@@ -110,6 +110,7 @@ class Reply:
     posted_in: str = ""  # the channel that already has this as a message of its own
     unconfirmed: str = ""  # the id of the plan that this shows
     notify: str | None = None  # the Slack user to ping
+    output: str | None = None  # for another program. A terminal then gets the rest on standard error
     source: Sequence[str] = ()  # the read-only command that gives this answer again
 
 

@@ -10,7 +10,7 @@ from poolbot.access.people import Role
 from poolbot.eviction.advice import HostRole
 from poolbot.policy.files import read_host
 from poolbot.policy.from_files import policy_of
-from poolbot.policy.view import show_findings
+from poolbot.policy.view import show_diff, show_findings
 from poolbot.reply import Field, Form, Reply, Step
 from poolbot.reply.errors import BadUsage
 from poolbot_commands.verb import Call, verb
@@ -35,9 +35,19 @@ _PASTE = Form(
     type=click.Choice(get_args(HostRole)),
     help="Whose config the files are: execute, manager or submit.",
 )
+@click.option("--notes", is_flag=True, help="Show the notes in full, and with --diff mend them too.")
+@click.option("--diff", is_flag=True, help="Print the fixes for FILE as a patch.")
 @click.option("--paste", is_flag=True, help="In Slack: check text that you paste into a form.")
 @click.option("--text", "--more", multiple=True, hidden=True)
-def check(call: Call, files: tuple[str, ...], role: HostRole | None, paste: bool, text: tuple[str, ...]) -> Reply:
+def check(
+    call: Call,
+    files: tuple[str, ...],
+    role: HostRole | None,
+    notes: bool,
+    diff: bool,
+    paste: bool,
+    text: tuple[str, ...],
+) -> Reply:
     """Checks preemption, retirement, drain, defrag and periodic policy, and says what is exposed now.
 
     In a terminal, FILE is a config file or directory, and needs no pool. Config text is never run.
@@ -50,13 +60,16 @@ def check(call: Call, files: tuple[str, ...], role: HostRole | None, paste: bool
             "The text is only read: no command in it is run, and no file that it names is opened.", form=_PASTE
         )
     hosts = [read_host(Path(name)) for name in files] + ([[("text", "\n".join(text))]] if text else [])
+    if diff and not files:
+        raise BadUsage("--diff patches files, and there are none.", "In a terminal, name a file or a directory.")
     if hosts:
-        return show_findings(policy_of(hosts, role, settings.drain.switch), settings.check.silence)
+        show = show_diff if diff else show_findings
+        return show(policy_of(hosts, role, settings.drain.switch), settings.check.silence, notes=notes)
     if role:
         raise BadUsage(
             "--role says whose config some files are, and there are none.", "Give the config, or leave it out."
         )
-    reply = show_findings(call.site.read_policy(), settings.check.silence)
+    reply = show_findings(call.site.read_policy(), settings.check.silence, notes=notes)
     return replace(
         reply, steps=[*reply.steps, Step("", ("check", "--paste"), "Check pasted text", slack_only=True, form=True)]
     )

@@ -4,6 +4,8 @@ Each has a `SEVERITY`, which a finding may override, and `check(policy)`. Its do
 paragraphs that begin "Why it hurts:", "Example:" and "Fix:". The indented lines of the last two are run as tests.
 A rule whose fix is a line of `eviction/advice.py` names it in `ADVICE`, which is shown after those of "Fix:".
 One that reads a knob beyond `POLICY_KNOBS` names it in `READS`, by kind of daemon.
+`EXPLAINS` are the rules whose findings on the same knob follow from this one's. `CAUSES` are those of the evictions that it
+bears on. A finding on a line of HTCondor's own templates is a note, unless the rule sets `IN_TEMPLATES`.
 """
 
 import inspect
@@ -11,12 +13,11 @@ import pkgutil
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 
 from poolbot.policy.model import POLICY_KNOBS, Finding, Kind, Policy, Severity
-from poolbot.policy.placing import placed
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
@@ -38,6 +39,9 @@ class Rule:
     check: Callable[[Policy], Iterable[Finding]]
     reads: Mapping[Kind, Sequence[str]]
     where: str  # the fix goes
+    explains: Sequence[str]
+    causes: Sequence[str]
+    in_templates: bool
 
 
 @cache
@@ -51,7 +55,18 @@ def rules() -> dict[str, Rule]:
         advice, reads = getattr(module, "ADVICE", None), getattr(module, "READS", {})
         passages = _passage(why), _passage(example), _passage(fix, advice.config if advice else "")
         where = f"Add it {advice.where}" if advice else "Edit your own line where it stands, and keep its other clauses"
-        found[name] = Rule(name, module.SEVERITY, " ".join(finds.split()), *passages, module.check, reads, where)
+        found[name] = Rule(
+            name,
+            module.SEVERITY,
+            " ".join(finds.split()),
+            *passages,
+            module.check,
+            reads,
+            where,
+            explains=getattr(module, "EXPLAINS", ()),
+            causes=getattr(module, "CAUSES", ()),
+            in_templates=hasattr(module, "IN_TEMPLATES"),
+        )
     return found
 
 
@@ -64,30 +79,3 @@ def knobs_of(kind: Kind) -> list[str]:
 def _passage(text: str, more: str = "") -> Passage:
     prose, _, config = text.partition("\n\n")
     return Passage(" ".join(prose.split()), f"{textwrap.dedent(config).strip()}\n{more}".strip())
-
-
-def check(policy: Policy) -> list[Finding]:
-    """Worst first. Daemons with the same fault share one finding."""
-    merged: dict[tuple[object, ...], Finding] = {}
-    for rule in rules().values():
-        for each in rule.check(policy):
-            found = replace(
-                each,
-                rule=rule.name,
-                severity=each.severity or rule.severity,
-                knobs=tuple(dict.fromkeys(map(str.upper, each.knobs))),
-                fix=each.fix and placed(each.fix, policy.assignments),
-            )
-            key = (
-                found.rule,
-                found.severity,
-                found.message,
-                found.place,
-                found.fix if found.fix and found.fix.tailored else None,
-            )
-            if same := merged.get(key):
-                found = replace(same, names=(*same.names, *found.names), jobs=same.jobs + found.jobs)
-            merged[key] = found
-    return sorted(
-        merged.values(), key=lambda found: (SEVERITIES.index(found.severity or "info"), -found.jobs, found.rule)
-    )

@@ -19,6 +19,7 @@ from poolbot.policy import meaning
 from poolbot.policy.model import CONSIDER, PRE_JOB_RANK, PRIORITY, Finding, Policy
 
 SEVERITY = "warning"
+CAUSES = ("user-priority", "group-quota", "preemption")
 ADVICE = FREE_SLOTS_FIRST
 
 

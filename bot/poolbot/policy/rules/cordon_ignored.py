@@ -1,5 +1,5 @@
 """A switch such as `StartJobs` is settable and advertised, but START ignores it. Only a note if START makes an
-exception for some jobs.
+exception for some jobs, and a warning if the files set no START.
 
 Why it hurts: Turning it off succeeds, the node shows as closed, and jobs go on starting there.
 
@@ -25,8 +25,8 @@ from poolbot.ads.stale_claims import CLOSED_START
 from poolbot.classads.expr import is_true, names_in
 from poolbot.condor_config.knobs import SETTABLE_LIST
 from poolbot.eviction.advice import Fix
-from poolbot.policy import meaning
 from poolbot.policy.model import Finding, Policy, Subject
+from poolbot.policy.startd import on_slot
 
 SEVERITY = "error"
 _SWITCH = re.compile(r"(?i)start_?jobs|accept_?jobs|run_?jobs|(node_?)?online")
@@ -34,7 +34,7 @@ _SWITCH = re.compile(r"(?i)start_?jobs|accept_?jobs|run_?jobs|(node_?)?online")
 
 def check(policy: Policy) -> Iterator[Finding]:
     for startd in policy.of("STARTD"):
-        start, probe = startd.usable("START"), meaning.on_slot(startd)
+        start, probe = startd.usable("START"), on_slot(startd)
         for name in _switches(policy, startd):
             switched_off = replace(probe, my=probe.my.updated({name: False}))
             if switched_off.find(start) is None:
@@ -49,7 +49,13 @@ def check(policy: Policy) -> Iterator[Finding]:
                 # A daemon shows START with its macros expanded, so any True in it may once have been the switch.
                 unsure = policy.live and re.search(r"(?i)\btrue\b", start) and name.lower() not in names_in(start)
                 message += f" That is so unless its files put $({name}) into START." if unsure else ""
-                yield startd.finding(message, "START", name, fix=fix, severity="warning" if unsure else None)
+                yield startd.finding(
+                    message,
+                    "START",
+                    name,
+                    fix=fix,
+                    severity="warning" if unsure or not startd.proves("START") else None,
+                )
 
 
 def _switches(policy: Policy, startd: Subject) -> Iterator[str]:

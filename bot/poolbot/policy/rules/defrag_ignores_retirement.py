@@ -1,4 +1,4 @@
-"""Defrag's drains are `quick` or `fast`.
+"""Defrag's drains are `quick` or `fast`. Only a note unless nodes are known to grant a retirement time.
 
 Why it hurts: They evict every job on the node at once, whatever its retirement time.
 
@@ -18,9 +18,11 @@ from collections.abc import Iterator
 from poolbot.defrag.cycle import Tuning
 from poolbot.defrag.knobs import SCHEDULE, SCHEDULES
 from poolbot.eviction.advice import Fix
+from poolbot.policy import meaning
 from poolbot.policy.model import Finding, Policy
 
 SEVERITY = "warning"
+CAUSES = ("defrag",)
 
 
 def check(policy: Policy) -> Iterator[Finding]:
@@ -29,5 +31,8 @@ def check(policy: Policy) -> Iterator[Finding]:
         if tuning.schedule in SCHEDULES[1:] and not tuning.off:
             fix = Fix("manager", "to honour retirement time", f"{SCHEDULE} = graceful")
             yield defrag.finding(
-                f"Defrag's {tuning.schedule} drains evict jobs whatever their retirement time.", SCHEDULE, fix=fix
+                f"Defrag's {tuning.schedule} drains evict jobs whatever their retirement time.",
+                SCHEDULE,
+                fix=fix,
+                severity=None if any(map(meaning.retirement, policy.of("STARTD"))) else "info",
             )

@@ -8,17 +8,20 @@ Example:
 
     DEFRAG_DRAINING_MACHINES_PER_HOUR = 1
     DEFRAG_INTERVAL = 7200
+    MaxJobRetirementTime = 72 * 3600
 
 Fix: Set a rate, and an interval of an hour at most.
 
     DEFRAG_DRAINING_MACHINES_PER_HOUR = 1
     DEFRAG_INTERVAL = 3600
+    MaxJobRetirementTime = 72 * 3600
 """
 
 from collections.abc import Iterator
 
 from poolbot.defrag.cycle import Tuning
-from poolbot.defrag.knobs import CONCURRENT, RATE, WHOLE
+from poolbot.defrag.knobs import CONCURRENT, INTERVAL, RATE, WHOLE
+from poolbot.eviction.advice import Fix
 from poolbot.policy.model import Finding, Policy, Severity
 
 SEVERITY = "error"
@@ -32,6 +35,7 @@ def check(policy: Policy) -> Iterator[Finding]:
         runs = policy.live or "DEFRAG" in map(str.upper, defrag.knobs.items("DAEMON_LIST"))
         # Files that neither start the daemon nor set this knob may leave it to another.
         if off and (runs or defrag.place(knob)) and not ours and knob not in defrag.unknown:
-            may_be_meant = knob in (CONCURRENT, WHOLE) or (knob == RATE and (policy.partial or not runs))
+            may_be_meant = knob in (CONCURRENT, WHOLE) or (knob == RATE and not (runs and defrag.proves(RATE)))
+            fix = Fix("manager", "to let it drain", f"{INTERVAL} = 3600") if knob == INTERVAL else None
             severity: Severity = "warning" if may_be_meant else "error"
-            yield defrag.finding(f"Defrag drains nothing, because {off}.", knob, severity=severity)
+            yield defrag.finding(f"Defrag drains nothing, because {off}.", knob, severity=severity, fix=fix)

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 
 from poolbot.defrag.cycle import Tuning
 from poolbot.defrag.knobs import SCHEDULE
+from poolbot.policy import mend
 from poolbot.policy.model import Finding, Policy
 
 SEVERITY = "info"
@@ -26,4 +27,10 @@ def check(policy: Policy) -> Iterator[Finding]:
         if asked := defrag.knobs["DEFRAG_SCHEDULE"].lower():
             real = Tuning(defrag.knobs).schedule
             message = f"The daemon never reads DEFRAG_SCHEDULE. Its drains are {real}, by {SCHEDULE}."
-            yield defrag.finding(message, "DEFRAG_SCHEDULE", SCHEDULE, severity=None if asked == real else "warning")
+            yield defrag.finding(
+                message,
+                "DEFRAG_SCHEDULE",
+                SCHEDULE,
+                severity=None if asked == real else "warning",
+                fix=mend.unset(defrag, "DEFRAG_SCHEDULE"),
+            )

@@ -19,9 +19,10 @@ from collections.abc import Iterator
 
 from poolbot.classads.expr import Ad, holds, names_in
 from poolbot.classads.terms import terms
+from poolbot.condor_config.edits import Reword
 from poolbot.defrag.knobs import CANCEL, REQUIREMENTS, WHOLE_EXPR
 from poolbot.policy import ads
-from poolbot.policy.model import Finding, Policy
+from poolbot.policy.model import Finding, Policy, Subject
 from poolbot.policy.probe import Probe, numbers_in, without_strings
 
 SEVERITY = "error"
@@ -40,10 +41,19 @@ def check(policy: Policy) -> Iterator[Finding]:
             continue  # an expression about the jobs on a node is not meant for an empty one
         if _contradicts(whole, defrag.usable(REQUIREMENTS)):
             message = f"{WHOLE_EXPR} is false even for an empty node that {REQUIREMENTS} lets defrag drain."
-            yield defrag.finding(message, WHOLE_EXPR, REQUIREMENTS, CANCEL)
+            yield defrag.finding(message, WHOLE_EXPR, REQUIREMENTS, CANCEL, fix=_without_culprit(defrag))
         elif nodes and not any(holds(whole, each) for slot in nodes for each in (slot, _emptied(slot))):
             message = f"{WHOLE_EXPR} is false for every node in the pool, even when it is empty."
             yield defrag.finding(message, WHOLE_EXPR, CANCEL)
+
+
+def _without_culprit(defrag: Subject) -> Reword | None:
+    parts = terms(defrag.usable(WHOLE_EXPR), "&&")
+    for part in reversed(parts[:10]):
+        rest = " && ".join(f"({other})" for other in parts if other != part)
+        if names_in(rest) & _IN_USE and not _contradicts(rest, defrag.usable(REQUIREMENTS)):
+            return Reword(WHOLE_EXPR, part, "")
+    return None
 
 
 def _contradicts(whole: str, requirements: str) -> bool:

@@ -15,47 +15,33 @@ Fix: Bound the number of tries. On a node, hold such a job with `WANT_HOLD`.
 
 from collections.abc import Iterator
 
-from poolbot.classads.expr import Ad, is_true
-from poolbot.eviction.fate import HELD, IDLE, RUNNING
-from poolbot.policy import ads, meaning
-from poolbot.policy.model import Finding, Policy, Subject
+from poolbot.classads.expr import is_true
+from poolbot.policy import meaning, mend
+from poolbot.policy.model import Finding, Policy
 from poolbot.policy.probe import Probe
+from poolbot.policy.startd import clauses_of, evicts, on_slot
 from poolbot.reply.words import clip
-from poolbot.units import DAY
 
 SEVERITY = "warning"
 READS = {"SCHEDD": ["SYSTEM_MAX_RELEASES"]}
-_MANY = 1000
-_VETERAN = ads.held_job(DAY, _MANY).updated({"RemoteWallClockTime": 60.0, "RemoteUserCpu": 60.0})
 
 
 def check(policy: Policy) -> Iterator[Finding]:
     for schedd in policy.of("SCHEDD"):
         most = schedd.knobs.number("SYSTEM_MAX_RELEASES")
-        if _removes_veterans(schedd) or (most is not None and 0 <= most < _MANY):
+        if meaning.removes_veterans(schedd) or (most is not None and 0 <= most < meaning.MANY_STARTS):
             continue
         for knob, clause in meaning.clauses(schedd, "RELEASE"):
-            if Probe(_VETERAN).find(clause) is not None:
+            if Probe(meaning.VETERAN).find(clause) is not None:
                 yield schedd.finding(
-                    f"{knob} releases a job however often it has been held: {clip(clause, 160)}.", knob
+                    f"{knob} releases a job however often it has been held: {clip(clause, 160)}.",
+                    knob,
+                    fix=mend.only_if(knob, clause, "NumHolds < 5"),
+                    cause=knob,
                 )
-    if any(_removes_veterans(each) or meaning.any_fires(each, "HOLD", _now(IDLE)) for each in policy.of("SCHEDD")):
-        return
-    for startd in filter(_evicts_for_memory, policy.of("STARTD")):
-        message = "PREEMPT evicts a job that outgrows its memory, and nothing holds it."
-        yield startd.finding(message, "PREEMPT", "WANT_HOLD")
-
-
-def _now(status: int) -> Ad:
-    return _VETERAN.updated({"JobStatus": status, "EnteredCurrentStatus": ads.NOW})
-
-
-def _removes_veterans(schedd: Subject) -> bool:
-    return meaning.any_fires(schedd, "REMOVE", _now(IDLE), _now(RUNNING), _now(HELD))
-
-
-def _evicts_for_memory(startd: Subject) -> bool:
-    probe, preempt = meaning.on_slot(startd), startd.usable("PREEMPT")
-    too_big = dict.fromkeys(("memoryusage", "residentsetsize", "imagesize"), 10**12)
-    evicted = is_true(probe.value(preempt, too_big)) and not is_true(probe.value(preempt))
-    return evicted and not is_true(probe.value(startd.usable("WANT_HOLD"), too_big))
+    for startd in () if meaning.stops_veterans(policy) else policy.of("STARTD"):
+        probe, too_big = on_slot(startd), dict.fromkeys(("memoryusage", "residentsetsize", "imagesize"), 10**12)
+        if evicts(startd, probe, too_big) and not evicts(startd, probe):
+            culprits = [each for each in clauses_of(startd, "PREEMPT") if is_true(probe.value(each, too_big))]
+            message = "PREEMPT evicts a job that outgrows its memory, and nothing holds it."
+            yield startd.finding(message, "PREEMPT", "WANT_HOLD", fix=mend.held_if(" || ".join(culprits)))

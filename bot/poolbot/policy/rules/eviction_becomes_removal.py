@@ -1,5 +1,5 @@
 """A rule removes a job, holds it, or keeps it from ever running again, once it has been evicted. An error where
-something is known to evict.
+something is shown to evict.
 
 Why it hurts: An eviction should cost only time. With such a rule every drain and preemption destroys jobs. Grid gateways
 put one in each job's own ad, where no config file shows it.
@@ -23,16 +23,18 @@ from poolbot.ads import codes
 from poolbot.ads.job_attributes import JOB_NAMES
 from poolbot.classads.expr import expression, names_in
 from poolbot.classads.terms import terms
+from poolbot.condor_config.edits import Reword
 from poolbot.eviction.advice import grant_retirement
 from poolbot.eviction.fate import Fate, Rule, as_evicted, blocking_requirement
-from poolbot.policy import ads, meaning
-from poolbot.policy.model import Finding, JobGroup, Policy, Subject
+from poolbot.policy import ads, meaning, mend
+from poolbot.policy.model import RETIREMENT_KNOB, Finding, JobGroup, Policy, Subject
 from poolbot.policy.probe import Probe, leaves
 from poolbot.reply.words import clip, listing
 from poolbot.units import DAY, HOUR
 
 SEVERITY = "warning"
 _REMOVED, _STUCK = "would be removed for good by a drain", "would never run again after a drain"
+_A_FEW = "NumShadowStarts > 10"
 _KINDS_OF_JOB = dict.fromkeys(("owner", "user", "jobuniverse", "requestcpus"), ())
 _STARTED_ONCE = dict.fromkeys(("numjobstarts", "numshadowstarts", "jobruncount", "numvacates"), 1)
 _OF_RUNS = {*_STARTED_ONCE, "remotewallclocktime"}
@@ -52,14 +54,23 @@ def check(policy: Policy) -> Iterator[Finding]:
     evictors = meaning.evictors(policy)
     danger = f" Here {listing(evictors.values())} can evict." if evictors else ""
     protected = policy.knows("STARTD") and not any(map(meaning.unprotected, policy.of("STARTD")))
+    # A retirement time in a file that was not given could keep all but PREEMPT from evicting.
+    shown = not protected and any(each.proves(RETIREMENT_KNOB) for each in policy.of("STARTD"))
+    for startd in policy.of("STARTD"):
+        start = startd.usable("START")
+        first, again = (Probe(ads.free_slot(), job) for job in (ads.new_job(), ads.new_job().updated(_STARTED_ONCE)))
+        for part in (part for part in terms(start, "&&")[:200] if names_in(part) & _OF_RUNS):
+            if first.value(part) is True and again.value(part) is False:
+                message = f"START turns away a job once it has been evicted: {clip(part, 200)}."
+                yield startd.finding(message, "START", fix=Reword("START", part, "" if part != start else "True"))
     for schedd in policy.of("SCHEDD"):
         for found in _losses(schedd, [group for group in policy.jobs if group.schedd in schedd.names]):
             yield replace(
                 found,
                 message=found.message + danger,
                 knobs=(*found.knobs, *evictors),
-                severity=found.severity or ("error" if evictors else None),
-                fix=None if protected else grant_retirement(0, policy.guards),
+                severity=found.severity or ("error" if evictors and (policy.live or shown) else None),
+                fix=None if protected or (found.edits and not policy.live) else grant_retirement(0, policy.guards),
             )
 
 
@@ -70,7 +81,9 @@ def _losses(schedd: Subject, groups: list[JobGroup]) -> Iterator[Finding]:
             jobs = sum(group.size for group in lost if knob in _names(group.fate))
             lost = [group for group in lost if knob not in _names(group.fate)]
             message = f"{knob} removes a job once it has been evicted: {clip(clause, 200)}."
-            yield schedd.finding(message, knob, jobs=jobs, fate=_REMOVED)
+            yield schedd.finding(
+                message, knob, jobs=jobs, fate=_REMOVED, fix=mend.only_if(knob, clause, _A_FEW), cause=knob
+            )
     yield from (_loss_of(schedd, group) for group in lost)
     held = ads.held_job(DAY).updated({"HoldReasonCode": codes.HELD_BY_SYSTEM})
     if not meaning.any_fires(schedd, "RELEASE", held):
@@ -79,7 +92,13 @@ def _losses(schedd: Subject, groups: list[JobGroup]) -> Iterator[Finding]:
             if _turns_on(clause):
                 then = "it is then removed" if removed else "nothing releases it"
                 message = f"{knob} holds a job once it has been evicted, and {then}: {clip(clause, 200)}."
-                yield schedd.finding(message, knob, severity=None if removed else "warning")
+                yield schedd.finding(
+                    message,
+                    knob,
+                    severity=None if removed else "warning",
+                    fix=mend.only_if(knob, clause, _A_FEW),
+                    cause=knob,
+                )
     for knob in ("APPEND_REQUIREMENTS", "APPEND_REQ_VANILLA"):
         job = ads.new_job().updated({"Requirements": expression(schedd.usable(knob) or "true")})
         if not blocking_requirement(job) and (blocker := blocking_requirement(job.updated(_STARTED_ONCE))):

@@ -1,5 +1,5 @@
-"""A policy expression is not valid once its macros are expanded. Only a warning if it lacks a macro that
-another file may define.
+"""A policy expression is not valid once its macros are expanded. If it lacks a macro, which another file may define, it is a
+warning where that looks like a mistake, and otherwise a note.
 
 Why it hurts: The negotiator and defrag exit when they read one, and so does a 23.9 startd. The schedd and a 25 startd run on
 without it, so the policy is off. `$(DAY)` is not built in, and `$(ActivationTimer)` no longer is: an
@@ -55,21 +55,26 @@ def _expressions(subject: Subject) -> Sequence[str]:
 
 
 def _lacks_macros(policy: Policy, subject: Subject, knob: str, value: Value) -> Finding:
-    """An error only if no other file is likely to define them."""
     names = {name.upper() for name in value.undefined}
     defined = {each.name for each in policy.assignments} - names
     once_built_in = bool(value.text and canonical(value.intended)) and not names & _NEVER_BUILT_IN
-    misspelt = any(get_close_matches(name, defined, n=1, cutoff=0.85) for name in sorted(names - {knob})[:5])
-    sure = value.text and not policy.partial and (once_built_in or misspelt or names & _NEVER_BUILT_IN)
+    misspelt = any(get_close_matches(name, defined, n=1, cutoff=0.88) for name in sorted(names - {knob})[:5])
+    advertised = [name.upper() for each in ("STARTD_ATTRS", "STARTD_EXPRS") for name in subject.knobs.items(each)]
+    likely = (
+        value.text
+        and not policy.partial
+        and (once_built_in or misspelt or names & {knob, *advertised, *_NEVER_BUILT_IN})
+    )
     macros = listing(f"$({name})" for name in value.undefined)
     result = f"does not parse: {clip(value.text, 160)}" if value.text else "is empty"
     # First, or it would replace the site's own macros of the same names.
     fix = Fix(HOST_OF[subject.kind], "to define them", "use FEATURE : POLICY_EXPR_FRAGMENTS", where="first in config.d")
     return subject.finding(
-        f"These files do not define {macros}, so {knob} {result}.",
+        f"These files do not define {macros}, so {knob} {result}. If the main file does, add that to those checked.",
         knob,
-        severity=None if sure else "warning",
-        fix=fix if once_built_in else None,
+        severity="warning" if likely else "info",
+        fix=fix if once_built_in and not any(name.startswith(("UWCS_", "TESTINGMODE_")) for name in names) else None,
+        cause="once built in" if once_built_in else macros,
     )
 
 

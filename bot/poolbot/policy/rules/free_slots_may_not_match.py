@@ -15,6 +15,7 @@ Fix: Make the free slots match. With preemption off, the question does not arise
 
 from collections.abc import Iterator
 
+from poolbot.eviction.advice import NO_PRIORITY_PREEMPTION
 from poolbot.policy import meaning
 from poolbot.policy.model import CONSIDER, PRE_JOB_RANK, PRIORITY, Finding, Policy
 
@@ -43,4 +44,4 @@ def check(policy: Policy) -> Iterator[Finding]:
                 "default, which prefers busy slots on large nodes. "
                 "Asking why on a victim decides the first, and a live check the second."
             )
-            yield negotiator.finding(message, PRE_JOB_RANK, "FILESYSTEM_DOMAIN")
+            yield negotiator.finding(message, PRE_JOB_RANK, "FILESYSTEM_DOMAIN", fix=NO_PRIORITY_PREEMPTION)

@@ -16,7 +16,7 @@ Fix: Keep them for a day or more.
 from collections.abc import Iterator
 from functools import partial
 
-from poolbot.policy import ads, meaning
+from poolbot.policy import ads, meaning, mend
 from poolbot.policy.model import Finding, Policy
 from poolbot.reply.words import span
 from poolbot.units import HOUR
@@ -29,7 +29,11 @@ def check(policy: Policy) -> Iterator[Finding]:
         for knob, clause in meaning.clauses(schedd, "REMOVE"):
             if meaning.fires(clause, ads.held_job(6 * HOUR)) and not meaning.fires(clause, ads.running_job(7 * HOUR)):
                 after = meaning.first_moment(partial(_fires_when_held_for, clause)) or 0
-                yield schedd.finding(f"{knob} removes a held job after {span(after)}.", knob)
+                yield schedd.finding(
+                    f"{knob} removes a held job after {span(after)}.",
+                    knob,
+                    fix=mend.only_if(knob, clause, "time() - EnteredCurrentStatus > 86400"),
+                )
 
 
 def _fires_when_held_for(clause: str, seconds: int) -> bool:

@@ -5,25 +5,29 @@ silently makes a retirement time 0, and makes `MY.X =!= 0` true.
 
 Example:
 
-    RANK = MY.RequestCpus
+    START = MY.RequestCpus < 8
 
 Fix: In a startd's policy, write `TARGET.`. For the negotiator, whose `TARGET` is the waiting job, list the attribute in the
 nodes' `STARTD_JOB_ATTRS`.
 
-    RANK = TARGET.RequestCpus
+    START = TARGET.RequestCpus < 8
 """
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from poolbot.ads.job_attributes import JOB_NAMES
+from poolbot.condor_config.edits import Reword
 from poolbot.eviction.advice import Fix, restate
-from poolbot.policy import ads, meaning
+from poolbot.policy import ads
 from poolbot.policy.model import EXPRESSIONS, PRIORITY, RETIREMENT_KNOB, VACATE_TIME, Finding, Policy, Severity, Subject
 from poolbot.policy.probe import without_strings
+from poolbot.policy.startd import on_slot
 from poolbot.reply.words import listing
 
 SEVERITY = "error"
+EXPLAINS = ("retirement-time-zero",)
 _ABOUT_A_JOB = (RETIREMENT_KNOB, VACATE_TIME, "RANK", "START", "PREEMPT", "WANT_HOLD", PRIORITY, "PREEMPTION_RANK")
 
 
@@ -56,7 +60,7 @@ def _on_slots(name: str, hosts: list[Subject]) -> bool:
 
 def _hinges_on(text: str, startd: Subject, names: list[str], policy: Policy) -> bool:
     """Whether the expression is undefined for want of them, or other policy reads them from the job."""
-    probe = meaning.on_slot(startd)
+    probe = on_slot(startd)
     others = " ".join(
         re.sub(r"(?i)\bmy\.\w+", "", each.knobs[knob]) for each in policy.subjects for knob in EXPRESSIONS[each.kind]
     )
@@ -74,5 +78,6 @@ def _finding(policy: Policy, subject: Subject, knob: str, names: list[str]) -> F
     severity: Severity = "error" if knob == RETIREMENT_KNOB else "warning"
     # A copy has its macros expanded: it would freeze a switch in START, or a stand-in for what only the host knows.
     if knob == "START" or (knob in subject.values and subject.values[knob].unknown):
-        return subject.finding(f"{reads} Write TARGET in place of MY there.", knob, severity=severity)
+        edits = tuple(Reword(subject.stands_for.get(knob, knob), f"MY.{name}", f"TARGET.{name}") for name in names)
+        return replace(subject.finding(reads, knob, severity=severity), edits=edits)
     return subject.finding(reads, knob, severity=severity, fix=restate(knob, subject.knobs[knob], names, policy.guards))

@@ -15,6 +15,7 @@ Fix: Move it to the hosts that read it.
 
 from collections.abc import Iterator
 
+from poolbot.condor_config.edits import Remove
 from poolbot.eviction.advice import HOSTS
 from poolbot.policy.model import Finding, Policy
 
@@ -27,4 +28,6 @@ def check(policy: Policy) -> Iterator[Finding]:
             f"{assignment.name} does nothing here. Only {HOSTS[role]} would read it.",
             [assignment.name],
             place=assignment.place,
+            cause=role,
+            edits=(Remove(assignment.place),),
         )

@@ -15,7 +15,7 @@ Fix: Measure the present run.
 
 from collections.abc import Iterator
 
-from poolbot.policy import ads, meaning
+from poolbot.policy import ads, meaning, mend
 from poolbot.policy.model import Finding, Policy
 from poolbot.reply.words import clip, span
 
@@ -27,7 +27,9 @@ def check(policy: Policy) -> Iterator[Finding]:
         for knob, clause in meaning.clauses(schedd, "HOLD", "REMOVE"):
             if limit := _limit_on_earlier_runs(clause):
                 yield schedd.finding(
-                    f"The limit of {span(limit)} in {knob} counts earlier runs too: {clip(clause, 200)}.", knob
+                    f"The limit of {span(limit)} in {knob} counts earlier runs too: {clip(clause, 200)}.",
+                    knob,
+                    fix=mend.only_if(knob, clause, f"time() - JobCurrentStartDate > {limit}"),
                 )
 
 

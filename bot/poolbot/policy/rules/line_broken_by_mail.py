@@ -17,9 +17,12 @@ from collections.abc import Iterator
 from poolbot.policy.model import Finding, Policy
 
 SEVERITY = "error"
+EXPLAINS = ("expression-does-not-parse",)
 
 
 def check(policy: Policy) -> Iterator[Finding]:
     for note in policy.notes:
         if note.kind == "mail-wrap":
-            yield Finding(note.text, [note.knob] if note.knob else [], place=note.place)
+            yield Finding(
+                note.text, [note.knob] if note.knob else [], place=note.place, edits=(note.edit,) if note.edit else ()
+            )

@@ -1,4 +1,5 @@
-"""A node's RANK prefers some jobs to others. Only a note if retirement time protects running jobs.
+"""A node's RANK prefers some jobs to others. Only a note unless jobs have no retirement time, and
+either some are running or the files turn the other kind of preemption off.
 
 Why it hurts: A preferred job does not only go first: it evicts a running one, whatever `PREEMPT` and
 `PREEMPTION_REQUIREMENTS` say.
@@ -14,15 +15,18 @@ Fix: If you meant only a preference, turn preemption off in the negotiator.
 
 from collections.abc import Iterator
 
+from poolbot.classads.expr import names_in
 from poolbot.eviction.advice import NO_PREEMPTION
 from poolbot.policy import meaning
-from poolbot.policy.model import CONSIDER, Finding, Policy
+from poolbot.policy.model import CONSIDER, PRIORITY, Finding, Policy
 from poolbot.reply.words import clip
 
 SEVERITY = "warning"
+CAUSES = ("machine-rank",)
 
 
 def check(policy: Policy) -> Iterator[Finding]:
+    unwanted = any(each.place(PRIORITY) and not meaning.allows_priority(each) for each in policy.of("NEGOTIATOR"))
     for startd in policy.of("STARTD") if meaning.considers_preemption(policy) else ():
         if meaning.ranks_jobs(startd):
             message = f"RANK differs between jobs, so a preferred one preempts a running one: {clip(startd.knobs['RANK'], 200)}."
@@ -32,7 +36,9 @@ def check(policy: Policy) -> Iterator[Finding]:
                 message,
                 "RANK",
                 CONSIDER,
-                severity=None if bare else "info",
+                severity=None
+                if jobs or (bare and unwanted and "scheduler" not in names_in(startd.knobs["RANK"]))
+                else "info",
                 fix=NO_PREEMPTION,
                 jobs=jobs,
                 fate="are exposed",

@@ -1,4 +1,4 @@
-"""The retirement time is no longer than the vacate time.
+"""The retirement time is no longer than the vacate time. Only a note if another file may shorten that.
 
 Why it hurts: The soft kill is sent one vacate time before retirement ends. The vacate time is 10 minutes by default, so a
 retirement time up to that protects nothing.
@@ -6,6 +6,7 @@ retirement time up to that protects nothing.
 Example:
 
     MaxJobRetirementTime = 300
+    MachineMaxVacateTime = 600
 
 Fix: Make it the time that jobs need, plus the vacate time. This line covers drains, and
 leaves any policy's limits working. `check` prints one for your own `PREEMPT`, which covers preemption and shutdown too.
@@ -30,6 +31,7 @@ def check(policy: Policy) -> Iterator[Finding]:
                 "so jobs get the soft kill at once.",
                 RETIREMENT_KNOB,
                 VACATE_TIME,
+                severity=None if startd.proves(VACATE_TIME) else "info",
                 fix=grant_retirement(max(startd.job_ages, default=0), policy.guards),
                 jobs=len(startd.job_ages),
                 fate="are exposed",

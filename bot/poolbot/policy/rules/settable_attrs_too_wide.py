@@ -16,6 +16,7 @@ from collections.abc import Iterator
 
 from poolbot.condor_config.knobs import SETTABLE_LIST
 from poolbot.defrag import settable
+from poolbot.policy import mend
 from poolbot.policy.model import Finding, Policy
 from poolbot.reply.words import listing
 
@@ -25,7 +26,9 @@ SEVERITY = "warning"
 def check(policy: Policy) -> Iterator[Finding]:
     for subject in policy.of("DEFRAG", "STARTD"):
         for name in settable.open_to_all(subject.knobs):
-            yield subject.finding(f"{name} lets anyone with that level change the daemon's config.", name)
+            yield subject.finding(
+                f"{name} lets anyone with that level change the daemon's config.", name, fix=mend.unset(subject, name)
+            )
         if broad := settable.wildcards(subject.knobs):
             yield subject.finding(
                 f"{listing(broad)} makes more settable than a list would.", SETTABLE_LIST, severity="info"

@@ -19,6 +19,7 @@ from functools import partial
 
 from poolbot.classads.expr import Ad, is_true, name_of, references
 from poolbot.classads.terms import at_the_time
+from poolbot.condor_config.edits import Reword
 from poolbot.policy import ads, meaning
 from poolbot.policy.model import PRIORITY, Finding, Policy
 from poolbot.policy.probe import Probe, leaves
@@ -32,7 +33,10 @@ def check(policy: Policy) -> Iterator[Finding]:
         for knob, clause in meaning.clauses(schedd, "HOLD", "REMOVE"):
             if meaning.fires(clause, _using(0.99)) and not meaning.fires(clause, _using(0.97)):
                 yield schedd.finding(
-                    f"{knob} fires at 97.7% of a job's requested memory: {clip(clause, 160)}.", knob, severity="info"
+                    f"{knob} fires at 97.7% of a job's requested memory: {clip(clause, 160)}.",
+                    knob,
+                    severity="info",
+                    fix=Reword(knob, clause, clause.replace("1000", "1024")) if "1000" in clause else None,
                 )
     for subject in policy.of("NEGOTIATOR", "STARTD"):
         for knob in (PRIORITY, "PREEMPT"):

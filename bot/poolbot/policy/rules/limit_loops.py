@@ -1,0 +1,44 @@
+"""PREEMPT evicts a job that has run for too long, and nothing holds it.
+
+Why it hurts: The job goes back to the queue, starts from nothing, and meets the limit again, for ever. HTCondor's own
+`LIMIT_JOB_RUNTIMES` and `PREEMPT_IF_RUNTIME_EXCEEDS` do this to every longer job that writes no checkpoint.
+
+Example:
+
+    use POLICY : Limit_Job_Runtimes(7200)
+
+Fix: Hold such a job, so that its owner is told.
+
+    use POLICY : Hold_If_Runtime_Exceeds(7200)
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from poolbot.policy import meaning, mend
+from poolbot.policy.model import Finding, Policy, Subject
+from poolbot.policy.startd import at_age, evicts
+from poolbot.reply.words import span
+from poolbot.units import DAY
+
+SEVERITY = "warning"
+IN_TEMPLATES = True
+EXPLAINS = ("preempt-evicts",)
+CAUSES = ("node-limit",)
+READS = {"STARTD": ["STARTD_NOCLAIM_SHUTDOWN"]}
+_LONGEST = 30 * DAY  # few jobs meet a longer limit
+
+
+def check(policy: Policy) -> Iterator[Finding]:
+    walls = [wall[0] for wall in map(meaning.wall_limit, policy.of("SCHEDD")) if wall]
+    for startd in () if meaning.stops_veterans(policy) else policy.of("STARTD"):
+        limit = meaning.first_moment(partial(_evicted_at, startd), _LONGEST)
+        if limit and limit < min(walls, default=_LONGEST) and not startd.knobs["STARTD_NOCLAIM_SHUTDOWN"]:
+            # Not PREEMPT's own clause, which may lapse once the job is retiring. That is when WANT_HOLD is read.
+            fix = mend.held_if(f"time() - JobStart >= {limit}")
+            message = f"A job that needs over {span(limit - 1)} is evicted then, and starts again, for ever."
+            yield startd.finding(message, "PREEMPT", "WANT_HOLD", fix=fix)
+
+
+def _evicted_at(startd: Subject, age: int) -> bool:
+    return evicts(startd, at_age(startd, age), {"jobstate": "Running"})
