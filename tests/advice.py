@@ -24,6 +24,7 @@ MEMORY_GUARDS = {"template": "use POLICY : HOLD_IF_MEMORY_EXCEEDED", "plain": f"
 # Faults whose fixes no rule's own example draws.
 _MORE_FAULTS = (
     "MaxJobRetirementTime = MY.RequestCpus * 86400",
+    "SYSTEM_PERIODIC_HOLD_Disk = DiskUsage > 1e9",
     "PREEMPTION_REQUIREMENTS = MY.RequestCpus > 1",
     "PREEMPTION_REQUIREMENTS = True\nMaxJobRetirementTime = 86400",
 )

@@ -90,7 +90,7 @@ def test_a_job_that_had_longer_keeps_it():
 
 
 def test_a_fix_says_which_line_it_must_follow():
-    reply = show_findings(policy("START = True\nuse POLICY : HOLD_IF_MEMORY_EXCEEDED\nRANK = 0"), {})
+    reply = show_findings(policy("START = True\nuse POLICY : HOLD_IF_MEMORY_EXCEEDED\nRANK = 0"), {}, notes=True)
     (block,) = [each for each in reply.blocks if isinstance(each, Code)]
     assert "read after site.conf:2" in block.title
     assert "last in config.d" in retirement_fix("START = True").block().title
