@@ -24,7 +24,6 @@ MEMORY_GUARDS = {"template": "use POLICY : HOLD_IF_MEMORY_EXCEEDED", "plain": f"
 # Faults whose fixes no rule's own example draws.
 _MORE_FAULTS = (
     "MaxJobRetirementTime = MY.RequestCpus * 86400",
-    "SYSTEM_PERIODIC_HOLD_Disk = DiskUsage > 1e9",
     "PREEMPTION_REQUIREMENTS = MY.RequestCpus > 1",
     "PREEMPTION_REQUIREMENTS = True\nMaxJobRetirementTime = 86400",
 )
@@ -90,6 +89,7 @@ def _from_check(guard):
         site = f"{fault}\n{guard}"
         for judged in (policy(site), policy(fault if "DEFRAG" in fault else site)):  # defrag's host knows no guard
             yield from (Advice.of(site, each.fix) for each in judge(judged) if each.fix)
+        judge(policy(fault))  # some faults are gone once the guard follows them, and their fixes with them
     files = policy(f"{guard}\nDEFRAG_INTERVAL = 60")
     subjects = [replace(each, names=["daemon"]) for each in files.subjects]
     live = replace(files, subjects=subjects, live=True, assignments=[], overrides={"daemon": {"DEFRAG_INTERVAL": "5"}})

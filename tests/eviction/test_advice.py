@@ -47,19 +47,25 @@ def fate_of_offender(text, state=None):
     return wanted_gone, holds("WANT_HOLD", slot, job), max(0, granted - 2 * HOUR)
 
 
+def spares_the_guard(advice, state=None):
+    """Some fixes are there to make a guard act, or to hold its job."""
+    (gone, held, delay), after = (fate_of_offender(text, state) for text in (advice.site, advice.followed))
+    return after[0] >= gone and after[1] >= held and after[2] <= delay
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("guard", GUARDS.values(), ids=GUARDS)
 def test_no_fix_stops_or_delays_a_nodes_guard(guard):
     assert fate_of_offender(guard)[::2] == (True, 0)
     for advice in all_advice(guard):
-        assert fate_of_offender(advice.followed) == fate_of_offender(advice.site), advice
+        assert spares_the_guard(advice), advice
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("guard", MEMORY_GUARDS.values(), ids=MEMORY_GUARDS)
 def test_no_fix_delays_the_memory_guard_in_a_drain(guard):
     for advice in (*all_advice(guard), *(Advice(guard, dropin(name)) for name in DROPINS)):
-        assert fate_of_offender(advice.followed, DRAINING) == fate_of_offender(advice.site, DRAINING), advice
+        assert spares_the_guard(advice, DRAINING), advice
 
 
 @pytest.mark.parametrize("guard", SYSTEM_GUARDS)

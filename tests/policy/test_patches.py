@@ -40,10 +40,12 @@ def test_the_fixes_of_several_faults_agree(seed, tmp_path):
             f"{REMOVE}(JobStatus==1 && numjobstarts>0) && NumShadowStarts > 10",
         ),
         (f"Lost = {EVICTED}\n{REMOVE}$(Lost)\n", f"Lost = ({EVICTED}) && NumShadowStarts > 10\n{REMOVE}$(Lost)\n"),
+        ("START = TARGET.RequestCpu > 1\n", "START = TARGET.RequestCpus > 1\n"),
         (
-            f"Idle = 1\n{REMOVE}JobStatus == $(Idle) && NumJobStarts > 0\n",
-            f"Idle = 1\n{REMOVE}JobStatus == $(Idle) && NumJobStarts > 0\n{REMOVE}({EVICTED}) && NumShadowStarts > 10\n",
+            "Age = 60\nSTART @=end\n  KeyboardIdle > Age || LoadAvg < 1\n@end\n",
+            "Age = 60\nSTART @=end\n  KeyboardIdle > ($(Age)) || LoadAvg < 1\n@end\n",
         ),
+        ('RANK = Owner == "a" + Owner == "b"\n', 'RANK = (Owner == "a") + (Owner == "b")\n'),
         ("\ufeffSTART\xa0=\xa0True\rKILL = False\r", "START = True\nKILL = False\n"),
         ("START = Owner == \u201cann\u201d\n", 'START = Owner == "ann"\n'),
         ("PREEMPT = KeyboardIdle < 60\n", "PREEMPT = KeyboardIdle < 60\n"),
@@ -51,6 +53,44 @@ def test_the_fixes_of_several_faults_agree(seed, tmp_path):
 )
 def test_only_the_fault_changes(before, after, tmp_path):
     assert patched(tmp_path, before, notes=False) == [after]
+
+
+OVER_AN_HOUR = "JobStatus == 2 && time() - JobCurrentStartDate > 3600"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{REMOVE}{OVER_AN_HOUR}\n{REMOVE}time() - EnteredCurrentStatus > 3 * 86400\n",
+        "PREEMPT = KeyboardIdle < 60\nPREEMPT = False\n",
+        f"{REMOVE}Exempt != True && {OVER_AN_HOUR}\n",
+        f"SYSTEM_PERIODIC_REMOVE_Short = {OVER_AN_HOUR}\n",
+        f"PERIODIC_REMOVE = {OVER_AN_HOUR}\n",
+        f"Lost = {EVICTED}\n{REMOVE}$(Lost)\nSYSTEM_PERIODIC_HOLD = ($(Lost)) && RequestMemory > 64000\n",
+        "WANT_SUSPEND = True\nSUSPEND = False\nPREEMPT = time() - JobStart > 3600\n",
+        "use POLICY : Hold_If_Runtime_Exceeds(3600)\nPREEMPT = False\n",
+    ],
+)
+def test_what_could_stop_a_healthy_job_or_change_another_rule_is_left_to_a_person(text, tmp_path):
+    assert patched(tmp_path, text, notes=False) == [text]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "WANT_SUSPEND = True\nSUSPEND = False\nPREEMPT = MemoryUsage > Memory\n",
+        "use POLICY : Hold_If_Memory_Exceeded\nPREEMPT = False\nMaxJobRetirementTime = 86400\n",
+    ],
+)
+def test_a_fault_that_a_fix_uncovers_is_mended_too(text, tmp_path):
+    assert set(found(*patched(tmp_path, text, notes=False)).values()) <= {"info"}
+
+
+def test_a_limit_holds_only_the_jobs_that_it_is_for(tmp_path):
+    (text,) = patched(
+        tmp_path, "PREEMPT = (SlotID == 1 && time() - JobStart > 3600) || KeyboardIdle < 60\n", notes=False
+    )
+    assert "(SlotID == 1) && time() - JobStart >= 3601" in text
 
 
 def test_a_fix_goes_after_all_of_a_hosts_files(tmp_path):

@@ -18,4 +18,5 @@ _NAMES = """
     TotalSuspensions TransferInputSizeMB User VacateReason VacateReasonCode VacateReasonSubCode x509UserProxyExpiration
     x509UserProxySubject x509UserProxyVOName
 """
-JOB_NAMES = frozenset(_NAMES.lower().split())
+JOB_SPELLINGS = {name.lower(): name for name in _NAMES.split()}
+JOB_NAMES = frozenset(JOB_SPELLINGS)

@@ -11,7 +11,8 @@ from poolbot.condor_config.table import REFERENCE, Definition, Table, merged
 from poolbot.reply.words import listing
 
 _MACRO = re.compile(rf"(?<!\$)(?:{REFERENCE}|\$(?P<function>{functions.NAMES})\((?P<body>[^)]{{0,1000}}+)\))", re.ASCII)
-_DOLLAR = re.compile(r"(?<!\$)\$\(DOLLAR\)", re.IGNORECASE)
+# A second one straight after the first then reads as $$( ), which is left as it is.
+_DOLLAR = re.compile(r"(?<!\$)\$\(DOLLAR\)(\$\(DOLLAR\))?", re.IGNORECASE)
 # What a step costs in time, counted in characters of text.
 _REFERENCE_COST = 50
 _FUNCTION_COST = 2000
@@ -54,7 +55,7 @@ class Expander:
         except _Stuck as stuck:
             self._path.clear()
             return Expansion(problem=str(stuck))
-        return Expansion(_DOLLAR.sub("$", result.text).strip(), result.undefined, result.unknown)
+        return Expansion(_DOLLAR.sub(r"$\1", result.text).strip(), result.undefined, result.unknown)
 
     def _expand(self, name: str, definition: Definition) -> Expansion:
         if definition in self._done:

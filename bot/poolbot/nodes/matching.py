@@ -25,7 +25,7 @@ _SLOTS_SAMPLED = 150
 
 @dataclass(frozen=True)
 class Matching:
-    slots: list[Ad]  # all but the dynamic ones. One that has left since the last poll is still among them
+    slots: list[Ad]  # all but the dynamic ones. One that has left since the last poll may still be among them
     busy: list[Ad]  # a sample, if one was asked for
 
 
@@ -40,8 +40,9 @@ def read_slots(collector: Collector, wanted: Collection[str], of_busy: Callable[
         asking = meanwhile.submit(lambda: pool.ads("Startd", ["name", *lacking], NOT_DYNAMIC) if lacking else [])
         reported = _reported_since(pool, polled.ads, wanted, of_busy())
     more = _by_name(asking.result())
+    still_there = [ad for ad in polled.ads if not lacking or ad.values.get("name") in more]
     slots = {
-        name: Ad(ad.values | more[name].values) if name in more else ad for name, ad in _by_name(polled.ads).items()
+        name: Ad(ad.values | more[name].values) if name in more else ad for name, ad in _by_name(still_there).items()
     }
     return Matching(list((slots | _by_name(reported.slots)).values()), reported.busy)
 

@@ -32,7 +32,12 @@ _HINTS: dict[Kind, str] = {
 }
 _BY_TYPE = rf"SLOT_TYPE_\d+_({'|'.join(BY_TYPE)})"
 _MOST_TYPES = 20
-_ALSO = (r"STARTD_(JOB_|SLOT_)?(ATTRS|EXPRS)|STARTD_CRON_JOBLIST|SUBMIT_(ATTRS|EXPRS)|DAEMON_LIST", ANY_SPELLING)
+_ADVERTISES = r"(SLOT(_TYPE_)?\d+_)?STARTD_(ATTRS|EXPRS)"
+_ALSO = (
+    _ADVERTISES,
+    r"STARTD_(JOB_|SLOT_)?(ATTRS|EXPRS)|STARTD_CRON_JOBLIST|SUBMIT_(ATTRS|EXPRS)|DAEMON_LIST",
+    ANY_SPELLING,
+)
 
 
 def reads_as_policy(knob: str) -> bool:
@@ -81,6 +86,7 @@ def policy_of(hosts: Sequence[Files], role: HostRole | None, switch: str) -> Pol
         notes=notes,
         assignments=[each for host in given for each in host.config.assignments],
         misplaced=[each for host in given for each in host.misplaced()],
+        role=role,
         files=hosts,
         partial=any(note.kind == "not-read" for note in notes),
     )
@@ -137,7 +143,9 @@ def _subject(kind: Kind, config: Config) -> Subject:
     knobs = Knobs({name: value.intended for name, value in values.items()})
     advertised = {
         name: config.value(name, kind).intended
-        for name in (*knobs.items("STARTD_ATTRS"), *knobs.items("STARTD_EXPRS"))[:500]
+        for name in [name for knob in knobs.values if re.fullmatch(_ADVERTISES, knob) for name in knobs.items(knob)][
+            :500
+        ]
     }
     policy = {name: knobs[name] for name in knobs_of("STARTD")} if kind == "STARTD" else {}
     slot = Ad({}).updated({name: expression(text) for name, text in (policy | advertised).items() if text})

@@ -22,7 +22,7 @@ def _rank(finding: Finding) -> int:
 
 
 def _completed(policy: Policy, rule: Rule, finding: Finding) -> Finding:
-    deliberate = finding.place in policy.template_lines and not rule.in_templates
+    deliberate = policy.template_lines.issuperset(finding.rests_on or [finding.place]) and not rule.in_templates
     return replace(
         finding,
         rule=rule.name,

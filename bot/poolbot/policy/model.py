@@ -93,6 +93,7 @@ class Subject:
         """It speaks of the knobs as the site wrote them."""
         place = self.place(*knobs) or self.origin
         found = Finding(self._as_written(message), knobs, severity, tuple(self.names), place, None, jobs, fate, cause)
+        found = replace(found, rests_on=tuple(filter(None, map(self.place, knobs))))
         if isinstance(fix, Fix):
             return replace(found, fix=replace(fix, config=self._as_written(fix.config)))
         if isinstance(fix, Reword):
@@ -121,6 +122,7 @@ class Finding:
     fate: str = ""  # completes "12 running jobs ..."
     cause: str = ""  # findings of one rule that share this are one finding
     edits: tuple[Edit, ...] = ()
+    rests_on: tuple[Place, ...] = ()  # the lines that set its knobs
     rule: str = ""
     lost: float = 0  # core-seconds, to the evictions that it bears on
 
@@ -159,6 +161,7 @@ class Policy:
     partial: bool = False  # the files include others that were not read
     measured: Measured | None = None
     lost: Mapping[str, float] = field(default_factory=dict)  # core-seconds in LOSS_PERIOD, by cause of eviction
+    role: HostRole | None = None  # as it was given
     files: Sequence[Sequence[tuple[str, str]]] = ()  # the names and texts of each host's
 
     def of(self, *kinds: Kind) -> Iterator[Subject]:

@@ -22,7 +22,7 @@ def on_slot(startd: Subject | None = None) -> Probe:
 
 def at_age(startd: Subject, age: int) -> Probe:
     """A healthy job on a node that nobody else is using."""
-    return Probe(ads.busy_slot(age, startd.slot), ads.running_job(age))
+    return Probe(ads.busy_slot(age, startd.slot), ads.running_job(age).updated({"JobState": "Running"}))
 
 
 @lru_cache(maxsize=256)
@@ -55,10 +55,13 @@ def acts_on_preempt(startd: Subject, probe: Probe, choice: Choice | None = None)
     return reads_preempt(suspended=wants and can_suspend(startd), wants_suspend=wants)
 
 
+def preempts(startd: Subject, probe: Probe, choice: Choice | None = None) -> bool:
+    return is_true(probe.value(startd.usable("PREEMPT"), choice)) and acts_on_preempt(startd, probe, choice)
+
+
 def evicts(startd: Subject, probe: Probe, choice: Choice | None = None) -> bool:
     """Without holding it, so that it starts again."""
-    preempts = is_true(probe.value(startd.usable("PREEMPT"), choice)) and acts_on_preempt(startd, probe, choice)
-    return preempts and not is_true(probe.value(startd.usable("WANT_HOLD"), choice))
+    return preempts(startd, probe, choice) and not is_true(probe.value(startd.usable("WANT_HOLD"), choice))
 
 
 def clauses_of(startd: Subject, knob: str) -> list[str]:

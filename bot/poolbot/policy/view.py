@@ -102,7 +102,7 @@ def show_diff(policy: Policy, silence: Mapping[str, str], *, notes: bool) -> Rep
     whole = show_findings(policy, silence, notes=notes)
     found = [each for each in findings_of(policy, silence)[0] if notes or each.severity != "info"]
     diff = diff_of(policy, found)
-    text = str(diff.patch)
+    text = diff.text
     if not found:
         return replace(whole, data={**whole.data, "patch": text}, output=text)
     answer = f"The patch mends {len(diff.mended)} of {count(len(found), 'finding')}. Read it before you apply it."

@@ -5,7 +5,7 @@ paragraphs that begin "Why it hurts:", "Example:" and "Fix:". The indented lines
 A rule whose fix is a line of `eviction/advice.py` names it in `ADVICE`, which is shown after those of "Fix:".
 One that reads a knob beyond `POLICY_KNOBS` names it in `READS`, by kind of daemon.
 `EXPLAINS` are the rules whose findings on the same knob follow from this one's. `CAUSES` are those of the evictions that it
-bears on. A finding on a line of HTCondor's own templates is a note, unless the rule sets `IN_TEMPLATES`.
+bears on. A finding that rests on HTCondor's own templates alone is a note, unless the rule sets `IN_TEMPLATES`.
 """
 
 import inspect

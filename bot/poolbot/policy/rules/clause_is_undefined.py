@@ -19,7 +19,7 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from poolbot.ads.job_attributes import JOB_NAMES
+from poolbot.ads.job_attributes import JOB_NAMES, JOB_SPELLINGS
 from poolbot.classads.expr import name_of, names_in, references
 from poolbot.classads.terms import at_the_time, terms
 from poolbot.condor_config.edits import Reword
@@ -97,15 +97,30 @@ def _mistake(policy: Policy, subject: Subject, knob: str, name: str, part: str) 
     if policy.sets_for_use(bare.upper()) and not of_job:
         message = f"{reads}, which is a macro here and no attribute."
         return subject.finding(message, knob, bare, fix=Reword(knob, name, f"($({bare}))"), cause=name.lower())
-    if close := get_close_matches(name_of(name), _STANDARD, n=1, cutoff=0.9):
-        return subject.finding(f"{reads}, which no ad has.", knob, fix=Reword(knob, bare, close[0]), cause=name.lower())
-    if re.fullmatch(rf"(?i)(my\.|target\.)?({_TEXTS})\s*(==|!=|=\?=|=!=)\s*{word}", part) and name == bare:
+    if meant := _misspelt(bare):
+        return subject.finding(
+            f"{reads}, which no ad has.",
+            knob,
+            fix=Reword(knob, name, name.removesuffix(bare) + meant),
+            cause=name.lower(),
+        )
+    compared = re.fullmatch(rf"(?i)(?:my\.|target\.)?({_TEXTS})\s*(==|!=|=\?=|=!=)\s*{word}", part)
+    # A name in mixed case is more likely an attribute that something else publishes.
+    if compared and name == bare and not of_job and name in (name.lower(), name.upper(), name.capitalize()):
         return subject.finding(
             f"{reads} as an attribute, for want of quotes.", knob, fix=Reword(knob, name, f'"{name}"')
         )
-    if knob not in _OPEN_ENDED and re.fullmatch(rf"(?i){word}\s*(!=\s*true|==\s*false)|!\s*{word}", part):
+    if knob not in _OPEN_ENDED and re.fullmatch(rf"(?i){word}\s*!=\s*true|!\s*{word}", part):
         message = f"{knob} fires only where {name} is set to false, since {part} is undefined without it."
-        return subject.finding(message, knob, fix=Reword(knob, part, f"{name} =!= True"))
+        return subject.finding(f"{message} With {name} =!= True it would apply to all the rest too.", knob)
+    return None
+
+
+def _misspelt(name: str) -> str | None:
+    """Not by one letter for another, which is how RequestTpus differs from RequestGpus."""
+    for close in get_close_matches(name.lower(), _STANDARD, n=1, cutoff=0.9):
+        if len(close) != len(name) or sorted(close) == sorted(name.lower()):
+            return JOB_SPELLINGS.get(close, close)
     return None
 
 

@@ -44,4 +44,4 @@ def check(policy: Policy) -> Iterator[Finding]:
         if evicts(startd, probe, too_big) and not evicts(startd, probe):
             culprits = [each for each in clauses_of(startd, "PREEMPT") if is_true(probe.value(each, too_big))]
             message = "PREEMPT evicts a job that outgrows its memory, and nothing holds it."
-            yield startd.finding(message, "PREEMPT", "WANT_HOLD", fix=mend.held_if(" || ".join(culprits)))
+            yield startd.finding(message, "PREEMPT", "WANT_HOLD", fix=mend.held_if(mend.when(startd, culprits)))

@@ -45,6 +45,10 @@ def _severity(startd: Subject, *knobs: str) -> Severity:
     return "error" if startd.proves(*knobs) else "warning"
 
 
+def _at(startd: Subject, knob: str) -> str:
+    return f" at {place}" if (place := startd.place(knob)) else ""
+
+
 def _setting(purpose: str, line: str) -> Fix:
     return Fix("execute", purpose, line, tailored=True)
 
@@ -61,7 +65,8 @@ def _suspension(startd: Subject) -> Iterator[Finding]:
     if _varies(startd, "PREEMPT") and is_constant(startd, "WANT_SUSPEND", value=True) and not can_suspend(startd):
         only_when_suspended = '"suspended"' in startd.knobs["PREEMPT"].lower()
         yield startd.finding(
-            "PREEMPT is never read for a running job, because WANT_SUSPEND is true and SUSPEND is false.",
+            f"PREEMPT is never read for a running job, because WANT_SUSPEND is true{_at(startd, 'WANT_SUSPEND')} "
+            "and SUSPEND is false.",
             "PREEMPT",
             "WANT_SUSPEND",
             "SUSPEND",
@@ -91,7 +96,8 @@ def _after_preempt(startd: Subject) -> Iterator[Finding]:
         choice = probe.find(clause) if names_in(clause) and (never or apart) else None
         if choice is not None and not is_true(probe.value(preempt, choice)):
             yield startd.finding(
-                f"WANT_HOLD is read only once PREEMPT is true, so this holds no job: {clip(clause, 200)}.",
+                f"WANT_HOLD is read only once PREEMPT{_at(startd, 'PREEMPT')} is true, "
+                f"so this holds no job: {clip(clause, 200)}.",
                 "WANT_HOLD",
                 "PREEMPT",
                 severity=_severity(startd, "PREEMPT") if never else "warning",

@@ -18,7 +18,7 @@ from collections.abc import Iterator
 
 from poolbot.classads.expr import is_true, names_in
 from poolbot.eviction.advice import Fix
-from poolbot.policy import meaning
+from poolbot.policy import meaning, mend
 from poolbot.policy.model import RETIREMENT_KNOB, Finding, Policy
 from poolbot.policy.startd import USAGE, acts_on_preempt, at_age, clauses_of
 from poolbot.reply.words import span
@@ -42,7 +42,7 @@ def check(policy: Policy) -> Iterator[Finding]:
             continue
         granted = meaning.seconds(probe.value(startd.usable(RETIREMENT_KNOB), _TOO_BIG))
         if granted >= meaning.vacate_time(startd) + HOUR:
-            line = f"MaxJobRetirementTime = ifThenElse(({' || '.join(guards)}) =?= True, -1, $(MaxJobRetirementTime:0))"
+            line = f"MaxJobRetirementTime = ifThenElse(({mend.when(startd, guards)}) =?= True, -1, $(MaxJobRetirementTime:0))"
             guard = f" at {place}" if (place := startd.place("PREEMPT")) else ""
             yield startd.finding(
                 f"A job that the guard in PREEMPT{guard} finds too large runs on for up to {span(granted)} of retirement.",

@@ -17,7 +17,6 @@ from difflib import get_close_matches
 
 from poolbot.condor_config import Assignment
 from poolbot.condor_config.edits import Reword
-from poolbot.eviction.advice import Fix
 from poolbot.policy.model import CONSIDER, EARLY, EXPRESSIONS, Finding, Policy
 
 SEVERITY = "warning"
@@ -27,6 +26,7 @@ _NAMES += [CONSIDER, EARLY, "CLAIM_WORKLIFE", "DEFRAG_DRAINING_MACHINES_PER_HOUR
 _BY_LETTERS = {name.replace("_", ""): name for name in _NAMES}
 _BY_LETTERS |= {name.removeprefix("SYSTEM_").replace("_", ""): name for name in _PERIODIC}  # as in a submit file
 _NAMED_RULE = re.compile(rf"({'|'.join(_PERIODIC)})_(?!NAMES$|REASON$|SUBCODE$)(\w+?)(_REASON|_SUBCODE)?")
+_PUT_ASIDE = re.compile(r"OLD|BAK|ORIG|DISABLED|OFF|UNUSED")
 _MOST = 2000
 
 
@@ -35,12 +35,11 @@ def check(policy: Policy) -> Iterator[Finding]:
     unused = {each.name: each for each in policy.assignments if not each.from_template and each.name not in used}
     for name, line in list(unused.items())[:_MOST]:
         if rule := _NAMED_RULE.fullmatch(name):
-            if rule[2] not in used and not rule[3]:
-                names = f"{rule[1]}_NAMES"
-                fix = Fix("submit", "to put that rule in force", f"{names} = $({names}) {rule[2]}")
-                yield Finding(
-                    f"{name} is never read, because {names} does not list it.", [name], None, (), line.place, fix
-                )
+            names = f"{rule[1]}_NAMES"
+            listed = {each.upper() for schedd in policy.of("SCHEDD") for each in schedd.knobs.items(names)}
+            if rule[2] not in listed and not rule[3] and not _PUT_ASIDE.search(rule[2]):
+                message = f"{name} is never read, because {names} does not list it. List it if it should be in force."
+                yield Finding(message, [name], place=line.place)
         elif meant := _meant_by(line):
             edit = Reword(name, name, meant, line.place)
             yield Finding(f"No daemon reads {name}.", [name, meant], place=line.place, edits=(edit,))

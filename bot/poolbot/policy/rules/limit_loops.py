@@ -15,10 +15,12 @@ Fix: Hold such a job, so that its owner is told.
 from collections.abc import Iterator
 from functools import partial
 
+from poolbot.classads.expr import is_true, names_in
+from poolbot.classads.terms import terms
 from poolbot.policy import meaning, mend
 from poolbot.policy.model import Finding, Policy, Subject
-from poolbot.policy.startd import at_age, evicts
-from poolbot.reply.words import span
+from poolbot.policy.startd import at_age, clauses_of, evicts
+from poolbot.reply.words import clip, span
 from poolbot.units import DAY
 
 SEVERITY = "warning"
@@ -34,11 +36,21 @@ def check(policy: Policy) -> Iterator[Finding]:
     for startd in () if meaning.stops_veterans(policy) else policy.of("STARTD"):
         limit = meaning.first_moment(partial(_evicted_at, startd), _LONGEST)
         if limit and limit < min(walls, default=_LONGEST) and not startd.knobs["STARTD_NOCLAIM_SHUTDOWN"]:
+            others = _other_conditions(startd, limit)
             # Not PREEMPT's own clause, which may lapse once the job is retiring. That is when WANT_HOLD is read.
-            fix = mend.held_if(f"time() - JobStart >= {limit}")
-            message = f"A job that needs over {span(limit - 1)} is evicted then, and starts again, for ever."
+            fix = mend.held_if(" && ".join([*(f"({each})" for each in others), f"time() - JobStart >= {limit}"]))
+            where = f" That is so where {clip(' && '.join(others), 120)}." if others else ""
+            message = f"A job that needs over {span(limit - 1)} is evicted then, and starts again, for ever.{where}"
             yield startd.finding(message, "PREEMPT", "WANT_HOLD", fix=fix)
 
 
+def _other_conditions(startd: Subject, limit: int) -> list[str]:
+    """Of the clause that has the limit, those that are not about time."""
+    young, old = at_age(startd, 0), at_age(startd, limit)
+    clause = next((each for each in clauses_of(startd, "PREEMPT") if is_true(old.value(each))), "")
+    lasting = (part for part in terms(clause, "&&") if is_true(young.value(part)))
+    return [part for part in lasting if not names_in(part) & {"activity", "state", "jobstate"}]
+
+
 def _evicted_at(startd: Subject, age: int) -> bool:
-    return evicts(startd, at_age(startd, age), {"jobstate": "Running"})
+    return evicts(startd, at_age(startd, age))

@@ -53,4 +53,6 @@ def _severity(policy: Policy, startd: Subject, *, drained: bool) -> Severity:
     if policy.live:
         return "error" if drained else "warning"
     general = startd.stands_for.get(RETIREMENT_KNOB) and policy.sets(RETIREMENT_KNOB)
+    if "PREEMPT" in startd.stands_for and startd.place(RETIREMENT_KNOB):  # as for backfill, which is meant to give way
+        return "info"
     return "warning" if general or (drained and not policy.partial) else "info"

@@ -35,6 +35,7 @@ _JOINED_BY = {
     RETIREMENT_KNOB: "",
 }
 _OF_A_DROPIN = re.compile(r"(?i)CloseBy\b|CordonVersion|NOKILL_MARKED|NoKillDrain|&& StartJobs =!= False")
+_OWN_RULE = "the rule"
 _OF_A_GUARD = re.compile(r"_EXCEED|MAX_JOB_RUNTIME")
 
 
@@ -60,7 +61,10 @@ def _undone(lines: Sequence[Assignment]) -> Iterator[Finding]:
             message = f"This line replaces {last.name}, and so undoes {what} at {earlier.place}."
             # The knobs that go with this one in a guard or a switch.
             knobs = (last.name, "WANT_HOLD") if last.name == "PREEMPT" else (last.name, *own & {"startjobs"})
-            yield Finding(message, knobs, severity, place=last.place, edits=_built_on(last), cause=str(last.place))
+            # A site's own rule may have been replaced on purpose, and must not be brought back for it.
+            edits = () if what == _OWN_RULE else _built_on(last)
+            message += "" if edits or what != _OWN_RULE else " If both are meant, join them. If not, take that one out."
+            yield Finding(message, knobs, severity, place=last.place, edits=edits, cause=str(last.place))
 
 
 def _loss(earlier: Assignment, last: Assignment) -> tuple[str, Severity] | None:
@@ -74,7 +78,8 @@ def _loss(earlier: Assignment, last: Assignment) -> tuple[str, Severity] | None:
     has_terms = "$(" in earlier.raw or (canonical(earlier.raw) and names_in(earlier.raw))
     # A later file is how a site overrides the policy that it shares.
     meant = last.place.file != earlier.place.file and not last.name.startswith("SYSTEM_")
-    return ("the rule", "info" if meant else "warning") if has_terms and "UWCS_" not in earlier.raw else None
+    meant |= last.raw.lower() in ("true", "false")
+    return (_OWN_RULE, "info" if meant else "warning") if has_terms and "UWCS_" not in earlier.raw else None
 
 
 def _builds_on(line: Assignment) -> bool:

@@ -23,14 +23,14 @@ from poolbot.reply.words import clip
 SEVERITY = "error"
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 # The second branch passes over any other string whole, so that what lies between two is never taken for one.
-_COMPARED = re.compile(rf"(?<![\w.])([\w.]++\s*(?:==|!=|=\?=|=!=)\s*{_STRING})\s*([-+*/])|{_STRING}")
+_COMPARED = re.compile(rf"([-+*/]?)\s*+(?<![\w.])([\w.]++\s*(?:==|!=|=\?=|=!=)\s*{_STRING})(?=\s*([-+*/]?))|{_STRING}")
 
 
 def check(policy: Policy) -> Iterator[Finding]:
     for subject in policy.subjects:
         for knob in EXPRESSIONS[subject.kind]:
             effect = "RANK is the same for every job" if knob == "RANK" else f"that part of {knob} is never true"
-            for comparison, operator in _COMPARED.findall(subject.usable(knob))[:200]:
-                if comparison:
+            for before, comparison, after in _COMPARED.findall(subject.usable(knob))[:200]:
+                if operator := after or before:
                     message = f"{operator} binds before the comparison in {clip(comparison, 100)}, so {effect}."
                     yield subject.finding(message, knob, fix=Reword(knob, comparison, f"({comparison})"), cause=knob)
