@@ -122,7 +122,8 @@ def test_daemons_load_every_patched_example(own_lab, tmp_path):
     before = {daemon: (host.config_file.read_text(), host.pid(daemon)) for daemon, host in hosts.items()}
     kinds = {"startd": "-startd", "schedd": "-schedd", "negotiator": "-negotiator", "defrag": "-defrag"}
     addresses = {
-        daemon: lab.pool.run("condor_status", kind, "-af", "MyAddress").split()[0] for daemon, kind in kinds.items()
+        daemon: wait_until(lambda kind=kind: lab.pool.run("condor_status", kind, "-af", "MyAddress").split(), daemon)[0]
+        for daemon, kind in kinds.items()
     }
 
     def has_read(daemon, name):

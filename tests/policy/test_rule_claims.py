@@ -50,6 +50,8 @@ SHOWN_BY = {
     "start-never-true": "policy/test_startd_claims::test_a_startd_reads_what_the_rules_say",
     "string-in-arithmetic": "policy/test_startd_claims::test_a_startd_reads_what_the_rules_say",
     "switch-can-crash": "policy/test_startd_claims::test_a_late_claim_crashes_an_old_startd",
+    "macro-unbracketed": "policy/test_startd_claims::test_a_startd_reads_what_the_rules_say",
+    "keyboard-not-connected": "policy/test_startd_claims::test_a_startd_reads_what_the_rules_say",
     "free-slots-may-not-match": "jobs/test_why_cases::test_free_slots_that_do_not_match_are_told_apart",
     "held-jobs-vanish": "periodic_rules",
     "job-attribute-through-my": "jobs/test_why_cases::test_retirement_time_is_ignored",

@@ -28,7 +28,7 @@ def test_a_startd_reads_what_the_rules_say(lab, tmp_path):
         assert lab.slots(host, "Activity")[-1] != "Suspended"
 
     def held(config):
-        started(config)[1].wait_for(Event.HELD)
+        lab.pool.submit(node=lab.node(config=config).name, lines="+Big = True")[0].wait_for(Event.HELD)
 
     def stays_suspended():
         host, _ = started(f"WANT_SUSPEND = True\nSUSPEND = {BIG}\nCONTINUE = False")
@@ -52,11 +52,16 @@ def test_a_startd_reads_what_the_rules_say(lab, tmp_path):
 
     def does_not_start_again():
         host, job = started("START = NumJobStarts == 0")
-        wait_until(lambda: lab.pool.run("condor_q", job.id, "-af", "NumJobStarts").strip() == "1", "its start to count")
         lab.pool.run("condor_vacate", host.machine)
         job.wait_for(Event.EVICTED)
         await_rounds(negotiations(lab.pool, 4))
         assert job.events().count(Event.STARTED) == 1
+
+    def keyboard_idle(slots):
+        """A console device is any file under /dev, and its last access is the last keystroke."""
+        (device := tmp_path / f"keyboard{slots}").touch()
+        connected = f"SLOTS_CONNECTED_TO_KEYBOARD = {slots}" if slots else ""
+        return int(lab.slots(lab.node(config=f"CONSOLE_DEVICES = ..{device}\n{connected}"), "KeyboardIdle")[0])
 
     def periodic_rules():
         schedd = lab.schedd(f"SYSTEM_PERIODIC_HOLD = Exempt != True\nSYSTEM_PERIODIC_HOLD_All = True\n{LOG_PASSES}")
@@ -78,7 +83,9 @@ def test_a_startd_reads_what_the_rules_say(lab, tmp_path):
         lambda: left_alone(f"SUSPEND = {BIG}\nKILL = {BIG}"),
         lambda: left_alone(f"WANT_SUSPEND = True\nSUSPEND = False\nPREEMPT = {BIG}"),
         stays_suspended,
+        lambda: started("Either = False || True\nSTART = False && $(Either)"),
     )
+    assert keyboard_idle(0) > 1000 > keyboard_idle(8)
     *_, constant, bracketed = together(
         lambda: never_starts("NodeFit = True\nSTART = NodeFit =?= True"),
         lambda: started(limit)[1].wait_for(Event.STARTED, 3),

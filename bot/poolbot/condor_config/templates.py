@@ -68,6 +68,7 @@ _UNDISTURBED = _NO_SUSPENSION | {
     name: DEFAULTS[name] for name in ("START", "PREEMPT", "PREEMPTION_REQUIREMENTS", "CLAIM_WORKLIFE")
 }
 _OWNED = {"IS_OWNER": "(START =?= False)", "MaxJobRetirementTime": "0", "CLAIM_WORKLIFE": ""}
+_AT_THE_KEYBOARD = dict.fromkeys(("SLOTS_CONNECTED_TO_KEYBOARD", "SLOTS_CONNECTED_TO_CONSOLE"), "1000000")
 
 
 def _prefixed(prefix: str, settings: dict[str, str]) -> dict[str, str]:
@@ -108,7 +109,7 @@ def _owner_sensors(call: Call) -> Settings:
 
 def _desktop(call: Call) -> Settings:
     yield from _owner_sensors(call)
-    yield from _OWNED.items()
+    yield from (_OWNED | _AT_THE_KEYBOARD).items()
     yield "START", f"({_NO_OWNER} )"
     yield "SUSPEND", "($(KeyboardBusy) || ( ($(CpuBusyTimer) > 120) && $(ActivationTimer) > 90))"
     yield "CONTINUE", f"({_OWNER_LEFT})"
@@ -128,6 +129,7 @@ def _uwcs_desktop(call: Call) -> Settings:
     yield from ((name, f"$(UWCS_{name})") for name in _UWCS)
     yield "CLAIM_WORKLIFE", "$(UWCS_CLAIM_WORKLIFE:)"
     yield "IS_OWNER", _OWNED["IS_OWNER"]
+    yield from dict.fromkeys(_AT_THE_KEYBOARD, "1024*1024").items()
 
 
 def _closed_hours(call: Call) -> Settings:
@@ -148,7 +150,7 @@ def _closed_hours(call: Call) -> Settings:
 
 
 def _evicting_desktop(_call: Call) -> Settings:
-    yield from (_LOAD | _NO_SUSPENSION | _OWNED).items()
+    yield from (_LOAD | _NO_SUSPENSION | _OWNED | _AT_THE_KEYBOARD).items()
     yield "CpuBusyTimer", "(CpuBusyValue * (time() - CpuBusyTime))"
     yield _append("STARTD_LATCH_EXPRS", "CpuBusy")
 

@@ -14,7 +14,6 @@ Fix: Set a rate, and an interval of an hour at most.
 
     DEFRAG_DRAINING_MACHINES_PER_HOUR = 1
     DEFRAG_INTERVAL = 3600
-    MaxJobRetirementTime = 72 * 3600
 """
 
 from collections.abc import Iterator

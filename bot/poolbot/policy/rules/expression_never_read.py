@@ -13,7 +13,6 @@ Example:
 Fix: Let the startd reach it.
 
     WANT_SUSPEND = False
-    PREEMPT = DiskUsage > Disk
 """
 
 from collections.abc import Iterator
@@ -102,7 +101,7 @@ def _after_preempt(startd: Subject) -> Iterator[Finding]:
                 "PREEMPT",
                 severity=_severity(startd, "PREEMPT") if never else "warning",
                 fix=_setting("to hold such jobs", "PREEMPT = ($(PREEMPT)) || (($(WANT_HOLD)) =?= True)")
-                if never
+                if never and not is_true(probe.value(clause))  # or it would hold healthy jobs
                 else None,
                 cause="WANT_HOLD",
             )

@@ -8,10 +8,9 @@ Example:
     use POLICY : Hold_If_Memory_Exceeded
     MaxJobRetirementTime = 72 * 3600
 
-Fix: Grant none to such a job.
+Fix: Put the template last, or grant none to such a job.
 
-    MaxJobRetirementTime = 72 * 3600
-    use POLICY : Hold_If_Memory_Exceeded
+    MaxJobRetirementTime = ifThenElse(MY.PREEMPT =?= True, -1, $(MaxJobRetirementTime:0))
 """
 
 from collections.abc import Iterator

@@ -4,11 +4,11 @@ Why it hurts: HTCondor takes any name for a macro, so it says nothing, and the p
 
 Example:
 
-    MaxJobRetirmentTime = 72 * 3600
+    NEGOTIATOR_CONSIDER_PREMPTION = False
 
 Fix: Use the name that the daemon reads. List a named rule in `SYSTEM_PERIODIC_HOLD_NAMES` or its like.
 
-    MaxJobRetirementTime = 72 * 3600
+    NEGOTIATOR_CONSIDER_PREEMPTION = False
 """
 
 import re

@@ -8,10 +8,9 @@ Example:
     use POLICY : Hold_If_Memory_Exceeded
     PREEMPT = False
 
-Fix: Build on the earlier value, or put the line first.
+Fix: Put the line first, or build on the earlier value.
 
-    PREEMPT = False
-    use POLICY : Hold_If_Memory_Exceeded
+    PREEMPT = ($(PREEMPT)) || False
 """
 
 import re

@@ -13,11 +13,7 @@ Example:
 
 Fix: Upgrade, or let START be undefined there, as poolbot's cordon does.
 
-    use FEATURE : StaticSlots
-    StartJobs = True
-    STARTD_ATTRS = StartJobs
-    STARTD.SETTABLE_ATTRS_ADMINISTRATOR = StartJobs
-    START = StartJobs =?= True || (SlotType =?= "Static" && undefined)
+    START = ($(START)) || (SlotType =?= "Static" && undefined)
 """
 
 from collections.abc import Iterator
