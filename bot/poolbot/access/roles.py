@@ -17,7 +17,10 @@ def role_of(caller: Caller, access: AccessSettings) -> Role | None:
 
 def authorise(caller: Caller, needed: Role, access: AccessSettings) -> None:
     if caller.outsider:
-        raise Denied("This bot answers only members of its own organisation.")
+        raise Denied(
+            "This bot answers only members of its own organisation.",
+            "Ask one of them, or have your workspace added to access.workspaces.",
+        )
     role = role_of(caller, access)
     if role is None or role < needed:
         have = f"yours is {role}" if role else "you have none"

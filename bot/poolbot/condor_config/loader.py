@@ -62,7 +62,9 @@ class Loader:
         word, place = statement.word, statement.place
         if word == "if":
             if len(self._branches) > DEEPEST_IF:
-                raise BadUsage(f"{place} nests `if` more than {DEEPEST_IF} deep, which HTCondor refuses too.")
+                raise BadUsage(
+                    f"{place} nests `if` more than {DEEPEST_IF} deep, which HTCondor refuses too.", "Nest fewer."
+                )
             outer = self._branches[-1]
             self._branches.append(
                 _Branch(place, spent=not outer.taken, closed=not outer.possible, unknown=outer.unknown)

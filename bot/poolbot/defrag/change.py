@@ -19,6 +19,7 @@ from poolbot.defrag.stored import DEFRAG_PLAN
 from poolbot.eviction.prediction import HeavyLoss, heavy_loss
 from poolbot.operations.change import Change, Command, Report, Unforeseen
 from poolbot.operations.model import Operation, Result
+from poolbot.operations.view import no_longer_in_force
 from poolbot.overrides.wanted import Wanted
 from poolbot.reply import Reply, Step
 from poolbot.reply.errors import Refused
@@ -125,9 +126,14 @@ class DefragChange(Change):
         worst = self.plan.at_worst
         return heavy_loss(worst.doomed_jobs, self.defrags.one_operators_limit) if worst else None
 
+    def lasts(self, operation: Operation) -> bool:
+        return not self.defrags.is_over(operation, set_any=bool(self.plan.added))
+
     def show(self, operation: Operation, results: Mapping[str, Result]) -> Reply:
         if results:
-            return plan_view.show_outcome(self.plan, results[self.plan.wanted.daemon])
+            outcome = plan_view.show_outcome(self.plan, result := results[self.plan.wanted.daemon])
+            over = result.succeeded and not self.lasts(operation)
+            return no_longer_in_force(outcome, self.summary) if over else outcome
         return plan_view.show_plan(
             self.plan, operation.command, self.defrags.clock, served=self.defrags.database.served
         )

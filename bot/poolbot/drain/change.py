@@ -18,7 +18,7 @@ from poolbot.eviction.prediction import HeavyLoss, heavy_loss
 from poolbot.nodes.closed import ClosedNode
 from poolbot.nodes.closed_with import about_to_open, closed_by_us_with
 from poolbot.nodes.reader import Reading
-from poolbot.nodes.transition import NewDeadline, Seen, Silent, Told, advance
+from poolbot.nodes.transition import NewDeadline, NewReason, Seen, Silent, Told, advance
 from poolbot.operations.change import Change, Command, Report, Unforeseen, reporting_failure
 from poolbot.operations.model import Operation, Result
 from poolbot.parallel import ask_each
@@ -74,6 +74,9 @@ class Drain(Change):
         zone, served = self.drains.nodes.clock.zone, self.drains.database.served
         return view.show_plan(self.plan, operation.created, self.drains.settings.switch, zone, served=served)
 
+    def lasts(self, operation: Operation) -> bool:
+        return any(each.operation == operation.id for each in self.drains.nodes.closed.all())
+
     def condor_commands(self) -> list[Command]:
         switch, request = self.drains.settings.switch, self.plan.request
         close_by = int(request.deadline or 0) if request.backfill else 0
@@ -120,7 +123,10 @@ class Drain(Change):
         closed = begun or self._new_record(operation, plan, reading.node.startd.address, earlier)
         if plan.method == "evict" and plan.acts:
             if earlier and not earlier.reopening:  # it stays its owner's, or a bulk undrain could reopen a broken node
-                closed = advance(earlier, NewDeadline(self.plan.request.deadline, operation.id))
+                request = self.plan.request
+                closed = advance(
+                    advance(earlier, NewDeadline(request.deadline, operation.id)), NewReason(request.reason)
+                )
             reason = signed_reason(EVICTING, self.plan.request.reason, operation.requester.name, operation.id)
             eviction = Eviction(reason, {job.global_id: job for job in plan.jobs}, plan.kills, operation.created)
             done = evict(closer, self.drains.observations, closed, eviction)

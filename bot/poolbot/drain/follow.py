@@ -40,10 +40,17 @@ def follow_closed_nodes(drains: Drains) -> None:
     for operation_id, group in grouped(nodes.closed.all(), lambda closed: closed.operation).items():
         operation = drains.operations.find(operation_id)
         if operation.state != "applying":
-            tell_owner(drains, [closed for closed in group if not closed.reopening and not closed.owner.within])
+            tell_owner(drains, [closed for closed in group if not closed.reopening])
             drains.operations.announce(operation)
+    drains.operations.announce_on(
+        {node for node, *_ in set(map(_as_shown, nodes.closed.all())) ^ set(map(_as_shown, before))}
+    )
     if failures:
         raise failures[0]
+
+
+def _as_shown(closed: ClosedNode) -> tuple[str, str, int]:
+    return closed.node, closed.state, closed.jobs_left
 
 
 def _settle(drains: Drains, listed: CollectorView, closed: ClosedNode, node: Node | None) -> None:

@@ -1,6 +1,7 @@
 """Telling whoever closed a node how it goes: that it is empty, and that its deadline is near or past."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from poolbot.access.people import SERVICE
 from poolbot.ads.names import fold
@@ -18,7 +19,7 @@ from poolbot.reply.words import agree, count, span
 def tell_owner(drains: Drains, nodes: Sequence[ClosedNode]) -> None:
     """One message for all the nodes of an operation that reached a stage in the same poll."""
     clock, now = drains.nodes.clock, drains.nodes.clock.now()
-    empty = [closed for closed in nodes if closed.state == "drained"]
+    empty = [closed for closed in nodes if closed.state == "drained" and not closed.owner.within]  # a runbook tells
     busy = [closed for closed in nodes if closed.state != "drained"]
     soon = [closed for closed in busy if closed.jobs_left and _deadline_is_near(closed, now, drains.settings.reminder)]
     late = [closed for closed in busy if closed.deadline and closed.deadline <= now and not closed.awaited]
@@ -62,7 +63,7 @@ def _once(
 def _offer_eviction(drains: Drains, group: Sequence[ClosedNode]) -> None:
     request = DrainRequest(",".join(closed.node for closed in group), group[0].reason, "evict", now=True)
     try:
-        reply = propose_drain(drains, group[0].owner, request, _evict_command(group))
+        reply = propose_drain(drains, replace(group[0].owner, within=""), request, _evict_command(group))
     except PoolbotError as error:
         reply = error.reply()
     if not reply.posted_in:

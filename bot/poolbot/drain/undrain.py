@@ -117,14 +117,17 @@ class Undrain(Change):
         return Unforeseen("closed before", taken) if taken else None
 
     def show(self, operation: Operation, results: Mapping[str, Result]) -> Reply:
-        return undrain_view.show_outcome(self.plan, results) if results else undrain_view.show_plan(self.plan)
+        if not results:
+            return undrain_view.show_plan(self.plan)
+        changed, closed = self.drains.operations.table.changed_since(operation), self.drains.nodes.closed.by_name()
+        return undrain_view.show_outcome(self.plan, results, changed, closed)
 
     def condor_commands(self) -> list[Command]:
         switch = self.drains.settings.switch
         return [command for opening in self.plan.acting for command in by_hand.to_open(opening, switch)]
 
     def apply(self, operation: Operation, pending: Sequence[str], report: Report) -> None:
-        nodes, operations = self.drains.nodes, self.drains.operations
+        nodes = self.drains.nodes
         listed, openings = nodes.collector.view(), {opening.node: opening for opening in self.plan.nodes}
 
         def take_back(name: str) -> None:
@@ -137,5 +140,3 @@ class Undrain(Change):
                 report(open_node(nodes, listed, openings[name]))
 
         ask_each(reopen, pending)
-        for drain in {opening.operation for opening in self.plan.acting if opening.operation}:
-            operations.announce(operations.find(drain))

@@ -1,6 +1,6 @@
 """An undrain in words: its plan and its outcome."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from poolbot.ads.names import brief, fold
 from poolbot.drain.model import Opening, UndrainPlan
@@ -32,17 +32,31 @@ def show_plan(plan: UndrainPlan) -> Reply:
     return Reply(answer, [Table(("Node", "Closed by", "Reason", "Jobs"), rows), Bullets(notes)], data=_data(plan, {}))
 
 
-def show_outcome(plan: UndrainPlan, results: Mapping[str, Result]) -> Reply:
+def show_outcome(
+    plan: UndrainPlan, results: Mapping[str, Result], changed: Container[str], closed: Container[str]
+) -> Reply:
+    """`changed` are the nodes that a later operation has had, and `closed` those that poolbot holds now."""
+    past = [each for each in plan.acting if each.node in changed and results[each.node].succeeded]
     missed = [each for each in plan.acting if not results[each.node].succeeded]
-    later = [each for each in plan.acting if results[each.node].status == "deferred"]
-    opened = [each for each in plan.acting if results[each.node].status == "done"]
+    later = [each for each in plan.acting if results[each.node].status == "deferred" and each not in past]
+    waited = [each for each in later if "peaceful" in each.undo and each.operation and each.node not in closed]
+    opened = [each for each in plan.acting if results[each.node].status == "done" and each not in past]
     sentences = (
         (missed, "could not be seen to reopen"),
-        (later, "will not reopen yet"),
+        ([each for each in later if each not in waited], "will not reopen yet"),
+        (
+            waited,
+            f"{agree(len(waited), 'was', 'were')} undrained, and poolbot holds {agree(len(waited), 'it', 'them')} no longer",
+        ),
         (opened, f"{agree(len(opened), 'is', 'are')} open again"),
+        (
+            past,
+            f"{agree(len(past), 'was', 'were')} undrained, and a later operation has had {agree(len(past), 'it', 'them')} since",
+        ),
     )
     answer = " ".join(f"{labels(group)} {state}." for group, state in sentences if group)
     notable = [each for each in plan.acting if results[each.node].status != "done" or results[each.node].warning]
+    notable = [each for each in notable if each not in (*past, *waited)]
     notes = [f"{each.label}: {results[each.node].text}" for each in notable]
     steps = [Step("See its state:", ("nodes", fold(each.label for each in plan.acting)))] if notable else []
     tone: Tone = "warning" if any(result.warning for result in results.values()) else "good"

@@ -12,7 +12,7 @@ from poolbot.eviction.prediction import Prediction, each_once, eviction_table, h
 from poolbot.grouping import grouped
 from poolbot.nodes.closed import ClosedNode, Method
 from poolbot.operations.model import Operation, Result
-from poolbot.reply import Bullets, Reply, Step, Table
+from poolbot.reply import Bullets, Reply, Step, Table, Text
 from poolbot.reply.words import agree, core_hours, count, date_and_time, listing, sentence, span
 from poolbot.units import HOUR
 
@@ -138,21 +138,27 @@ def show_outcome(
     unclosed = {node for node, result in results.items() if not result.succeeded}
     kept = [closed[plan.node] for plan in plans if plan.node in closed and plan.node not in unclosed]
     rows = [
-        (
-            plan.label,
-            _progress(closed.get(plan.node)),
-            result.text if (result := results.get(plan.node)) else _already(plan),
-        )
+        (plan.label, _progress(closed.get(plan.node)), _result(plan, results.get(plan.node), closed.get(plan.node)))
         for plan in sorted(plans, key=lambda plan: plan.node not in unclosed)
     ]
     undrain = Step("When the work is done:", ("undrain", fold(each.label for each in kept)), "Undrain")
     return Reply(
         _outcome(plans, results, kept),
-        [Table(("Node", "Now", "Result"), rows)],
+        [Table(("Node", "Now", "Result"), rows), Text(f"Reason: {drain.request.reason}")],
         [undrain] if kept else [],
         {"nodes": [node_data(plan, results.get(plan.node)) for plan in plans]},
         "warning" if _astray(kept) else "good",
     )
+
+
+def _result(plan: NodePlan, result: Result | None, closed: ClosedNode | None) -> str:
+    """A job that had time left may have ended by itself, or been spared by an undrain."""
+    if not result:
+        return _already(plan)
+    over = not closed or not closed.jobs_left or closed.method != "evict"
+    if plan.method == "evict" and result.succeeded and over and any(job.evicted_in for job in plan.jobs):
+        return f"An eviction of {count(len(plan.jobs), 'job')} was begun. evictions --jobs lists any that it came to."
+    return result.text
 
 
 def _outcome(plans: Sequence[NodePlan], results: Mapping[str, Result], kept: Sequence[ClosedNode]) -> str:

@@ -11,12 +11,21 @@ def users_meant(history: History, typed: str) -> list[str]:
     recorded = {*history.runs.names("user"), *history.every_run.names("user")}
     if found := [name for name in recorded if means_user(typed, name)]:
         return found
-    accounts = history.pool.ads("Accounting", ["Name"]) + history.pool.ads("Submitter", ["Name"])
-    known = recorded | {ad.text("Name").partition("@")[0] for ad in accounts}
+    known = known_users(history)
     if any(means_user(typed, name) for name in known):
         return []
     hint = did_you_mean(typed, {part for name in known for part in (name, *name.rsplit(".", 1))})
     raise NotFound(f"No user or group {clip(typed, 60)} is known here.{hint}", Step("See who has jobs:", ("jobs",)))
+
+
+def known_users(history: History) -> set[str]:
+    accounts = history.pool.ads("Accounting", ["Name"]) + history.pool.ads("Submitter", ["Name"])
+    listed = {ad.text("Name").partition("@")[0] for ad in accounts}
+    return listed.union(history.runs.names("user"), history.every_run.names("user"))
+
+
+def known_nodes(history: History) -> set[str]:
+    return history.collector.last_polled().names.union(history.runs.names("node"), history.every_run.names("node"))
 
 
 def members_of(history: History, group: str) -> list[str]:
@@ -33,8 +42,8 @@ def nodes_meant(history: History, typed: str) -> list[str]:
     means = matcher(typed)
     if found := list(filter(means, recorded)):
         return found
-    listed = history.collector.last_polled()
-    if any(map(means, listed.names)):
+    known = known_nodes(history)
+    if any(map(means, known)):
         return []
-    hint = did_you_mean(typed, map(short, recorded | listed.names))
+    hint = did_you_mean(typed, map(short, known))
     raise NotFound(f"No node {clip(typed, 60)} is known here.{hint}", Step("See the pool's nodes:", ("nodes",)))

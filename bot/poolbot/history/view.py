@@ -171,7 +171,9 @@ def chart(history: History, selection: Selection) -> Chart:
         (start.strftime(form), number)
         for start, number in zip(starts, history.runs.over_time(selection, _BUCKETS), strict=True)
     ]
-    return Chart(bars, f"Evictions per {span(length / _BUCKETS)}")
+    return Chart(
+        bars, f"Evictions per {span(length / _BUCKETS)}", f"Start of period ({starts[0].tzname()})", "Evictions"
+    )
 
 
 def why_steps(history: History, selection: Selection, most: int) -> list[Step]:

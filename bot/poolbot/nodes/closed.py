@@ -6,6 +6,7 @@ from typing import Literal
 from poolbot.access.people import Caller
 from poolbot.ads.drain_reason import MARK, signed_reason
 
+LONGEST_REASON = 200
 Method = Literal["empty", "marked", "cordon", "peaceful", "evict"]
 # What keeps a node closed. It can have two, as when a cordoned node is then drained with --evict.
 ClosedWith = Literal["drain", "cordon", "peaceful"]

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
 from poolbot.ads.node import CLOSE_BY, Node
-from poolbot.nodes.closed import ClosedNode, ClosedWith, Method, NodeState, Notice
+from poolbot.nodes.closed import LONGEST_REASON, ClosedNode, ClosedWith, Method, NodeState, Notice
+from poolbot.reply.words import clip
 
 _CLOSES_WITH: dict[Method, ClosedWith] = {
     "cordon": "cordon",
@@ -66,6 +67,13 @@ class NewDeadline:
 
 
 @dataclass(frozen=True)
+class NewReason:
+    """Beside the one that it was closed for."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
 class Told:
     notice: Notice
 
@@ -100,6 +108,7 @@ Event = (
     | Stopping
     | EvictingInStop
     | NewDeadline
+    | NewReason
     | Told
     | ClosedAgain
     | Undrained
@@ -132,6 +141,9 @@ def advance(closed: ClosedNode, event: Event) -> ClosedNode:  # noqa: C901 - one
         case NewDeadline(deadline, operation, backfill):
             operation = operation or closed.operation
             return replace(closed, deadline=deadline, operation=operation, backfill=backfill, told=())
+        case NewReason(reason):
+            both = closed.reason if reason in closed.reason else f"{reason}; before that, {closed.reason}"
+            return replace(closed, reason=clip(both, LONGEST_REASON))
         case Told(notice):
             return replace(closed, told=_adding(closed.told, notice))
         case ClosedAgain():

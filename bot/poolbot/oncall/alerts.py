@@ -8,6 +8,7 @@ from poolbot.ads.names import brief, short
 from poolbot.history.causes import blamed_on
 from poolbot.history.history import History
 from poolbot.history.intent import Meant
+from poolbot.history.jobs_view import jobs_steps
 from poolbot.history.runs_table import Selection, Total
 from poolbot.history.schedds import recorded_gaps
 from poolbot.history.view import cause_table, describe_gaps, why_steps
@@ -15,6 +16,7 @@ from poolbot.nodes.states import Nodes
 from poolbot.oncall.findings import Finding, Kind, node_findings, queue_findings
 from poolbot.oncall.model import DigestMark, Incident
 from poolbot.oncall.queues import Queues
+from poolbot.oncall.responses import done_about
 from poolbot.oncall.settings import AlertSettings
 from poolbot.oncall.tables import incidents_in, marks_in
 from poolbot.operations.audit import Audit
@@ -106,11 +108,15 @@ def _damage(alerts: Alerts, selection: Selection) -> Alert:
     answer += f" The main cause is {worst}."
     # Whose drain it was can take minutes to show, so every drain gets the remedy for defrag's.
     remedies = [Step("", ("runbook", "run", "mass-eviction"), "Plan mass-eviction runbook", "primary")]
+    period = f"{ceil((alerts.clock.now() - runs.extent(selection)[0] + 1) / HOUR)}h"
     if worst not in ("defrag", "drain", "unknown"):
-        period = f"{ceil((alerts.clock.now() - runs.extent(selection)[0] + 1) / HOUR)}h"
         fix = Step("", ("evictions", period, "--cause", worst, "--explain"), "Show the fix")
         remedies = [fix, *remedies] if worst in blamed_on("rival") else [replace(fix, style="primary")]
-    steps = [*why_steps(alerts.history, replace(selection, causes=[worst]), 1), *remedies]
+    steps = [
+        *why_steps(alerts.history, replace(selection, causes=[worst]), 1),
+        *jobs_steps(("evictions", period), ()),
+        *remedies,
+    ]
     return Alert(Reply(answer, [cause_table(by_cause)], steps), destroying=total.removed > 0)
 
 
@@ -219,7 +225,7 @@ _ENDINGS = {
 }
 
 
-def _resolution(alerts: Alerts, incident: Incident, footnote: str) -> dict[str, Reply]:
+def _resolution(alerts: Alerts, incident: Incident, footnote: str, done: Bullets) -> dict[str, Reply]:
     now, window = alerts.clock.now(), alerts.settings.window
     unread = (
         describe_gaps(recorded_gaps(alerts.history, now - window, now), alerts.clock)
@@ -230,7 +236,9 @@ def _resolution(alerts: Alerts, incident: Incident, footnote: str) -> dict[str, 
     tone: Tone = "warning" if unread else "good"
     blocks = [Bullets(unread[:4], "Could not be read")] if unread else []
     return {
-        incident.message_key: Reply(f"{verdict}. It was: {incident.answer}", blocks, tone=tone, footnote=footnote),
+        incident.message_key: Reply(
+            f"{verdict}. It was: {incident.answer}", [done, *blocks], tone=tone, footnote=footnote
+        ),
         f"{incident.message_key}:end": Reply(
             f"{verdict}: {_ENDINGS.get(incident.kind, f'the last {span(window)} showed no cause for alarm')}.",
             tone=tone,
@@ -260,17 +268,22 @@ def _tell(alerts: Alerts, kind: Kind, alert: Alert | None, known: Incident | Non
         known = None
     incident = known or Incident(kind, now)
     opened = f"Alert opened {alerts.clock.show(incident.started)}"
+    done = Bullets(
+        done_about(alerts.operations, alerts.audit, alerts.clock, incident) if known else [], "Done about it"
+    )
     if alert:
         nodes = tuple(sorted({*incident.nodes, *alert.nodes}))
         alerts.incidents.put(
             kind, replace(incident, answer=alert.reply.answer, destroying=alert.destroying, nodes=nodes)
         )
-        messages = {incident.message_key: replace(alert.reply, tone="bad", footnote=opened)}
+        messages = {
+            incident.message_key: replace(alert.reply, blocks=[done, *alert.reply.blocks], tone="bad", footnote=opened)
+        }
         if known and alert.destroying and not known.destroying:
             messages[f"{incident.message_key}:worse"] = Reply(alert.reply.answer, tone="bad")
     else:
         alerts.incidents.delete(kind)
-        messages = _resolution(alerts, incident, opened)
+        messages = _resolution(alerts, incident, opened, done)
     for key, reply in messages.items():
         parent = "" if key == incident.message_key else incident.message_key
         alerts.outbox.post(key, reply, channel=settings.channel, parent=parent)

@@ -8,6 +8,7 @@ from poolbot.ads.names import brief
 from poolbot.defrag.daemon import Defrag, all_daemons
 from poolbot.defrag.demand import multicore_demand
 from poolbot.defrag.preview import Previewer
+from poolbot.history.jobs_view import jobs_steps
 from poolbot.history.runs_table import Selection
 from poolbot.history.schedds import recorded_gaps
 from poolbot.history.view import chart, describe_gaps
@@ -92,13 +93,8 @@ class Daily:
             (f"{each.evictions:,} by {cause}" for cause, each in runs.totals(period, "cause").items()), most=4
         )
         removed = f"; {count(total.removed, 'job')} removed for good" if total.removed else ""
-        self.steps.append(
-            Step(
-                "For the cause and the fix:",
-                ("evictions", f"{max(1, round(length / HOUR))}h", "--explain"),
-                "Evictions",
-            )
-        )
+        asked = ("evictions", f"{max(1, round(length / HOUR))}h")
+        self.steps += [Step("For the cause and the fix:", (*asked, "--explain"), "Evictions"), *jobs_steps(asked, ())]
         lost = f"Core-hours lost: {core_hours(total.core_seconds)} ({usual})"
         yield f"{lost}, in {count(total.evictions, 'eviction')}: {causes}{removed}."
         if measured := self.sources.history.measured():

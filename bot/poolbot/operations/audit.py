@@ -45,5 +45,8 @@ class Audit:
     def targets(self, since: float = 0) -> set[str]:
         return {target for (target,) in self._database.query("SELECT DISTINCT target FROM audit WHERE at >= ?", since)}
 
+    def targets_after(self, entry: int) -> set[str]:
+        return {target for (target,) in self._database.query("SELECT DISTINCT target FROM audit WHERE id > ?", entry)}
+
     def last_id(self) -> int:
         return int(self._database.query("SELECT coalesce(max(id), 0) FROM audit")[0][0])

@@ -74,6 +74,10 @@ class Change(ABC):
         """With one, a second operator must confirm in Slack."""
         return None
 
+    def lasts(self, operation: Operation) -> bool:
+        """Whether something of it is still in force, or under way, for a person to act on."""
+        return False
+
     def unforeseen(self, shown: Change | None, caller: Caller) -> Unforeseen | None:
         """For a runbook's step: what a person must see first, having seen only `shown`."""
         return Unforeseen("evicts") if self.evicts else None

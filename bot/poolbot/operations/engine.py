@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from poolbot.access.people import PREVIEW, SERVICE, Caller
+from poolbot.access.people import PREVIEW, SERVICE, Caller, Role
 from poolbot.access.roles import authorise
 from poolbot.access.settings import AccessSettings
 from poolbot.clock import Clock
@@ -21,6 +21,8 @@ from poolbot.reply.words import clip
 from poolbot.store.database import Database
 
 WAIT_FOR_TARGETS = 10
+_CAUGHT_UP_AT_START = 200  # audit entries
+_MOST_PINGED = 10
 log = logging.getLogger(__name__)
 
 
@@ -37,6 +39,7 @@ class Operations:
         """`load_change` takes a kind of change and its stored plan."""
         self.table, self.audit, self.access, self.load_change = OperationsTable(database), audit, access, load_change
         self._database, self._clock, self._outbox = database, clock, outbox
+        self._announced = 0  # the last audit entry that the messages are known to show
 
     def propose(self, caller: Caller, change: Change, command: Sequence[str]) -> Reply:
         authorise(caller, change.role, self.access)
@@ -99,6 +102,8 @@ class Operations:
             with self._database.transaction():
                 operation = self._approve(caller, self.find(operation_id), change)
                 reply = self.announce(operation, change)
+                if operation.state == "planned":
+                    self._ask_for_a_second(operation)
             return self._apply(operation, change) if operation.state == "applying" else reply
 
     def cancel(self, caller: Caller, operation_id: str) -> Reply:
@@ -117,6 +122,17 @@ class Operations:
             self._resume(operation, SERVICE)
         for operation in self.table.in_state("planned"):
             self.find(operation.id)
+        latest = self.audit.last_id()
+        self.announce_on(self.audit.targets_after(self._announced or latest - _CAUGHT_UP_AT_START))
+        self._announced = latest
+
+    def announce_on(self, targets: Collection[str]) -> None:
+        """Brings up to date the messages of the latest operations on these, and of the runbooks that those are steps of."""
+        operations = list(filter(None, map(self.table.get, self.table.latest_on(targets))))
+        runs = filter(None, map(self.table.get, {each.requester.within for each in operations}))
+        for operation in (*operations, *runs):
+            if operation.state != "applying" and self._outbox.has(operation.message_key):
+                self.announce(operation)
 
     def interrupted(self, targets: Sequence[str]) -> Operation | None:
         """For a caller that holds the targets: any operation that is "applying" to them has lost its process."""
@@ -139,6 +155,8 @@ class Operations:
             if not has_message:
                 return reply
             channel = self._outbox.post(operation.message_key, reply, near=requester, parent=under)
+            if operation.state != "planned" and not (change or self.change_of(operation)).lasts(operation):
+                self._outbox.drop_steps(operation.message_key)
             return replace(reply, posted_in=channel)
 
     def tell(self, owner: Caller, operation_id: str, reply: Reply) -> None:
@@ -146,6 +164,18 @@ class Operations:
         reply = replace(reply, notify=owner.id if owner.in_slack else None)
         thread = f"operation:{owner.within or operation_id}"
         self._outbox.post(f"notice:{self.audit.last_id()}", reply, near=owner, parent=thread)
+
+    def _ask_for_a_second(self, operation: Operation) -> None:
+        """An edit to the plan's message would wake nobody."""
+        allowed = [*self.access.admins, *(self.access.operators if operation.role < Role.ADMIN else ())]
+        others = [each for each in dict.fromkeys(allowed) if each != operation.actor.id][:_MOST_PINGED]
+        until = self._clock.show(operation.expires)
+        text = f"{operation.actor.name} has confirmed this, and asked for a second operator to, by {until}: {operation.summary}"
+        reply = Reply(
+            text, steps=[Step("", ("ops", operation.id), "Show the plan")], tone="warning", notify=" ".join(others)
+        )
+        thread = f"operation:{operation.requester.within or operation.id}"
+        self._outbox.post(f"notice:{self.audit.last_id()}", reply, near=operation.requester, parent=thread)
 
     def _resume(self, operation: Operation, actor: Caller, give_up: str = "") -> Reply | None:
         """Finishes an operation whose process died. Such an operation says "applying", yet nobody holds its targets."""
@@ -199,7 +229,9 @@ class Operations:
                 report(Result(target, "outcome-unknown", "poolbot hit an internal error. Its log has the details."))
         state = _final_state(self.table.results(operation).values())
         with self._database.transaction():
-            return self.announce(self.table.put(operation.id, replace(operation, state=state)), change)
+            reply = self.announce(self.table.put(operation.id, replace(operation, state=state)), change)
+        self.announce_on(change.targets)
+        return reply
 
     def _move(self, operation: Operation, state: State, actor: Caller) -> Operation:
         self.audit.add(actor, state, operation.summary, operation=operation.id)

@@ -1,6 +1,8 @@
 """Messages for Slack channels. Each has a key: posting it again edits the message that was posted."""
 
+import json
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from poolbot.access.people import Caller
@@ -45,7 +47,7 @@ class Outbox:
             self.changed.set()
         return channel
 
-    def unsent(self) -> list[Message]:
+    def unsent(self, besides: Sequence[str] = ()) -> list[Message]:
         """Oldest first. A reply waits until the message that starts its thread has been posted or given up."""
         # By rowid, so that an edit keeps a message's place. The + keeps SQLite on the index of unsent rows.
         rows = self._database.query(
@@ -53,9 +55,24 @@ class Outbox:
                       o.ts, o.version, o.in_doubt_since, o.body
                FROM outbox o LEFT JOIN outbox p ON p.key = o.parent AND p.channel = o.channel
                WHERE o.sent_version < o.version AND p.sent_version IS NOT 0
-               ORDER BY +o.rowid LIMIT 100"""
+                 AND o.key NOT IN (SELECT value FROM json_each(?))
+               ORDER BY +o.rowid LIMIT 100""",
+            json.dumps(besides),
         )
         return [Message(*row[:-1], reply=MESSAGE.load(row[-1])) for row in rows]  # type: ignore[misc]
+
+    def revision(self) -> object:
+        """Differs after any message is added or changed."""
+        return self._database.query("SELECT count(*), total(version) FROM outbox")[0]
+
+    def count_unsent(self) -> int:
+        return int(self._database.query("SELECT count(*) FROM outbox WHERE sent_version < version")[0][0])
+
+    def drop_steps(self, parent: str) -> None:
+        """Of the notices in a message's thread, once nothing is left to do there."""
+        sql = "SELECT key, channel, body FROM outbox WHERE parent = ? AND key LIKE 'notice:%'"
+        for key, channel, body in self._database.query(sql, parent):
+            self.post(key, replace(MESSAGE.load(body), steps=()), channel=channel)
 
     def has(self, key: str) -> bool:
         return bool(self._database.query("SELECT 1 FROM outbox WHERE key = ?", key))

@@ -40,6 +40,16 @@ def show_operation(operation: Operation, change: Change, results: Mapping[str, R
     return reply
 
 
+def no_longer_in_force(outcome: Reply, summary: str) -> Reply:
+    return replace(
+        outcome,
+        answer=f"This was done, and has since ended or been replaced: {summary}.",
+        blocks=(),
+        steps=(),
+        tone="plain",
+    )
+
+
 def _to_confirm(operation: Operation, change: Change, zone: tzinfo) -> Iterator[Step]:
     if loss := change.heavy_loss:
         waiting = "A second operator must now confirm" if operation.confirmers else "Two operators must confirm"

@@ -2,6 +2,7 @@
 
 from poolbot.nodes.states import Nodes
 from poolbot.operations.engine import Operations
+from poolbot.operations.model import Operation
 from poolbot.overrides.wanted import Persisted, Wanted
 from poolbot.store.database import Database
 from poolbot.store.documents import Documents
@@ -20,3 +21,9 @@ class Store:
         self.one_operators_limit = one_operators_limit
         self.wanted = Documents(database, f"{kind}_wanted", WANTED)
         self.persisted = Documents(database, f"{kind}_persisted", PERSISTED)
+
+    def is_over(self, operation: Operation, *, set_any: bool) -> bool:
+        """One that set overrides lasts as long as any of them. One that took some away lasts until the next change."""
+        if set_any:
+            return all(each.operation != operation.id for wanted in self.wanted.all() for each in wanted.overrides)
+        return bool(self.operations.table.changed_since(operation))

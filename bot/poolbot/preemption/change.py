@@ -12,6 +12,7 @@ from poolbot.eviction.prediction import HeavyLoss, heavy_loss
 from poolbot.jobs.situation import CONSIDER, POLICY
 from poolbot.operations.change import Change, Command, Report, reporting_failure
 from poolbot.operations.model import Operation, Result
+from poolbot.operations.view import no_longer_in_force
 from poolbot.overrides.store import Store
 from poolbot.overrides.view import describe_override
 from poolbot.overrides.wanted import Override
@@ -134,9 +135,14 @@ class PreemptionChange(Change):
         in_all = HeavyLoss(0, exposure.core_seconds, limit) if exposure.core_seconds > limit * HOUR else None
         return heavy_loss(exposure.worst, limit) or in_all
 
+    def lasts(self, operation: Operation) -> bool:
+        return not self.store.is_over(operation, set_any=self.plan.pauses)
+
     def show(self, operation: Operation, results: Mapping[str, Result]) -> Reply:
         if results:
-            return view.show_outcome(self.plan, list(results.values()))
+            outcome = view.show_outcome(self.plan, list(results.values()))
+            over = operation.state == "done" and not self.lasts(operation)
+            return no_longer_in_force(outcome, self.summary) if over else outcome
         return view.show_plan(self.plan, served=self.store.database.served)
 
     def apply(self, operation: Operation, pending: Sequence[str], report: Report) -> None:

@@ -62,6 +62,8 @@ class Code:
 class Chart:
     bars: Sequence[tuple[str, float]]
     title: str
+    x_label: str = ""  # what the bars' labels are
+    y_label: str = ""  # the unit of their values
     type: Literal["chart"] = "chart"
 
 
@@ -109,7 +111,7 @@ class Reply:
     footnote: str = ""
     posted_in: str = ""  # the channel that already has this as a message of its own
     unconfirmed: str = ""  # the id of the plan that this shows
-    notify: str | None = None  # the Slack user to ping
+    notify: str | None = None  # the Slack users to ping, with spaces between them
     output: str | None = None  # for another program. A terminal then gets the rest on standard error
     source: Sequence[str] = ()  # the read-only command that gives this answer again
 

@@ -11,6 +11,7 @@ from poolbot.operations.model import Operation, Result
 from poolbot.reply import Block, Bullets, Reply, Text
 from poolbot.reply.words import clip, count
 from poolbot.runbooks.model import Each, Runbook, fill
+from poolbot.runbooks.present import as_it_stands
 from poolbot.runbooks.progress import show_progress
 from poolbot.runbooks.run import Lane, RunbookRun
 from poolbot.runbooks.runbooks import Runbooks
@@ -84,7 +85,9 @@ class StartRun(Change):
 
     def show(self, operation: Operation, results: Mapping[str, Result]) -> Reply:
         if run := self.runbooks.runs.get(operation.id):
-            return show_progress(self.plan.name, self.plan.runbook, self.plan.values, run)
+            return show_progress(
+                self.plan.name, self.plan.runbook, self.plan.values, as_it_stands(self.runbooks, self.plan.runbook, run)
+            )
         values, each = self.plan.values | {"node": "the node"}, self.plan.runbook.each
         title = (
             f"For each of {brief(map(short, self.plan.machines))}, {fill(each.at_once, values)} at a time"
@@ -102,6 +105,11 @@ class StartRun(Change):
             blocks,
             tone="warning" if self.evicts else "plain",
         )
+
+    def lasts(self, operation: Operation) -> bool:
+        run = self.runbooks.runs.get(operation.id)
+        closed = any(each.owner.within == operation.id for each in self.runbooks.nodes.closed.all())
+        return closed or (run is not None and run.state in ("running", "paused"))
 
     def condor_commands(self) -> list[Command]:
         return [command for change in self._changes for command in change.condor_commands()]

@@ -17,6 +17,7 @@ def show_progress(name: str, runbook: Runbook, values: Mapping[str, str], run: R
     asking = run.state == "running" and run.having("asking")
     state = "is waiting for a person" if asking else "has failed" if run.state == "failed" else f"is {run.state}"
     detail, overview = (_by_node if runbook.each else _by_step)(runbook, values, run)
+    detail = "" if run.state == "cancelled" and not runbook.each else detail  # what it was doing is over
     blocks = [overview]
     for report in run.reports:
         blocks += [Text("" if report.answer == detail else report.answer), *report.blocks]
@@ -74,10 +75,12 @@ def _by_step(runbook: Runbook, values: Mapping[str, str], run: RunbookRun) -> tu
 
     def mark(index: int) -> str:
         if index == lane.step:
-            return "Failed" if lane.state == "failed" else "Now"
-        return "Done" if index < lane.step else "To do"
+            return "Failed" if lane.state == "failed" else "Stopped at" if run.state == "cancelled" else "Now"
+        return "Done" if index < lane.step else "Not done" if run.state in ("cancelled", "failed") else "To do"
 
-    return detail, Bullets([f"{mark(index)}: {step.describe(values)}" for index, step in enumerate(runbook.steps)])
+    # A question's own words are true only while it is being asked, and the answer has them then.
+    steps = ["Ask a person to go on" if step.ask else step.describe(values) for step in runbook.steps]
+    return detail, Bullets([f"{mark(index)}: {step}" for index, step in enumerate(steps)])
 
 
 def _doing(runbook: Runbook, values: Mapping[str, str], lane: Lane) -> str:

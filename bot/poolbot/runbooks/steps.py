@@ -128,7 +128,7 @@ class Stepper:
         if reply.failure not in (None, "findings") and not (optional and reply.failure == "not-found"):
             raise Refused(_with_reasons(reply))
         if not lane.node and self.runbooks.commands.role_needed(words_of(command, self._values(lane))) is Role.VIEWER:
-            self.reports.append(replace(reply, data={}, steps=()))
+            self.reports.append(replace(reply, data={}, steps=(), source=()))
         return lane.next(self.runbooks.nodes.clock.now())
 
     def _see_through(self, lane: Lane, child: Operation) -> Lane:
@@ -160,7 +160,7 @@ class Stepper:
         if lane.boot and still_held and not lane.repeated:
             return replace(lane, operation="", repeated=True)
         if not lane.node:
-            self.reports.append(Reply(runbooks.operations.show(child, change).answer))
+            self.reports.append(Reply(child.summary, source=("ops", child.id)))  # it is shown as it then stands
         return lane.next(runbooks.nodes.clock.now())
 
     def _confirm(self, child: Operation) -> Operation:

@@ -25,7 +25,7 @@ class _Metrics(logging.Handler):
         )
         for name, meaning, value in (
             ("poolbot_connected", "1 while Slack's socket is up, or not used", ready.is_set),
-            ("poolbot_unsent_messages", "Messages waiting for Slack", lambda: len(site.outbox.unsent())),
+            ("poolbot_unsent_messages", "Messages waiting for Slack", site.outbox.count_unsent),
             ("poolbot_closed_nodes", "Nodes that poolbot keeps closed", lambda: len(site.nodes.closed.all())),
         ):
             Gauge(name, meaning, registry=registry).set_function(value)

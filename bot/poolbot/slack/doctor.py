@@ -12,7 +12,7 @@ from poolbot.reply import Block, Bullets, Chart, Code, Facts, Reply, Step, Table
 from poolbot.reply.errors import PoolbotError
 from poolbot.reply.words import listing
 from poolbot.settings import Settings
-from poolbot.slack.refusals import BLOCK_ERRORS, error_code
+from poolbot.slack.refusals import BLOCK_ERRORS, error_code, is_final
 from poolbot.slack.render import Layout, render
 from poolbot.slack.tokens import NotConfigured, slack_errors, token, try_bot_token, web_client
 
@@ -24,6 +24,13 @@ _SAMPLES: tuple[Block, ...] = (
     Code("START = Cpus < 8 && True", "Code"),
     Chart([("first", 3), ("second", 1)], "Chart"),
 )
+_NOBODY = Check("note", "Home", "Private answers and Home were not tried, since access names nobody to show them to.")
+_REMEDIES = {
+    "is_archived": "Unarchive the channel, or name another.",
+    "user_not_in_channel": "The first person in access.admins or access.operators must be in the channel.",
+    "not_enabled": "Turn the Home tab on in the app's settings.",
+}
+_OTHERWISE = "Check who may post there, in the channel's and the workspace's settings."
 
 
 def examine_slack(settings: Settings, *, post: bool, connected: bool) -> Iterator[Check]:
@@ -69,7 +76,37 @@ def _channels(settings: Settings, client: WebClient, *, post: bool) -> Iterator[
             continue
         yield Check("ok", f"channel {channel}", "The bot is a member.")
         if post and channel == settings.slack.channel:
-            yield from _post_samples(client, channel, Layout(settings.slack.command))
+            layout, people = Layout(settings.slack.command), [*settings.access.admins, *settings.access.operators]
+            yield from _or_its_refusal(f"channel {channel}", _post_samples(client, channel, layout))
+            yield from _try_private_places(client, channel, layout, people[0]) if people else [_NOBODY]
+
+
+def _or_its_refusal(subject: str, checks: Iterator[Check]) -> Iterator[Check]:
+    """A refusal that is about the place, with a token that is good."""
+    try:
+        yield from checks
+    except SlackApiError as error:
+        if not is_final(error):
+            raise
+        code = error_code(error)
+        yield Check(
+            "error", subject, f"Slack took the token, but refused this ({code}). {_REMEDIES.get(code, _OTHERWISE)}"
+        )
+
+
+def _try_private_places(client: WebClient, channel: str, layout: Layout, user: str) -> Iterator[Check]:
+    message = render(Reply("This is poolbot's test. Only you can see it.", _SAMPLES[:3]), layout)
+
+    def answer() -> Iterator[Check]:
+        client.chat_postEphemeral(channel=channel, user=user, **message)
+        yield Check("ok", "private answer", f"Slack took one for {user}.")
+
+    def home() -> Iterator[Check]:
+        client.views_publish(user_id=user, view={"type": "home", "blocks": message["blocks"]})
+        yield Check("ok", "Home", f"Slack took one for {user}. Opening it again brings back the usual one.")
+
+    yield from _or_its_refusal("private answer", answer())
+    yield from _or_its_refusal("Home", home())
 
 
 def _post_samples(client: WebClient, channel: str, layout: Layout) -> Iterator[Check]:

@@ -79,7 +79,7 @@ class Modals:
         return self._forms.get(view)
 
     def show(self, caller: Caller, view: str, reply: Reply, typed: Mapping[str, str] | None) -> None:
-        if typed is not None and reply.failure == "usage":  # the form comes back as it was filled in
+        if typed is not None and reply.failure not in (None, "findings"):  # the form comes back as it was filled in
             reply = replace(reply, form=self.form(view))
         if reply.form:
             self._forms[view] = reply.form

@@ -1,13 +1,14 @@
 """A reply as Block Kit. All text goes into rich_text or raw_text, which carry no markup, so nothing can ping or link."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, assert_never
 
 from poolbot.parsing.command_line import join
 from poolbot.reply import Block, Bullets, Chart, Code, Facts, Reply, Step, Table, Text, has_content
-from poolbot.reply.text_layout import chart_lines, table_lines
+from poolbot.reply.text_layout import block_lines, chart_lines, table_lines
 from poolbot.reply.words import clip, one_line, printable
 
 Json = dict[str, Any]
@@ -17,13 +18,14 @@ _BUTTON_VALUE_LIMIT = 2000
 _EMOJI = {"good": "white_check_mark", "warning": "warning", "bad": "x"}
 # Rows per list and characters per text, tried in turn until the message fits.
 _FITS = ((20, 2500), (12, 1500), (8, 600), (5, 300), (3, 150), (1, 80))
+_PHONE_WIDTH, _PHONE_LINES = 40, 10  # longer evidence goes below the next step, which would else be off the screen
 _CUT_SHORT = "Part of this answer does not fit in a Slack message. The same command in a terminal shows it all."
 
 
 @dataclass(frozen=True)
 class Layout:
     slash_command: str
-    shareable: bool = False
+    share_as: str = ""  # the key under which the answer is kept for its Share button
     skip: int = 0  # rows already seen on earlier pages
     plain: bool = False  # for a workspace that refuses the table and chart blocks
     rows: int = 20
@@ -38,10 +40,34 @@ def render(reply: Reply, layout: Layout) -> Json:
     while not _fits(blocks) and (reply.blocks or reply.steps):
         reply = _shortened(reply)
         blocks = _blocks(reply, layout)
-    # Shown in notifications only, but parsed for markup all the same.
-    summary = clip(one_line(reply.answer), 300).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    summary = summary.replace("@", "@\u200b")
-    return {"text": f"<@{reply.notify}> {summary}" if reply.notify else summary, "blocks": blocks}
+    return {"text": _unmarked(reply, clip(one_line(reply.answer), 300)), "blocks": blocks}
+
+
+def simpler_and_simpler(reply: Reply, layout: Layout) -> list[Callable[[], Json]]:
+    """The forms to try in turn: whole, without tables and charts, and as text."""
+    return [
+        partial(render, reply, layout),
+        partial(render, reply, replace(layout, plain=True)),
+        partial(_as_text, reply, layout),
+    ]
+
+
+def _as_text(reply: Reply, layout: Layout) -> Json:
+    """With no block at all, for when Slack takes none of ours. Each button becomes its command."""
+    steps = [
+        f"{step.text or step.button} {layout.slash_command} {join(step.command)}" if step.command else step.text
+        for step in reply.steps
+    ]
+    ending = clip("\n".join(steps), 1000)
+    evidence = clip("\n".join(line for block in filter(has_content, reply.blocks) for line in block_lines(block)), 1500)
+    text = "\n".join(filter(None, [clip(reply.answer, 500), evidence, ending, reply.footnote]))
+    return {"text": clip(_unmarked(reply, printable(text)), 3900), "blocks": []}
+
+
+def _unmarked(reply: Reply, text: str) -> str:
+    """A message's own text is parsed for markup, also where it is shown only in notifications."""
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("@", "@\u200b")
+    return " ".join([*(f"<@{user}>" for user in (reply.notify or "").split()), text])
 
 
 def _shortened(reply: Reply) -> Reply:
@@ -60,33 +86,53 @@ def _blocks(reply: Reply, layout: Layout) -> list[Json]:
     opening: list[Json] = []
     if reply.tone in _EMOJI:
         opening += [{"type": "emoji", "name": _EMOJI[reply.tone]}, _text(" ")]
-    if reply.notify:
-        opening += [{"type": "user", "user_id": reply.notify}, _text(" ")]
+    for user in (reply.notify or "").split():
+        opening += [{"type": "user", "user_id": user}, _text(" ")]
     blocks = [_rich(_section(*opening, _text(clip(reply.answer, max(400, layout.characters)), "bold")))]
     shown = [block for block in reply.blocks if has_content(block)]
     if layout.skip:
         shown = [block for block in shown if _length(block) > layout.skip]
+    evidence: list[Json] = []
     for block in shown[:50]:  # any more cannot fit
-        drawn = {each["type"] for each in blocks}
         # Slack allows one table in a message. One chart is plenty.
-        repeat = {"table": "table", "chart": "data_visualization"}.get(block.type) in drawn
-        blocks += _block(block, replace(layout, plain=layout.plain or repeat))
-    buttons = [button for step in reply.steps if (button := _step_button(step))]
-    if lines := [line for step in reply.steps if (line := _step_line(step, layout))]:
-        blocks.append(_rich(*lines))
-    if reply.source:
-        if any(_length(block) > layout.skip + layout.rows for block in shown):
-            buttons.append(_button("Show more", {"run": reply.source, "skip": layout.skip + layout.rows}))
-        if layout.shareable:
-            buttons.append(_button("Share", {"run": reply.source, "share": True}))
-    if fitting := [button for button in buttons if len(button["value"]) <= _BUTTON_VALUE_LIMIT][:25]:
-        blocks.append(
-            {"type": "actions", "elements": [each | {"action_id": f"run:{n}"} for n, each in enumerate(fitting)]}
-        )
+        repeat = {"table": "table", "chart": "data_visualization"}.get(block.type) in {
+            each["type"] for each in evidence
+        }
+        evidence += _block(block, replace(layout, plain=layout.plain or repeat))
+    steps = _steps(reply, layout, more=any(_length(block) > layout.skip + layout.rows for block in shown))
+    # Nobody should confirm an eviction without having passed its list of jobs.
+    evicts = any(step.style == "danger" for step in reply.steps)
+    blocks += [*steps, *evidence] if _lines_on_a_phone(evidence) > _PHONE_LINES and not evicts else [*evidence, *steps]
     if printable(reply.footnote):
         footnote = {"type": "plain_text", "text": clip(printable(reply.footnote), 300), "emoji": False}
         blocks.append({"type": "context", "elements": [footnote]})
     return blocks
+
+
+def _steps(reply: Reply, layout: Layout, *, more: bool) -> list[Json]:
+    lines = [line for step in reply.steps if (line := _step_line(step, layout))]
+    buttons = [button for step in reply.steps if (button := _step_button(step))]
+    if reply.source and more:
+        buttons.append(_button("Show more", {"run": reply.source, "skip": layout.skip + layout.rows}))
+    if reply.source and layout.share_as:
+        buttons.append(_button("Share", {"run": reply.source, "share": layout.share_as}))
+    fitting = [button for button in buttons if len(button["value"]) <= _BUTTON_VALUE_LIMIT][:25]
+    actions = {"type": "actions", "elements": [each | {"action_id": f"run:{n}"} for n, each in enumerate(fitting)]}
+    return [*([_rich(*lines)] if lines else []), *([actions] if fitting else [])]
+
+
+def _lines_on_a_phone(part: Json | list[Any]) -> int:
+    if isinstance(part, list):
+        return sum(map(_lines_on_a_phone, part))
+    match part["type"]:
+        case "table":
+            return 2 * len(part["rows"])
+        case "data_visualization":
+            return 8
+        case "rich_text" | "rich_text_list":
+            return _lines_on_a_phone(part["elements"])
+    text = "".join(each.get("text", "") for each in part["elements"])
+    return sum(1 + len(line) // _PHONE_WIDTH for line in text.split("\n"))
 
 
 def _length(block: Block) -> int:
@@ -144,10 +190,12 @@ def _chart(chart: Chart) -> Json | None:
         return None
     title = one_line(chart.title) or "-"
     series = {"name": clip(title.split()[0], 20), "data": [{"label": label, "value": value} for label, value in bars]}
+    labels = {"x_label": chart.x_label, "y_label": chart.y_label}
+    axes = {"categories": [label for label, _ in bars]} | {key: clip(text, 50) for key, text in labels.items() if text}
     return {
         "type": "data_visualization",
         "title": clip(title, 50),
-        "chart": {"type": "bar", "series": [series], "axis_config": {"categories": [label for label, _ in bars]}},
+        "chart": {"type": "bar", "series": [series], "axis_config": axes},
     }
 
 

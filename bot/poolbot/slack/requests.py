@@ -1,8 +1,6 @@
 """A request from Slack: it is acknowledged at once, run on a worker thread, and answered."""
 
-import json
 import logging
-import re
 import secrets
 import threading
 import time
@@ -11,29 +9,23 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 from math import ceil
-from typing import Any
 
-from slack_bolt import Ack, App
 from slack_sdk import WebClient
-from slack_sdk.errors import SlackApiError
 
 from poolbot.access.people import Caller
 from poolbot.operations.commands import Commands
 from poolbot.operations.outbox import Outbox
 from poolbot.parsing.command_line import split
 from poolbot.reply import Reply, Step
-from poolbot.reply.errors import PoolbotError
+from poolbot.reply.errors import NotFound, PoolbotError
 from poolbot.settings import Settings
 from poolbot.slack.ephemeral import send_ephemeral
-from poolbot.slack.home import home_view
-from poolbot.slack.modals import Modals, command_of
+from poolbot.slack.home import Homes
+from poolbot.slack.modals import Modals
 from poolbot.slack.rate_limit import RateLimit
-from poolbot.slack.refusals import BLOCK_ERRORS, error_code
 from poolbot.slack.render import Layout
 from poolbot.slack.sender import Sender
-from poolbot.slack.typed_text import after_mention, as_typed
 from poolbot.underway import underway
 
 log = logging.getLogger(__name__)
@@ -41,6 +33,7 @@ THREADS = 64  # most of them wait on daemons
 MOST_WAITING = 200
 LONGEST_WAIT = 300  # seconds, for a thread
 LONGEST_COMMAND = 1800  # it may queue behind another's scan of a history, and then make its own
+_REMEMBERED_ANSWERS = 200
 BURST_SECONDS = 0.1  # how long the commands of a burst stand back, so that the rest of it is acknowledged first
 
 
@@ -49,103 +42,13 @@ class Request:
     caller: Caller
     command: str | Sequence[str]  # as typed, or the words that a button carries
     response_url: str = ""
-    share: bool = False
+    share: str = ""  # the key of an answer that was seen
     skip: int = 0
     home: bool = False
+    public: bool = False  # it is answered where all can read it
     trigger: str = ""  # opens a modal for the answer
     view: str = ""  # the modal that is open for it
     typed: Mapping[str, str] | None = None  # in that modal's form
-
-
-Payload = Mapping[str, Any]
-_REMEMBERED_EVENTS = 2000
-
-
-class Listeners:
-    """They run on the socket's event loop, so they only acknowledge and hand off."""
-
-    def __init__(self, settings: Settings, requests: Requests, identity: Payload) -> None:
-        """`identity` is the answer of auth.test."""
-        self._settings, self._requests = settings, requests
-        self._teams = {identity["team_id"], *settings.access.workspaces}
-        self._bot_user = identity["user_id"]
-        self._names: dict[str, str] = {}  # mentions carry no name, so the last one seen is used
-        self._events: OrderedDict[str, None] = OrderedDict()
-
-    def register(self, app: App) -> None:
-        app.command(self._settings.slack.command)(self.command)
-        app.event("app_mention")(self.mention)
-        app.event("app_home_opened")(self.home)
-        app.action(re.compile(".*"))(self.click)
-        app.view("form")(self.submit)
-
-    def command(self, ack: Ack, body: Payload) -> None:
-        caller = self._caller(body["user_id"], body.get("user_name"), body.get("team_id"), body["channel_id"])
-        ack(self._requests.take(Request(caller, as_typed(body.get("text", "")), body["response_url"])))
-
-    def mention(self, body: Payload, event: Payload) -> None:
-        # Slack sends an event again if it missed the acknowledgement, and when the message is edited.
-        if self._seen(body["event_id"]) or event.get("bot_id") or event.get("edited") or "user" not in event:
-            return
-        team = event.get("user_team") or event.get("team")
-        caller = self._caller(event["user"], None, team, event["channel"], event.get("thread_ts", ""))
-        self._requests.take_or_apologise(
-            Request(caller, as_typed(after_mention(event.get("text", ""), self._bot_user)))
-        )
-
-    def home(self, body: Payload, event: Payload) -> None:
-        if event.get("tab") == "home":
-            self._requests.take(Request(self._caller(event["user"], None, body.get("team_id"), ""), (), home=True))
-
-    def click(self, ack: Ack, body: Payload, action: Payload) -> None:
-        ack()
-        # The value is only a command line. It is authorised as the person who clicked, like any other.
-        value, view = json.loads(action["value"]), body.get("view") or {}
-        request = Request(
-            self._actor(body),
-            value["run"],
-            body.get("response_url", ""),
-            value.get("share", False),
-            value.get("skip", 0),
-        )
-        if view.get("type") == "modal":
-            request = replace(request, view=view["id"])
-        elif view or value.get("form"):
-            request = replace(request, trigger=body["trigger_id"])
-        self._requests.take_or_apologise(request)
-
-    def submit(self, ack: Ack, body: Payload, view: Payload) -> None:
-        caller, form = self._actor(body), self._requests.modals.form(view["id"])
-        typed = {block: inputs["value"].get("value") or "" for block, inputs in view["state"]["values"].items()}
-        problem = "poolbot has restarted since this form was opened. Open it again."
-        if form:
-            problem = self._requests.take(Request(caller, command_of(form, typed), view=view["id"], typed=typed))
-        if not problem:
-            ack(response_action="update", view=self._requests.modals.waiting(caller))
-        else:
-            ack(response_action="errors", errors={next(iter(typed)): problem})
-
-    def _actor(self, body: Payload) -> Caller:
-        """Who clicked or submitted, and in which conversation. The Home tab stands for the site's channel."""
-        user, container, view = body["user"], body.get("container", {}), body.get("view")
-        channel = container.get("channel_id", "")
-        thread = container.get("thread_ts") or (body.get("message") or {}).get("thread_ts", "")
-        if view:
-            opened_in = json.loads(view.get("private_metadata") or "null")
-            channel, thread = opened_in or (self._settings.slack.channel or "", "")
-        return self._caller(user["id"], user.get("username"), user.get("team_id"), channel, thread)
-
-    def _caller(self, user: str, name: str | None, team: str | None, channel: str, thread: str = "") -> Caller:
-        if name:
-            self._names[user] = name
-        return Caller(user, self._names.get(user, user), channel, thread, outsider=team not in self._teams)
-
-    def _seen(self, event_id: str) -> bool:
-        seen = event_id in self._events
-        self._events[event_id] = None
-        if len(self._events) > _REMEMBERED_EVENTS:
-            self._events.popitem(last=False)
-        return seen
 
 
 class Requests:
@@ -155,6 +58,8 @@ class Requests:
         self._grammar, self._outbox, self._client, self._sender = commands, outbox, client, sender
         self._slash_command = settings.slack.command
         self.modals = Modals(client, settings.slack.command)
+        self.homes = Homes(client, commands, settings.slack.command)
+        self._seen: OrderedDict[str, tuple[str, Reply]] = OrderedDict()  # private answers, with who saw each
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="command")
         self._places = threading.Semaphore(MOST_WAITING)
         self._latest: deque[tuple[float, Future[None]]] = deque(maxlen=2)
@@ -195,7 +100,7 @@ class Requests:
             if in_burst:
                 time.sleep(BURST_SECONDS)
             if request.home:
-                self._publish_home(request.caller)
+                self.homes.opened(request.caller)
                 return
             view = self.modals.open(request.caller, request.trigger) if request.trigger else request.view
             reply = self._answer(request)
@@ -214,24 +119,14 @@ class Requests:
         finally:
             self._places.release()
 
-    def _publish_home(self, caller: Caller) -> None:
-        view = partial(home_view, partial(self._grammar.run, caller), self._slash_command)
-        try:
-            self._client.views_publish(user_id=caller.id, view=view())
-        except SlackApiError as error:
-            if error_code(error) not in (*BLOCK_ERRORS, "invalid_arguments"):
-                raise
-            self._client.views_publish(user_id=caller.id, view=view(plain=True))
-
     def _answer(self, request: Request) -> Reply | None:
         """None if the channel has the answer already."""
         caller = request.caller
         try:
-            reply = self._grammar.run(caller, _words(request))
-            if request.share and reply.source and caller.channel:
-                shared = replace(reply, footnote=f"Shared by {caller.name}")
+            reply = self._share(request) if request.share else self._grammar.run(caller, _words(request))
+            if request.public and not reply.posted_in and not reply.form:
                 reply = replace(
-                    reply, posted_in=self._outbox.post(f"shared:{secrets.token_hex(8)}", shared, near=caller)
+                    reply, posted_in=self._outbox.post(f"answer:{secrets.token_hex(8)}", reply, near=caller)
                 )
             if not reply.posted_in or reply.posted_in != caller.channel:
                 return reply
@@ -247,9 +142,25 @@ class Requests:
             )
         return reply
 
+    def _share(self, request: Request) -> Reply:
+        """The answer as it was seen. Its key makes a second click post nothing more."""
+        reader, seen = self._seen.get(request.share, ("", None))
+        if not seen or reader != request.caller.id:
+            again = Step("Ask again, and share that:", _words(request), "Ask again")
+            raise NotFound("That answer is no longer kept, so nothing was shared.", again)
+        shared = replace(seen, footnote=f"Shared by {request.caller.name}")
+        return replace(seen, posted_in=self._outbox.post(f"shared:{request.share}", shared, near=request.caller))
+
     def _send_ephemeral(self, request: Request, reply: Reply) -> None:
-        layout = Layout(self._slash_command, shareable=bool(request.caller.channel), skip=request.skip)
-        send_ephemeral(self._client, request.caller, request.response_url, reply, layout)
+        caller, key = request.caller, secrets.token_hex(8) if request.caller.channel and reply.source else ""
+        if key:
+            self._seen[key] = caller.id, replace(reply, data={})
+            if len(self._seen) > _REMEMBERED_ANSWERS:
+                self._seen.popitem(last=False)
+        caller = replace(caller, thread="") if request.public else caller  # that thread has not begun
+        send_ephemeral(
+            self._client, caller, request.response_url, reply, Layout(self._slash_command, key, request.skip)
+        )
 
 
 def _words(request: Request) -> Sequence[str]:

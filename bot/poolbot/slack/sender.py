@@ -4,6 +4,7 @@ import hashlib
 import logging
 import threading
 import time
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -14,13 +15,16 @@ from poolbot.operations.outbox import Message, Outbox
 from poolbot.reply.errors import StorageError
 from poolbot.slack.rate_limit import RateLimit
 from poolbot.slack.refusals import BLOCK_ERRORS, NETWORK_ERRORS, error_code, is_final
-from poolbot.slack.render import Layout, render
+from poolbot.slack.render import Json, Layout, simpler_and_simpler
 from poolbot.underway import underway
 
 log = logging.getLogger(__name__)
 _NO_REPLIES = ("cannot_reply_to_message", "restricted_action_thread_locked", "restricted_action_non_threadable_channel")
 _GONE = ("message_not_found", "cant_update_message", "edit_window_closed")
 _RETRY_SECONDS = 2
+_ITS_OWN_FAULT = ("internal_error", "fatal_error")  # with a 500, these may be about this one message
+_PLAIN_AFTER, _ASIDE_AFTER = 2, 3  # such failures
+_LONGEST_ASIDE = 600
 _LONGEST_SEND = 600
 
 
@@ -37,6 +41,8 @@ class Sender:
         self._paused_until = 0.0
         self._delivering = threading.Lock()
         self._refusals: dict[str, str] = {}
+        self._failures = Counter[str]()  # by key
+        self._aside: dict[str, float] = {}  # until when
 
     def run(self, stop: threading.Event) -> None:
         changed = self._outbox.changed
@@ -60,7 +66,9 @@ class Sender:
             while time.monotonic() >= self._paused_until:
                 held_up: set[str] = set()  # so that a channel's messages keep their order
                 sent = False
-                for queued in self._outbox.unsent():
+                for queued in self._outbox.unsent(
+                    [key for key, until in self._aside.items() if until > time.monotonic()]
+                ):
                     if queued.channel not in held_up and self._try(queued):
                         sent = True
                     elif not queued.ts:
@@ -78,6 +86,8 @@ class Sender:
             with underway("a message to Slack", _LONGEST_SEND):
                 outbox.mark_sent(queued, self._send(queued))
             self._refusals.pop(queued.channel, None)
+            self._failures.pop(queued.key, None)
+            self._aside.pop(queued.key, None)
             return True
         except SlackApiError as error:
             code = error_code(error)
@@ -88,6 +98,8 @@ class Sender:
                 self._refusals[queued.channel] = code
                 outbox.mark_sent(queued, queued.ts)
                 return True
+            if (error.response.status_code == 500 or code in _ITS_OWN_FAULT) and self._set_aside(queued):
+                return True
             pause, problem = _pause_after(error), code or str(error.response.status_code)
         except NETWORK_ERRORS as error:
             pause, problem = _RETRY_SECONDS, type(error).__name__
@@ -95,21 +107,34 @@ class Sender:
         self._paused_until = time.monotonic() + pause
         return False
 
-    def _send(self, queued: Message) -> str:
-        ts = queued.ts or self._find(queued)
-        try:
-            return self._call(queued, ts, plain=False)
-        except SlackApiError as error:
-            if ts and error_code(error) in _GONE:
-                return ts  # someone deleted it
-            if queued.thread and error_code(error) in _NO_REPLIES:
-                return self._send(replace(queued, thread=""))
-            if error_code(error) not in BLOCK_ERRORS:
-                raise
-            return self._call(queued, ts, plain=True)
+    def _set_aside(self, queued: Message) -> bool:
+        """Once it has failed a few times, the later messages go ahead of it."""
+        self._failures[queued.key] += 1
+        if (beyond := self._failures[queued.key] - _ASIDE_AFTER) < 0:
+            return False
+        wait = min(_RETRY_SECONDS * 2 ** min(beyond, 10), _LONGEST_ASIDE)
+        self._aside[queued.key] = time.monotonic() + wait
+        log.warning("a message was set aside", extra={"key": queued.key, "retry_in": wait})
+        return True
 
-    def _call(self, queued: Message, ts: str, *, plain: bool) -> str:
-        message = render(queued.reply, Layout(self._slash_command, plain=plain))
+    def _send(self, queued: Message) -> str:
+        ts, layout = queued.ts or self._find(queued), Layout(self._slash_command)
+        forms = simpler_and_simpler(queued.reply, layout)[
+            min(2, max(0, self._failures[queued.key] - _PLAIN_AFTER + 1)) :
+        ]
+        for form in forms:
+            try:
+                return self._call(queued, ts, form())
+            except SlackApiError as error:
+                if ts and error_code(error) in _GONE:
+                    return ts  # someone deleted it
+                if queued.thread and error_code(error) in _NO_REPLIES:
+                    return self._send(replace(queued, thread=""))
+                if error_code(error) not in BLOCK_ERRORS or form is forms[-1]:
+                    raise
+        return ts
+
+    def _call(self, queued: Message, ts: str, message: Json) -> str:
         if ts:
             self._client.chat_update(channel=queued.channel, ts=ts, parse="none", **message)
             return ts

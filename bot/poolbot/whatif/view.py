@@ -144,6 +144,8 @@ def show_trade_off(curve: Curve, period: float, scope: str, policies: Policies, 
         Chart(
             [(f"{each.hours} h", round(max(0, each.saved) / HOUR, 1)) for each in shown],
             "Core-hours saved, by retirement time",
+            "Retirement time",
+            "Core-hours saved",
         ),
         Table(("Retirement", "Core-hours saved", "Core-hours idled"), rows),
         Bullets(notes),

@@ -8,15 +8,13 @@ from poolbot.access.people import Role
 from poolbot.access.roles import authorise
 from poolbot.drain.model import DrainRequest
 from poolbot.drain.plan import propose_drain
-from poolbot.nodes.closed import Method
+from poolbot.nodes.closed import LONGEST_REASON, Method
 from poolbot.nodes.where import narrowed
 from poolbot.parsing.times import parse_deadline
 from poolbot.reply import Reply
 from poolbot.reply.errors import BadUsage
 from poolbot.reply.words import one_line
 from poolbot_commands.verb import Call, verb, where_option
-
-LONGEST_REASON = 200
 
 
 @verb(Role.OPERATOR, terminal_parameters=("wait",))

@@ -8,6 +8,7 @@ import click
 from poolbot.access.people import Role
 from poolbot.ads.names import in_group, matcher, means_user, node_of
 from poolbot.history.causes import causes_meant
+from poolbot.history.jobs_view import jobs_steps, show_evicted_jobs
 from poolbot.history.log_view import show_log
 from poolbot.history.names import members_of, nodes_meant, users_meant
 from poolbot.history.negotiator_log import LoggedPreemption
@@ -30,6 +31,7 @@ from poolbot_commands.verb import Call, verb
 @click.option(
     "--explain", is_flag=True, help="Add the story of the worst eviction, and the config that would prevent it."
 )
+@click.option("--jobs", is_flag=True, help="List the jobs, worst first, in place of the totals.")
 @click.option("--log", metavar="FILE", help="In a terminal: read a NegotiatorLog instead, from any release.")
 def evictions(
     call: Call,
@@ -39,6 +41,7 @@ def evictions(
     node: str | None,
     cause: str | None,
     explain: bool,
+    jobs: bool,
     log: str | None,
 ) -> Reply:
     """Sums up the evictions of the last PERIOD (default 24h) by cause, user and node, and says what was not recorded."""
@@ -77,7 +80,13 @@ def evictions(
         for word, value in (("of", user), ("in", group), ("on", node), ("by", cause))
         if value
     )
-    reply = show_evictions(site.history, Selection(start, now, users, on, chosen), scope, explain=explain)
+    selection = Selection(start, now, users, on, chosen)
+    if jobs:
+        reply = show_evicted_jobs(site.history, selection, scope)
+    else:
+        reply = show_evictions(site.history, selection, scope, explain=explain)
+        causes = list(reply.data["by_cause"])
+        reply = replace(reply, steps=[*reply.steps, *(jobs_steps(call.words, causes) if causes else ())])
     polled = min(
         (source.polled for source in site.history.sources.all() if source.polled and not source.error), default=0
     )

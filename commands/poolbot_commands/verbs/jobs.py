@@ -3,6 +3,7 @@
 import click
 
 from poolbot.access.people import Role
+from poolbot.history.names import users_meant
 from poolbot.jobs.kinds import JobFilter, State, read_kinds
 from poolbot.jobs.kinds_view import show_jobs
 from poolbot.nodes.where import narrowed
@@ -25,4 +26,7 @@ def jobs(call: Call, nodes: tuple[str, ...], where: str | None, user: str | None
     states = [state for state in asked if asked[state]] or list(asked)
     names = collector.last_polled().resolve(text) if text else []
     scope = (f" of {clip(user, 60)}" if user else "") + (f" on {clip(text, 60)}" if text else "")
-    return show_jobs(read_kinds(collector, JobFilter(states, user or "", names)), states, scope)
+    found = read_kinds(collector, JobFilter(states, user or "", names))
+    if user and not found.kinds and not found.unread:
+        users_meant(call.site.history, user)  # one that the pool has never had is not found
+    return show_jobs(found, states, scope)

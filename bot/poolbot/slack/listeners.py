@@ -1,0 +1,124 @@
+"""What Slack sends, made into requests: who is asking, where, and for what."""
+
+import json
+import re
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from slack_bolt import Ack, App
+
+from poolbot.access.people import Caller
+from poolbot.settings import Settings
+from poolbot.slack.modals import command_of
+from poolbot.slack.requests import Request, Requests
+from poolbot.slack.typed_text import after_mention, as_typed
+
+Payload = Mapping[str, Any]
+_REMEMBERED_EVENTS = 2000
+
+
+class Listeners:
+    """They run on the socket's event loop, so they only acknowledge and hand off."""
+
+    def __init__(self, settings: Settings, requests: Requests, identity: Payload) -> None:
+        """`identity` is the answer of auth.test."""
+        self._settings, self._requests = settings, requests
+        self._teams = {identity["team_id"], identity["enterprise_id"], *settings.access.workspaces} - {None}
+        # On Enterprise Grid a click bears its user's own workspace, and a command the one that it was typed in.
+        self._on_grid = bool(identity["enterprise_id"])
+        self._members = {*settings.access.admins, *settings.access.operators} if self._on_grid else set()
+        self._bot_user = identity["user_id"]
+        self._names: dict[str, str] = {}  # mentions carry no name, so the last one seen is used
+        self._events: OrderedDict[str, None] = OrderedDict()
+
+    def register(self, app: App) -> None:
+        app.command(self._settings.slack.command)(self.command)
+        app.event("app_mention")(self.mention)
+        app.event("app_home_opened")(self.home)
+        app.action(re.compile(".*"))(self.click)
+        app.view("form")(self.submit)
+
+    def command(self, ack: Ack, body: Payload) -> None:
+        caller = self._caller(body["user_id"], body.get("user_name"), body.get("team_id"), body["channel_id"])
+        if self._on_grid and not caller.outsider:
+            self._members.add(caller.id)
+        ack(self._requests.take(Request(caller, as_typed(body.get("text", "")), body["response_url"])))
+
+    def mention(self, body: Payload, event: Payload) -> None:
+        # Slack sends an event again if it missed the acknowledgement, and when the message is edited.
+        if self._seen(body["event_id"]) or event.get("bot_id") or event.get("edited") or "user" not in event:
+            return
+        shared = bool(body.get("is_ext_shared_channel"))
+        # One with an attachment names no team. Only in a channel that is shared could it be another's.
+        team = event.get("user_team") or event.get("team") or (None if shared else body.get("team_id"))
+        team = team or next(
+            (each.get("user_team") for each in event.get("files", ()) if each.get("user") == event["user"]), None
+        )
+        caller = self._caller(event["user"], None, team, event["channel"], event.get("thread_ts", ""))
+        # Slack shows a private answer only in a thread that has begun, so this one is public, unless outsiders could read it.
+        begins_thread = not caller.thread and not shared and not caller.outsider
+        caller = replace(caller, thread=event["ts"]) if begins_thread else caller
+        words = as_typed(after_mention(event.get("text", ""), self._bot_user))
+        self._requests.take_or_apologise(Request(caller, words, public=begins_thread))
+
+    def home(self, body: Payload, event: Payload) -> None:
+        if event.get("tab") == "home":
+            self._requests.take(Request(self._caller(event["user"], None, body.get("team_id"), ""), (), home=True))
+
+    def click(self, ack: Ack, body: Payload, action: Payload) -> None:
+        ack()
+        # The value is only a command line. It is authorised as the person who clicked, like any other.
+        value, view = json.loads(action["value"]), body.get("view") or {}
+        request = Request(
+            self._actor(body),
+            value["run"],
+            body.get("response_url", ""),
+            str(value.get("share", "")),
+            value.get("skip", 0),
+        )
+        if view.get("type") == "modal":
+            request = replace(request, view=view["id"])
+        elif view or value.get("form"):
+            request = replace(request, trigger=body["trigger_id"])
+        self._requests.take_or_apologise(request)
+
+    def submit(self, ack: Ack, body: Payload, view: Payload) -> None:
+        caller, form = self._actor(body), self._requests.modals.form(view["id"])
+        typed = {block: inputs["value"].get("value") or "" for block, inputs in view["state"]["values"].items()}
+        problem = "poolbot has restarted since this form was opened. Open it again."
+        if form:
+            problem = self._requests.take(Request(caller, command_of(form, typed), view=view["id"], typed=typed))
+        if not problem:
+            ack(response_action="update", view=self._requests.modals.waiting(caller))
+        else:
+            ack(response_action="errors", errors={next(iter(typed)): problem})
+
+    def _actor(self, body: Payload) -> Caller:
+        """Who clicked or submitted, and in which conversation. The Home tab stands for the site's channel."""
+        user, container, view = body["user"], body.get("container", {}), body.get("view")
+        channel = container.get("channel_id", "")
+        thread = container.get("thread_ts") or (body.get("message") or {}).get("thread_ts", "")
+        if view:
+            opened_in = json.loads(view.get("private_metadata") or "null")
+            channel, thread = opened_in or (self._settings.slack.channel or "", "")
+        return self._caller(user["id"], user.get("username"), user.get("team_id"), channel, thread)
+
+    def _caller(self, user: str, name: str | None, team: str | None, channel: str, thread: str = "") -> Caller:
+        if name:
+            self._names[user] = name
+        return Caller(
+            user,
+            self._names.get(user, user),
+            channel,
+            thread,
+            outsider=team not in self._teams and user not in self._members,
+        )
+
+    def _seen(self, event_id: str) -> bool:
+        seen = event_id in self._events
+        self._events[event_id] = None
+        if len(self._events) > _REMEMBERED_EVENTS:
+            self._events.popitem(last=False)
+        return seen
