@@ -5,7 +5,7 @@ WORKERS ?= 6
 # An installed poolbot has its bytecode. Without it, every process takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint soak bench docs browser
+.PHONY: demo test test-slack quick lint soak bench docs browser
 
 demo: .venv/installed
 	@exec $(BIN)/poolbot demo $(OPTIONS)
@@ -21,6 +21,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+# The only target that contacts Slack. docs/development.md says what it needs.
+test-slack: .venv/installed-dev
+	$(BIN)/pytest -s --real-slack tests/slack/test_contract.py
 
 soak: .venv/installed-dev
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m soak tests

@@ -4,17 +4,21 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.daemons", "tests.fake.site"]
+pytest_plugins = ["tests.daemons", "tests.fake.site", "tests.fake.chat"]
 
 # The same examples in every run, and no deadline, because the machine may be busy with daemons.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--real-slack", action="store_true", help="run tests/slack/test_contract.py in a real workspace")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"series", "browser"} & set(item.fixturenames):
+        if {"series", "browser", "fake_chat"} & set(item.fixturenames):
             item.add_marker("slow")
 
 

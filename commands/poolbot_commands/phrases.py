@@ -50,6 +50,7 @@ _ASKING = _words("why what what's who when is isn't was did does has can explain
 _KNOWN = _FILLERS.union(_LOSSES, _NODES, _JOBS, _IDLE, _HELD, _STATUS, _LOG, _ORDERS, _ASKING, *_OTHER_TOPICS.values())
 _KNOWN |= _words("open paused failed fail die died run")
 _PERIODS = {"hour": HOUR, "day": DAY, "overnight": 12 * HOUR, "night": 12 * HOUR, "week": 7 * DAY, "month": 30 * DAY}
+_NAME = re.compile(r"[a-z][\w.@,*\[\]-]*")
 _JOB_ID = re.compile(r"([^#\s]+#)?\d+(\.\d+)?(#\d+)?", re.ASCII)
 
 
@@ -71,6 +72,8 @@ def read_phrase(site: Site, words: Sequence[str]) -> list[str] | None:
         return None
     phrase = _taken_apart(site, words[:loose])
     if len(phrase.names) > 2 or len(phrase.jobs) > 1 or len(phrase.period) > 1:
+        return None
+    if not all(map(_NAME.fullmatch, phrase.names)):
         return None
     if phrase.has(_ORDERS) and phrase.known[0] not in _ASKING:
         _offer(phrase)
@@ -137,7 +140,7 @@ def _question(site: Site, phrase: _Phrase) -> list[str] | None:
     if phrase.jobs:  # a number beside a word such as evictions may be a period that lacks its unit
         plain = not phrase.names and not phrase.has(_words("evictions eviction jobs nodes"))
         return ["why", *phrase.jobs] if plain else None
-    if not phrase.known and not _could_be_a_name(site, phrase.names):
+    if _FILLERS.issuperset(phrase.known) and phrase.names and not _could_be_a_name(site, phrase.names):
         return None
     nodes, users = _nodes_and_users(site, phrase)
     by_user = ["--user", users[0]] if users else []

@@ -1,5 +1,6 @@
 """The collector and the negotiator."""
 
+from poolbot.classads.expr import Ad
 from tests.fake.daemon import FakeDaemon
 from tests.fake.world import DOMAIN, control
 
@@ -12,6 +13,9 @@ class Collector(FakeDaemon):
 
     def listed(self, kind):
         """It hears of every change at once, except from a daemon that has stopped reporting."""
+        if kind == "Accounting":
+            users = (user for each in self.world.daemons("negotiator") for user in each.priorities)
+            return [Ad.of(Name=user) for user in users]
         daemons = self.world.daemons() if kind == "Any" else self.world.daemons(kind.lower())
         return [ad for daemon in daemons for ad in self._heard_from(daemon)]
 

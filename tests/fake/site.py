@@ -34,13 +34,16 @@ class FakeSite:
         for run_id in unattended(self.site.runbooks):
             advance(self.site.runbooks, run_id)
 
-    def posted(self):
-        """What Slack would show now."""
+    def messages(self):
+        """What Slack would show now, by key."""
         while unsent := self.site.outbox.unsent():
             for message in unsent:
-                self._shown[message.key] = message.reply.answer
+                self._shown[message.key] = message.reply
                 self.site.outbox.mark_sent(message, message.key)
-        return list(self._shown.values())
+        return self._shown
+
+    def posted(self):
+        return [reply.answer for reply in self.messages().values()]
 
     def told(self, words):
         return [answer for answer in self.posted() if words in answer]

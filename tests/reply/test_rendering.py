@@ -78,7 +78,7 @@ def test_chart_lines_show_every_value_in_full():
 
 @pytest.mark.parametrize("seed", range(30))
 def test_any_reply_is_valid_in_slack_and_pings_nobody(seed):
-    message = in_slack(hostile_reply(random.Random(seed), [1, 1, 300]), plain=seed % 3 == 0, shareable=True)
+    message = in_slack(hostile_reply(random.Random(seed), [1, 1, 300]), plain=seed % 3 == 0, share_as="key")
     assert pinged(**message) == []
     assert readable(message["blocks"]).startswith("Answer")
     assert not set("\x1b\u202e\udcff") & set(message["text"] + readable(message["blocks"]))

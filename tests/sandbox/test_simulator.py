@@ -1,20 +1,16 @@
 """The Slack simulator, seen through the real Bolt and slack_sdk clients."""
 
-import asyncio
 import http.client
 import json
 import queue
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 import pytest
 from slack_bolt import App
-from slack_bolt.adapter.socket_mode.aiohttp import SocketModeHandler
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
-from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook import WebhookClient
 
 from poolbot.access.people import Caller
@@ -27,6 +23,7 @@ from poolbot.slack.sender import Sender
 from poolbot_commands.grammar import Grammar
 from poolbot_sandbox.slack import ADMIN, BOT, OPS, OUTSIDER, PRIVATE, VIEWER, NoAck, NotPossible, SlackSimulator
 from tests.fake.clock import SetClock
+from tests.slack.workspaces import socket_mode
 
 pytestmark = pytest.mark.slow
 
@@ -58,23 +55,9 @@ def generous_manifest():
 @contextmanager
 def connected(slack, app, ping_interval=10):
     """Serve a Bolt app over Socket Mode, changing nothing but the base URL."""
-    done = threading.Event()
-
-    async def serve():
-        web_client = AsyncWebClient(base_url=slack.api_url)
-        handler = SocketModeHandler(app, slack.app_token, web_client=web_client, ping_interval=ping_interval)
-        await handler.connect_async()
-        await asyncio.to_thread(done.wait)
-        await handler.close_async()
-
-    thread = threading.Thread(target=lambda: asyncio.run(serve()))
-    thread.start()
-    try:
+    with socket_mode(app, slack.app_token, ping_interval):
         slack.wait_connected()
         yield
-    finally:
-        done.set()
-        thread.join()
 
 
 def recording_app(client, heard):

@@ -65,6 +65,7 @@ def test_reads_are_private_and_mentions_work_in_threads(lab):
     assert slack.ask(VIEWER, "nodes").only_for == VIEWER.id
     assert slack.ask(VIEWER, "nodes", PRIVATE).only_for == VIEWER.id
     parent = slack.mention(OPERATOR, "help").message
+    slack.wait_for(VIEWER, "explains evictions")
 
     mark = slack.mark()
     slack.mention(OPERATOR, f"DRAIN slot1@{host.machine} “won’t boot”", thread=parent)

@@ -22,6 +22,7 @@ from poolbot.store.database import Database
 from poolbot_commands.grammar import Grammar
 from poolbot_sandbox.slack import VIEWER, SlackSimulator
 from poolbot_sandbox.waiting import wait_until
+from tests.fake.chat import connected, tokens_of
 
 pytestmark = pytest.mark.slow
 
@@ -75,18 +76,8 @@ def test_the_service_gives_up_when_slack_stays_out_of_reach(tmp_path, monkeypatc
 
 @contextmanager
 def serving(folder, slack):
-    stop, tokens = threading.Event(), {"bot_token": slack.bot_token, "app_token": slack.app_token}
-    with Site(Settings(state_dir=folder, slack=tokens | {"api_url": slack.api_url}), Grammar) as site:
-        service = threading.Thread(
-            target=connection.serve_slack, args=(site.settings, site.commands, site.outbox, stop, threading.Event())
-        )
-        service.start()
-        try:
-            slack.wait_connected()
-            yield
-        finally:
-            stop.set()
-            service.join()
+    with Site(Settings(state_dir=folder, slack=tokens_of(slack)), Grammar) as site, connected(site, slack):
+        yield
 
 
 def test_an_answer_goes_as_plain_text_once_slack_has_failed_four_times(tmp_path, monkeypatch):

@@ -9,7 +9,8 @@ _LEVELS = ("ADMINISTRATOR", "CONFIG", "DAEMON", "NEGOTIATOR", "READ", "WRITE")
 
 
 def is_ignored(name: str) -> bool:
-    """`name` is without any "DAEMON." prefix. Only SETTABLE_ATTRS_ and a permission level is read."""
+    """After any "DAEMON." prefix, only SETTABLE_ATTRS_ and a permission level is read."""
+    name = name.rpartition(".")[2]
     return "SETTABLE_ATTRS" in name and name not in [f"SETTABLE_ATTRS_{level}" for level in _LEVELS]
 
 

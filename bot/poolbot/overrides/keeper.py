@@ -174,3 +174,4 @@ def _announce(
         daemon.keep(wanted)
         store.operations.audit.add(SERVICE, f"override {action}", text, operation=first.operation, target=daemon.name)
         store.operations.tell(first.owner, first.operation, Reply(text, steps=steps, tone=tone))
+    store.operations.announce_on([daemon.name])

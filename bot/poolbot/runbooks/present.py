@@ -16,7 +16,7 @@ def as_it_stands(runbooks: Runbooks, runbook: Runbook, run: RunbookRun) -> Runbo
     reports: dict[object, Reply] = {}
     changes: dict[object, Change] = {}
     for index, report in enumerate(run.reports):
-        step = runbooks.operations.table.get(report.source[1]) if report.source[:1] == ("ops",) else None
+        step = runbooks.operations.table.get(report.source[1]) if "ops" in report.source[:1] else None
         if step is None:
             reports[index] = report
             continue

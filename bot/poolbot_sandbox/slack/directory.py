@@ -19,9 +19,10 @@ class Channel:
     id: str
     name: str
     private: bool = False
+    shared: bool = False  # by Slack Connect, as its events say
 
     def has(self, user: User) -> bool:
-        """Public channels are shared with the other team; the private one has neither that team nor the bot."""
+        """So that they can be tried anywhere, other teams are in every public channel. The private one lacks the bot."""
         return not self.private or (user.team_id == TEAM_ID and user != BOT)
 
 
@@ -31,11 +32,12 @@ OPERATOR = User("U0OPERATOR1", "operator")
 SECOND_OPERATOR = User("U0OPERATOR2", "operator2")
 VIEWER = User("U0VIEWER01", "viewer")
 OUTSIDER = User("U0OUTSIDER", "outsider", "T0OTHER001")
+GRID_MEMBER = User("U0GRIDMEM1", "sibling", "T0SIBLING1")  # on Enterprise Grid: a member whose own workspace is another
 
 OPS = Channel("C0POOLOPS1", "pool-ops")
-GENERAL = Channel("C0GENERAL1", "general")
+GENERAL = Channel("C0GENERAL1", "general", shared=True)
 PRIVATE = Channel("C0PRIVATE1", "private", private=True)
 
-USERS = {user.id: user for user in (ADMIN, OPERATOR, SECOND_OPERATOR, VIEWER, OUTSIDER)}
+USERS = {user.id: user for user in (ADMIN, OPERATOR, SECOND_OPERATOR, VIEWER, OUTSIDER, GRID_MEMBER)}
 CHANNELS = {channel.id: channel for channel in (OPS, GENERAL, PRIVATE)}
 NAMES = {BOT.id: BOT.name} | {u.id: u.name for u in USERS.values()} | {c.id: c.name for c in CHANNELS.values()}

@@ -23,6 +23,7 @@ class Faults:
         self.dropped_replies: Counter[str] = Counter()
         self.errors: defaultdict[str, list[str]] = defaultdict(list)
         self.proxy_pages: list[tuple[int, dict[str, str]]] = []
+        self.fatal_words: list[str] = []
         self.down = False
         self.revoked = False
         self._refused: tuple[str, ...] = ()
@@ -36,6 +37,10 @@ class Faults:
     def intercept(self, status: int = 200, headers: dict[str, str] | None = None) -> None:
         """Answer the next call with a web page, as a proxy on the way to Slack does."""
         self.proxy_pages.append((status, headers or {}))
+
+    def fail_on(self, *words: str) -> None:
+        """Answer with 500 every call whose body has all of these. With none, stop."""
+        self.fatal_words = list(words)
 
     def drop_reply(self, method: str) -> None:
         """Carry out the next call, then cut the connection instead of answering."""

@@ -4,7 +4,7 @@ import secrets
 import time
 from dataclasses import replace
 
-from poolbot_sandbox.slack.directory import APP_ID, BOT, CHANNELS, TEAM_ID, Channel, User
+from poolbot_sandbox.slack.directory import APP_ID, BOT, CHANNELS, GRID_MEMBER, TEAM_ID, Channel, User
 from poolbot_sandbox.slack.limits import check_view
 from poolbot_sandbox.slack.records import Ack, Message, NotPossible, Rejected, View
 from poolbot_sandbox.slack.socket_mode import SocketMode
@@ -19,7 +19,7 @@ class Gestures:
 
     async def command(self, user: User, text: str, channel: Channel) -> Ack:
         workspace = self.workspace
-        if user.team_id != TEAM_ID:
+        if user.team_id != TEAM_ID and not (workspace.enterprise_id and user == GRID_MEMBER):
             raise NotPossible(f"{workspace.command} exists only in the workspace that installed the app.")
         typed = escape(f"{workspace.command} {text}")
         echo = Message(workspace.next_ts(), channel.id, user.id, typed, only_for=user.id)
@@ -51,7 +51,9 @@ class Gestures:
                 self.api.faults.record("ack", refusal)
         return ack
 
-    async def say(self, user: User, text: str, channel: Channel, thread: Message | None) -> Ack | None:
+    async def say(
+        self, user: User, text: str, channel: Channel, thread: Message | None, *, attachment: bool = False
+    ) -> Ack | None:
         """Post as `user`. The app hears of it only if it is mentioned in a channel that it is in."""
         if not channel.has(user):
             raise NotPossible(f"{user.name} is not in #{channel.name}.")
@@ -66,7 +68,11 @@ class Gestures:
         event = message.wire() | {"type": "app_mention", "channel": channel.id, "team": user.team_id}
         if user.team_id != TEAM_ID:
             event |= {"user_team": user.team_id, "source_team": user.team_id}
-        return replace(await self._event(event), message=message)
+        if attachment:  # such a message names its author's team only in the file
+            event = {key: value for key, value in event.items() if not key.endswith("team")}
+            event["files"] = [{"id": "F0ATTACHED", "user": user.id, "user_team": user.team_id}]
+        shared = channel.shared or user.team_id != TEAM_ID
+        return replace(await self._event(event, shared=shared), message=message)
 
     async def open_home(self, user: User) -> Ack:
         if not self.workspace.has_home:
@@ -145,7 +151,7 @@ class Gestures:
         }
         return await self.link.deliver("interactive", who | payload)
 
-    async def _event(self, event: Json) -> Ack:
+    async def _event(self, event: Json, *, shared: bool = False) -> Ack:
         if event["type"] not in self.workspace.events:
             raise NotPossible(f"The app's manifest does not subscribe to {event['type']}.")
         payload = {
@@ -155,6 +161,7 @@ class Gestures:
             "event": event | {"event_ts": event.get("ts") or self.workspace.next_ts()},
             "event_id": f"Ev{secrets.token_hex(5).upper()}",
             "event_time": int(time.time()),
+            "is_ext_shared_channel": shared,
             "authorizations": [{"team_id": TEAM_ID, "user_id": BOT.id, "is_bot": True, "is_enterprise_install": False}],
         }
         return await self.link.deliver("events_api", payload)

@@ -63,6 +63,8 @@ class Server:
             return web.Response(text="<h1>Blocked</h1>", content_type="text/html", status=status, headers=headers)
         if self.faults.down:
             return self._refuse(method, Injected("service_unavailable"), 503)
+        if self.faults.fatal_words and all(word in body for word in self.faults.fatal_words):
+            return self._refuse(method, Injected("internal_error"), 500)
         if errors := self.faults.errors[method]:
             return self._refuse(method, Injected(errors.pop(0)), refusal_status)
         if waits := self.faults.retry_afters[method]:

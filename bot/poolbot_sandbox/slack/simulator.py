@@ -80,14 +80,20 @@ class SlackSimulator:
     def page_url(self) -> str:
         return f"{self._workspace.origin}/"
 
+    def join_grid(self) -> None:
+        """Before the app connects: make the workspace one of an Enterprise Grid organisation."""
+        self._workspace.enterprise_id = "E0GRID0001"
+
     def command(self, user: User, text: str, channel: Channel = OPS) -> Ack:
         """Type the app's slash command followed by `text`. Like every gesture, raises NoAck if the app is late."""
         return self._run(self._gestures.command(user, text, channel))
 
-    def mention(self, user: User, text: str, channel: Channel = OPS, thread: Message | None = None) -> Ack:
+    def mention(
+        self, user: User, text: str, channel: Channel = OPS, thread: Message | None = None, *, attachment: bool = False
+    ) -> Ack:
         """Post `text`, with "@poolbot" put in front unless it is there already."""
         typed = text if f"@{BOT.name}" in text.split() else f"@{BOT.name} {text}"
-        if (ack := self._run(self._gestures.say(user, typed, channel, thread))) is None:
+        if (ack := self._run(self._gestures.say(user, typed, channel, thread, attachment=attachment))) is None:
             raise NotPossible(f"{typed!r} does not mention the bot.")
         return ack
 
@@ -115,6 +121,10 @@ class SlackSimulator:
         before = views.get(key)
         self._run(self._gestures.open_home(user))
         return self._wait(lambda: None if views.get(key) is before else views[key], timeout, "Home view", user)
+
+    def home(self, user: User) -> View:
+        """As it was last published."""
+        return self._workspace.views[user.id, "home"]
 
     def messages(self, user: User, channel: Channel = OPS) -> list[Message]:
         """What the user sees now, oldest first, with thread replies among the rest."""

@@ -131,6 +131,7 @@ class WebApi:
 
     def _identify(self, _: Json) -> Json:
         team = {"url": f"{self.workspace.origin}/", "team": "Simulator", "team_id": TEAM_ID}
+        team |= {"enterprise_id": self.workspace.enterprise_id} if self.workspace.enterprise_id else {}
         return team | {"user": BOT.name, "user_id": BOT.id, "bot_id": BOT_ID, "is_enterprise_install": False}
 
     def _post(self, args: Json, only_for: str | None = None) -> Message:
@@ -145,6 +146,10 @@ class WebApi:
     def _post_ephemeral(self, args: Json) -> Json:
         if str(args.get("user")) not in USERS:
             raise Rejected("user_not_in_channel")
+        thread = args.get("thread_ts")
+        if thread and not any(each.thread_ts == thread for each in self.workspace.current.values()):
+            self.faults.record("chat.postEphemeral", Rejected("never_shown", "its thread has not begun"))
+            return {"message_ts": self.workspace.next_ts()}
         return {"message_ts": self._post(args, args["user"]).ts}
 
     def _update(self, args: Json) -> Json:
@@ -168,7 +173,7 @@ class WebApi:
         if channel is None or not channel.has(BOT):  # a private channel is hidden from those outside it
             raise Rejected("channel_not_found")
         about = {"id": channel.id, "name": channel.name, "is_private": channel.private}
-        return {"channel": about | {"is_channel": True, "is_member": True, "is_ext_shared": True}}
+        return {"channel": about | {"is_channel": True, "is_member": True, "is_ext_shared": channel.shared}}
 
     def _view(self, args: Json, kind: str) -> Json:
         body: Json = _structured(args, "view")

@@ -39,6 +39,7 @@ class Workspace:
         self.app_token = f"xapp-simulated-{secrets.token_hex(12)}"
         self.origin = ""  # known once the server has its port
         self.skew = 0.0
+        self.enterprise_id: str | None = None
 
         self.changed = threading.Condition()
         self.revision = 0
