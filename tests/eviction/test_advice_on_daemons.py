@@ -12,6 +12,7 @@ from tests.support import finish_unharmed, words_of
 PROMPT = "STARTER_UPDATE_INTERVAL = 1\nSTARTER_INITIAL_UPDATE_INTERVAL = 1\nPROCD_MAX_SNAPSHOT_INTERVAL = 1"
 SWITCH = "StartJobs = True\nSTARTD_ATTRS = StartJobs"  # which one fix puts into START
 HOG = """executable = /usr/bin/perl
+request_disk = 100M
 arguments = "-e 'vec($x, 200 * 1024 * 1024, 8) = 1; sleep 600'"
 """
 
@@ -36,9 +37,13 @@ def test_the_memory_guard_fires_after_each_fix_to_a_startds_policy(lab):
         for lines in fixes:
             host.config_file.write_text(pristine)
             host.configure(lines)
-            stopped(job := run_hog(lab, host))
-            if "HOLD" in guard:
-                job.wait_for(Event.HELD)
+            try:
+                stopped(job := run_hog(lab, host))
+                if "HOLD" in guard:
+                    job.wait_for(Event.HELD)
+            except Exception as error:
+                raise AssertionError(f"After {lines!r}") from error
+            lab.pool.run("condor_rm", job.id)  # or the idle ones use up what the negotiator takes from one user
 
     def for_startd(guard):
         fixes = dict.fromkeys(advice.lines for advice in all_advice(guard))

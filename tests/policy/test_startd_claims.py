@@ -1,6 +1,7 @@
 """Which expressions a real startd reads, and what `check` and `why` say of the same node."""
 
 import subprocess
+from tempfile import NamedTemporaryFile
 
 import pytest
 
@@ -17,7 +18,7 @@ BIG = "TARGET.Big =?= True"
 GUARD = f"Guarded = ({BIG})\nuse POLICY : Want_Hold_If(Guarded, 7, too big)\n"
 
 
-def test_a_startd_reads_what_the_rules_say(lab, tmp_path):
+def test_a_startd_reads_what_the_rules_say(lab, series, tmp_path):
     def started(config, **options):
         host = lab.node(config=config)
         return host, lab.run(host, lines="+Big = True", **options)[0]
@@ -59,9 +60,10 @@ def test_a_startd_reads_what_the_rules_say(lab, tmp_path):
 
     def keyboard_idle(slots):
         """A console device is any file under /dev, and its last access is the last keystroke."""
-        (device := tmp_path / f"keyboard{slots}").touch()
         connected = f"SLOTS_CONNECTED_TO_KEYBOARD = {slots}" if slots else ""
-        return int(lab.slots(lab.node(config=f"CONSOLE_DEVICES = ..{device}\n{connected}"), "KeyboardIdle")[0])
+        with NamedTemporaryFile(dir="/tmp") as device:  # the startd cuts a long path short
+            host = lab.node(config=f"CONSOLE_DEVICES = ..{device.name}\n{connected}", static=series == "23.9")
+            return int(lab.slots(host, "KeyboardIdle")[0])
 
     def periodic_rules():
         schedd = lab.schedd(f"SYSTEM_PERIODIC_HOLD = Exempt != True\nSYSTEM_PERIODIC_HOLD_All = True\n{LOG_PASSES}")

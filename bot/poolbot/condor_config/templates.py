@@ -129,7 +129,7 @@ def _uwcs_desktop(call: Call) -> Settings:
     yield from ((name, f"$(UWCS_{name})") for name in _UWCS)
     yield "CLAIM_WORKLIFE", "$(UWCS_CLAIM_WORKLIFE:)"
     yield "IS_OWNER", _OWNED["IS_OWNER"]
-    yield from dict.fromkeys(_AT_THE_KEYBOARD, "1024*1024").items()
+    yield "SLOTS_CONNECTED_TO_KEYBOARD", "1024*1024"
 
 
 def _closed_hours(call: Call) -> Settings:

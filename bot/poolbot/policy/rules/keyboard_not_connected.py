@@ -1,7 +1,8 @@
 """A node's policy reads `KeyboardIdle` or `ConsoleIdle`, but no slot is connected to them. Only a note unless the files say
 which daemons run, and `condor_kbdd`, whose package connects them, is not one.
 
-Why it hurts: By default a slot sees no typing, so jobs start and go on running while the owner is at work.
+Why it hurts: By default a slot sees no typing, so jobs start and go on running while the owner is at work. On
+23.9 that is true only of static slots.
 
 Example:
 
@@ -36,6 +37,7 @@ def check(policy: Policy) -> Iterator[Finding]:
             startd.knobs[each] not in ("", "0") or each in startd.unknown for each in _KNOBS
         ):
             whole = startd.proves("DAEMON_LIST") and "KBDD" not in startd.knobs["DAEMON_LIST"].upper()
+            whole = whole and not (0,) < startd.version < (25,)
             fix = Fix(
                 "execute",
                 "to let slots see the owner",

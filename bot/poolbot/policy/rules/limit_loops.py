@@ -9,7 +9,7 @@ Example:
 
 Fix: Hold such a job, so that its owner is told.
 
-    use POLICY : Hold_If_Runtime_Exceeds(7200)
+    WANT_HOLD = ($(WANT_HOLD:False)) || (time() - JobStart > 7200)
 """
 
 from collections.abc import Iterator
