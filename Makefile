@@ -22,7 +22,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# The only target that contacts Slack. docs/development.md says what it needs.
+# The only target that contacts Slack. docs/architecture.md says what it needs.
 test-slack: .venv/installed-dev
 	$(BIN)/pytest -s --real-slack tests/slack/test_contract.py
 

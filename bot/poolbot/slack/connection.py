@@ -23,7 +23,7 @@ from poolbot.reply import Reply, Step
 from poolbot.reply.errors import Denied, PoolbotError, PoolError
 from poolbot.reply.words import span
 from poolbot.settings import Settings, SlackSettings
-from poolbot.slack.listeners import Listeners
+from poolbot.slack.payloads import Payloads
 from poolbot.slack.requests import Requests
 from poolbot.slack.sender import Sender
 from poolbot.slack.tokens import slack_errors, token, try_bot_token, web_client
@@ -43,8 +43,8 @@ def serve_slack(
     requests = Requests(settings, commands, outbox, client, sender)
     # Listeners run inline. On Bolt's five threads a burst would miss Slack's three seconds.
     app = App(client=client, process_before_response=True, request_verification_enabled=False)
-    Listeners(settings, requests, {key: identity.get(key) for key in ("team_id", "user_id", "enterprise_id")}).register(
-        app
+    requests.listen(
+        app, Payloads(settings, {key: identity.get(key) for key in ("team_id", "user_id", "enterprise_id")})
     )
     delivery = threading.Thread(target=sender.run, args=[stop], name="sender", daemon=True)
     delivery.start()
@@ -95,10 +95,8 @@ async def _stay_connected(
     async def count_sockets(message: WSMessage) -> None:
         nonlocal ours
         if "num_connections" in message.data and (hello := json.loads(message.data)).get("type") == "hello":
-            shared, ours = (
-                hello["num_connections"] > ours,
-                2,
-            )  # from now on an old socket may outlive its successor's hello
+            shared = hello["num_connections"] > ours
+            ours = 2  # from now on an old socket may outlive its successor's hello
             if shared:
                 await asyncio.to_thread(on_shared)
 

@@ -1,19 +1,20 @@
 """A request from Slack: it is acknowledged at once, run on a worker thread, and answered."""
 
 import logging
+import re
 import secrets
 import threading
 import time
 from collections import OrderedDict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import ceil
 
+from slack_bolt import Ack, App
 from slack_sdk import WebClient
 
-from poolbot.access.people import Caller
 from poolbot.operations.commands import Commands
 from poolbot.operations.outbox import Outbox
 from poolbot.parsing.command_line import split
@@ -23,6 +24,7 @@ from poolbot.settings import Settings
 from poolbot.slack.ephemeral import send_ephemeral
 from poolbot.slack.home import Homes
 from poolbot.slack.modals import Modals
+from poolbot.slack.payloads import Payload, Payloads, Request
 from poolbot.slack.rate_limit import RateLimit
 from poolbot.slack.render import Layout
 from poolbot.slack.sender import Sender
@@ -34,21 +36,8 @@ MOST_WAITING = 200
 LONGEST_WAIT = 300  # seconds, for a thread
 LONGEST_COMMAND = 1800  # it may queue behind another's scan of a history, and then make its own
 _REMEMBERED_ANSWERS = 200
+_FORGOTTEN_FORM = "poolbot has restarted since this form was opened. Copy what you typed, and open it again."
 BURST_SECONDS = 0.1  # how long the commands of a burst stand back, so that the rest of it is acknowledged first
-
-
-@dataclass(frozen=True)
-class Request:
-    caller: Caller
-    command: str | Sequence[str]  # as typed, or the words that a button carries
-    response_url: str = ""
-    share: str = ""  # the key of an answer that was seen
-    skip: int = 0
-    home: bool = False
-    public: bool = False  # it is answered where all can read it
-    trigger: str = ""  # opens a modal for the answer
-    view: str = ""  # the modal that is open for it
-    typed: Mapping[str, str] | None = None  # in that modal's form
 
 
 class Requests:
@@ -67,6 +56,38 @@ class Requests:
         self._commands = RateLimit(burst=rate, seconds_each=60 / rate)
         self._apologies = RateLimit(burst=1, seconds_each=5)
         self._apologising = ThreadPoolExecutor(2, thread_name_prefix="apology")  # the others are all busy by then
+
+    def listen(self, app: App, payloads: Payloads) -> None:
+        """These run on the socket's event loop, so they only acknowledge and hand off."""
+
+        @app.command(self._slash_command)
+        def command(ack: Ack, body: Payload) -> None:
+            ack(self.take(payloads.command(body)))
+
+        @app.event("app_mention")
+        def mention(body: Payload, event: Payload) -> None:
+            if request := payloads.mention(body, event):
+                self.take_or_apologise(request)
+
+        @app.event("app_home_opened")
+        def home(body: Payload, event: Payload) -> None:
+            if event.get("tab") == "home":
+                self.take(payloads.home(body, event))
+
+        @app.action(re.compile(".*"))
+        def click(ack: Ack, body: Payload, action: Payload) -> None:
+            ack()
+            self.take_or_apologise(payloads.click(body, action))
+
+        @app.view("form")
+        def submit(ack: Ack, body: Payload, view: Payload) -> None:
+            form = self.modals.form(view["id"])
+            request = payloads.submission(body, view, form) if form else None
+            if not request or (problem := self.take(request)):
+                first_input = next(iter(view["state"]["values"]))
+                ack(response_action="errors", errors={first_input: problem if request else _FORGOTTEN_FORM})
+            else:
+                ack(response_action="update", view=self.modals.waiting(request.caller))
 
     def take(self, request: Request) -> str:
         """Returns at once: with nothing, or with the reason that the request was turned away."""

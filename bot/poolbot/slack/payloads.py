@@ -1,30 +1,39 @@
 """What Slack sends, made into requests: who is asking, where, and for what."""
 
 import json
-import re
 from collections import OrderedDict
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from slack_bolt import Ack, App
-
 from poolbot.access.people import Caller
+from poolbot.reply import Form
 from poolbot.settings import Settings
 from poolbot.slack.modals import command_of
-from poolbot.slack.requests import Request, Requests
 from poolbot.slack.typed_text import after_mention, as_typed
 
 Payload = Mapping[str, Any]
 _REMEMBERED_EVENTS = 2000
 
 
-class Listeners:
-    """They run on the socket's event loop, so they only acknowledge and hand off."""
+@dataclass(frozen=True)
+class Request:
+    caller: Caller
+    command: str | Sequence[str]  # as typed, or the words that a button carries
+    response_url: str = ""
+    share: str = ""  # the key of an answer that was seen
+    skip: int = 0
+    home: bool = False
+    public: bool = False  # it is answered where all can read it
+    trigger: str = ""  # opens a modal for the answer
+    view: str = ""  # the modal that is open for it
+    typed: Mapping[str, str] | None = None  # in that modal's form
 
-    def __init__(self, settings: Settings, requests: Requests, identity: Payload) -> None:
+
+class Payloads:
+    def __init__(self, settings: Settings, identity: Payload) -> None:
         """`identity` is the answer of auth.test."""
-        self._settings, self._requests = settings, requests
+        self._settings = settings
         self._teams = {identity["team_id"], identity["enterprise_id"], *settings.access.workspaces} - {None}
         # On Enterprise Grid a click bears its user's own workspace, and a command the one that it was typed in.
         self._on_grid = bool(identity["enterprise_id"])
@@ -33,23 +42,16 @@ class Listeners:
         self._names: dict[str, str] = {}  # mentions carry no name, so the last one seen is used
         self._events: OrderedDict[str, None] = OrderedDict()
 
-    def register(self, app: App) -> None:
-        app.command(self._settings.slack.command)(self.command)
-        app.event("app_mention")(self.mention)
-        app.event("app_home_opened")(self.home)
-        app.action(re.compile(".*"))(self.click)
-        app.view("form")(self.submit)
-
-    def command(self, ack: Ack, body: Payload) -> None:
+    def command(self, body: Payload) -> Request:
         caller = self._caller(body["user_id"], body.get("user_name"), body.get("team_id"), body["channel_id"])
         if self._on_grid and not caller.outsider:
             self._members.add(caller.id)
-        ack(self._requests.take(Request(caller, as_typed(body.get("text", "")), body["response_url"])))
+        return Request(caller, as_typed(body.get("text", "")), body["response_url"])
 
-    def mention(self, body: Payload, event: Payload) -> None:
+    def mention(self, body: Payload, event: Payload) -> Request | None:
         # Slack sends an event again if it missed the acknowledgement, and when the message is edited.
         if self._seen(body["event_id"]) or event.get("bot_id") or event.get("edited") or "user" not in event:
-            return
+            return None
         shared = bool(body.get("is_ext_shared_channel"))
         # One with an attachment names no team. Only in a channel that is shared could it be another's.
         team = event.get("user_team") or event.get("team") or (None if shared else body.get("team_id"))
@@ -61,14 +63,12 @@ class Listeners:
         begins_thread = not caller.thread and not shared and not caller.outsider
         caller = replace(caller, thread=event["ts"]) if begins_thread else caller
         words = as_typed(after_mention(event.get("text", ""), self._bot_user))
-        self._requests.take_or_apologise(Request(caller, words, public=begins_thread))
+        return Request(caller, words, public=begins_thread)
 
-    def home(self, body: Payload, event: Payload) -> None:
-        if event.get("tab") == "home":
-            self._requests.take(Request(self._caller(event["user"], None, body.get("team_id"), ""), (), home=True))
+    def home(self, body: Payload, event: Payload) -> Request:
+        return Request(self._caller(event["user"], None, body.get("team_id"), ""), (), home=True)
 
-    def click(self, ack: Ack, body: Payload, action: Payload) -> None:
-        ack()
+    def click(self, body: Payload, action: Payload) -> Request:
         # The value is only a command line. It is authorised as the person who clicked, like any other.
         value, view = json.loads(action["value"]), body.get("view") or {}
         request = Request(
@@ -82,18 +82,11 @@ class Listeners:
             request = replace(request, view=view["id"])
         elif view or value.get("form"):
             request = replace(request, trigger=body["trigger_id"])
-        self._requests.take_or_apologise(request)
+        return request
 
-    def submit(self, ack: Ack, body: Payload, view: Payload) -> None:
-        caller, form = self._actor(body), self._requests.modals.form(view["id"])
+    def submission(self, body: Payload, view: Payload, form: Form) -> Request:
         typed = {block: inputs["value"].get("value") or "" for block, inputs in view["state"]["values"].items()}
-        problem = "poolbot has restarted since this form was opened. Open it again."
-        if form:
-            problem = self._requests.take(Request(caller, command_of(form, typed), view=view["id"], typed=typed))
-        if not problem:
-            ack(response_action="update", view=self._requests.modals.waiting(caller))
-        else:
-            ack(response_action="errors", errors={next(iter(typed)): problem})
+        return Request(self._actor(body), command_of(form, typed), view=view["id"], typed=typed)
 
     def _actor(self, body: Payload) -> Caller:
         """Who clicked or submitted, and in which conversation. The Home tab stands for the site's channel."""
