@@ -27,7 +27,7 @@ _FILLERS = _words("""
     that the there this to up us user want was wasn't we were what what's when where which with within won't you
     job cluster happened happening going
 """)
-_LOSSES = _words("evictions eviction evicted killed preempted preemptions lost interrupted")
+_LOSSES = _words("evictions eviction evicted killed preempted preemptions lost interrupted die died")
 _NODES = _words("nodes node machines machine hosts host drained draining closed missing down")
 _JOBS = _words("jobs queue running")
 _IDLE, _HELD = _words("idle waiting stuck pending"), _words("held holds")
@@ -39,7 +39,7 @@ _OTHER_TOPICS = {
     ("preemption",): _words("preemption preempting"),
     ("ops",): _words("ops operations"),
     ("digest", "handover"): _words("handover"),
-    ("runbook", "list"): _words("runbooks"),
+    ("runbook", "list"): _words("runbook runbooks"),
     ("check",): _words("check config policy"),
 }
 _STOP, _START = _words("stop pause off disable halt"), _words("start resume enable unpause restart")
@@ -48,7 +48,7 @@ _ORDERS = _words("turn kill evict remove delete hold release cancel confirm forg
 _ORDERS |= _CLOSE | _OPEN
 _ASKING = _words("why what what's who when is isn't was did does has can explain")
 _KNOWN = _FILLERS.union(_LOSSES, _NODES, _JOBS, _IDLE, _HELD, _STATUS, _LOG, _ORDERS, _ASKING, *_OTHER_TOPICS.values())
-_KNOWN |= _words("open paused failed fail die died run")
+_KNOWN |= _words("open paused failed fail run")
 _PERIODS = {"hour": HOUR, "day": DAY, "overnight": 12 * HOUR, "night": 12 * HOUR, "week": 7 * DAY, "month": 30 * DAY}
 _NAME = re.compile(r"[a-z][\w.@,*\[\]-]*")
 _JOB_ID = re.compile(r"([^#\s]+#)?\d+(\.\d+)?(#\d+)?", re.ASCII)
@@ -75,9 +75,14 @@ def read_phrase(site: Site, words: Sequence[str]) -> list[str] | None:
         return None
     if not all(map(_NAME.fullmatch, phrase.names)):
         return None
-    if phrase.has(_ORDERS) and phrase.known[0] not in _ASKING:
-        _offer(phrase)
+    asks = phrase.known[:1] and phrase.known[0] in _ASKING and not phrase.has("you")
+    if phrase.has(_ORDERS) and not asks and not (phrase.has(_LOSSES) and phrase.has("by")):
+        _offer(phrase, words[loose:])
         return None
+    if (phrase.names and phrase.has("not") and not phrase.has("why")) or (
+        phrase.has("yesterday") and not phrase.has("since")
+    ):
+        return None  # no verb takes these, and the nearest command would answer another question
     command = _question(site, phrase)
     return [*command, *words[loose:]] if command else None
 
@@ -91,6 +96,7 @@ def _taken_apart(site: Site, typed: Sequence[str]) -> _Phrase:
             waiting.pop(0)
         elif seconds := _PERIODS.get(word) or _since_midnight(site, word) or _duration(as_typed):
             phrase.period.append(_in_units(seconds))
+            phrase.known += [word] * (word == "yesterday")
         elif word in _KNOWN:
             phrase.known.append(word)
         elif word:
@@ -120,15 +126,17 @@ def _in_units(seconds: float) -> str:
     return f"{hours}h{minutes}m" if hours else f"{minutes}m"
 
 
-def _offer(phrase: _Phrase) -> None:
+def _offer(phrase: _Phrase, options: Sequence[str]) -> None:
     command: tuple[str, ...] = ()
     if daemon := next(filter(phrase.has, ("defrag", "preemption")), ""):
-        command = (daemon, "pause") if phrase.has(_STOP) else (daemon, "resume") if phrase.has(_START) else ()
-    elif nodes := ",".join(phrase.names[:1]):
+        lasting = ("--for", *phrase.period) if phrase.period else options
+        command = (daemon, "pause", *lasting) if phrase.has(_STOP) else (daemon, "resume") if phrase.has(_START) else ()
+    elif nodes := ",".join(phrase.names):
+        undone = phrase.has(_STOP | _words("cancel"))
         meanings = {
-            _OPEN: ("undrain", nodes),
-            _CLOSE: ("drain", nodes, "REASON"),
-            _words("reboot"): ("runbook", "run", "rolling-reboot", f"nodes={nodes}"),
+            _OPEN: () if undone else ("undrain", nodes),
+            _CLOSE: ("undrain", nodes) if undone else ("drain", nodes, "REASON"),
+            _words("reboot"): () if undone else ("runbook", "run", "rolling-reboot", f"nodes={nodes}"),
         }
         command = next((each for words, each in meanings.items() if phrase.has(words)), ())
     if command:
@@ -143,20 +151,24 @@ def _question(site: Site, phrase: _Phrase) -> list[str] | None:
     if _FILLERS.issuperset(phrase.known) and phrase.names and not _could_be_a_name(site, phrase.names):
         return None
     nodes, users = _nodes_and_users(site, phrase)
-    by_user = ["--user", users[0]] if users else []
-    if phrase.has(_LOSSES):
+    if len(users) > 1:
+        return None
+    by_user, about_nodes = ["--user", users[0]] if users else [], phrase.has(_words("nodes machines hosts"))
+    if (phrase.has(_LOSSES) and (not about_nodes or phrase.has("evictions"))) or (
+        phrase.period and phrase.has("happened")
+    ):
         on_nodes = ["--node", ",".join(nodes)] if nodes else []
         listed = ["--jobs"] if phrase.has(_words("which list")) and phrase.has("jobs") else []
         return ["evictions", *phrase.period, *on_nodes, *by_user, *_cause(phrase), *listed]
     if phrase.period:  # no other verb takes one, and leaving it out would answer another question
         return None
-    if phrase.has(_LOG) and not users:
-        return ["log", *nodes]
-    if users or phrase.has(_JOBS | _IDLE | _HELD):
+    if not phrase.names and phrase.has(_words("defrag preemption")):
+        return _other_topic(phrase)
+    if users or (phrase.has(_JOBS | _IDLE | _HELD) and (phrase.has("jobs") or not about_nodes)):
         return ["jobs", *nodes, *by_user, *["--held"] * phrase.has(_HELD), *["--idle"] * phrase.has(_IDLE)]
-    if nodes or phrase.has(_NODES):
-        return ["nodes", *nodes]
-    return _other_topic(phrase)
+    if phrase.has(_LOG):
+        return ["log", *nodes]
+    return ["nodes", *nodes] if nodes or phrase.has(_NODES) else _other_topic(phrase)
 
 
 def _other_topic(phrase: _Phrase) -> list[str] | None:
@@ -170,7 +182,7 @@ def _other_topic(phrase: _Phrase) -> list[str] | None:
 def _cause(phrase: _Phrase) -> list[str]:
     if phrase.has(_words("preempted preemptions preemption")):
         return ["--cause", "preemption"]
-    return ["--cause", "defrag"] if phrase.has("defrag") else []
+    return next((["--cause", cause] for cause in ("defrag", "drain") if phrase.has(cause)), [])
 
 
 def _could_be_a_name(site: Site, names: Sequence[str]) -> bool:

@@ -65,7 +65,7 @@ def test_from_an_alert_to_its_cause_its_remedy_and_its_end(fake_chat, screen):
     for _ in range(3):
         fake.poll()
     screen.read("mass-eviction is done:")
-    screen.read("operator confirmed", "Show jobs")
+    screen.read("operator confirmed defrag pause", "Show jobs")
     screen.go("poolbot")
     expect(screen.page.locator("#home")).to_contain_text("Paused by")
     screen.shoot()

@@ -83,6 +83,16 @@ READ_AS = {
     "runbooks": "runbook list",
     "check the config": "check",
     "what can you do?": "help",
+    "is defrag running": "defrag",
+    "is defrag draining": "defrag",
+    "who is running on wn4": "jobs wn4",
+    "who has held jobs": "jobs --held",
+    "which nodes are idle": "nodes",
+    "lost nodes": "nodes",
+    "why did alice's jobs die": "evictions --user alice",
+    "what happened today": "evictions 9h",
+    "evictions by drain": "evictions --cause drain",
+    "runbook status": "runbook list",
 }
 OFFERED = {
     "defrag stop": "defrag pause",
@@ -92,6 +102,10 @@ OFFERED = {
     "stop preemption": "preemption pause",
     "enable preemption": "preemption resume",
     "reopen wn4": "undrain wn4",
+    "cancel the drain on wn4": "undrain wn4",
+    "reopen wn1 and wn4": "undrain wn1,wn4",
+    "stop defrag for 2 hours": "defrag pause --for 2h",
+    "can you drain wn4": "drain wn4 REASON",
     "close wn4": "drain wn4 REASON",
     "please drain wn4": "drain wn4 REASON",
     "reboot wn4": "runbook run rolling-reboot nodes=wn4",
@@ -129,7 +143,18 @@ def test_a_name_that_the_pool_never_had_is_not_found(fake, phrase, nearest):
     assert (reply.failure, nearest in reply.answer.partition("Did you mean")[2]) == ("not-found", True)
 
 
-@pytest.mark.parametrize("phrase", ["wyh 1.0", "kill 1.0", "make me a sandwich now", "evictions 7", "evictions 3M"])
+@pytest.mark.parametrize(
+    "phrase",
+    [
+        "wyh 1.0",
+        "kill 1.0",
+        "make me a sandwich now",
+        "evictions 7",
+        "evictions 3M",
+        "evictions not on wn1",
+        "evictions yesterday",
+    ],
+)
 def test_what_cannot_be_read_is_not_guessed(fake, phrase):
     reply = fake.ann.ask(phrase)
     assert (reply.failure, bool(reply.steps)) == ("usage", True)

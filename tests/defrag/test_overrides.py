@@ -40,7 +40,7 @@ def test_nothing_slips_past_evict(running):
     lab, admin = running
     admin.do("defrag pause")
     done = admin.do("defrag set start_expr=true")
-    assert ("still paused" in done.answer, done.steps[0].command[1:3]) == (True, ("reset", "start_expr"))
+    assert ("not end a pause" in done.answer, done.steps[0].command[1:3]) == (True, ("reset", "start_expr"))
     assert admin.ask("defrag resume").failure == "refused"
     admin.do("defrag reset start_expr")
     assert "replaces that pause" in words_of(admin.ask("defrag pause --for 1m"))

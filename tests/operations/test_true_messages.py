@@ -44,7 +44,9 @@ def hold_to_the_pool(fake, reply):
         assert (name in closed, nodes[name].jobs) == (True, []), text
     if match := re.search(f"{NODES} (?:is|are) closed: (\\d+) job", reply.answer):
         assert sum(len(nodes[name].jobs) for name in named("", match[1])) == int(match[2]), text
-    assert "Defrag is paused" not in reply.answer or is_paused(fake), text
+    assert not re.search("is (still )?paused[ .]", reply.answer.replace("maintenance is paused", "")) or is_paused(
+        fake
+    ), text
     for step in reply.steps:  # a button that is on offer still does something
         if step.button and step.command[:1] == ("undrain",):
             assert named("", step.command[1]) <= closed, text
@@ -63,6 +65,10 @@ def check_everything(fake):
     home = dict(enumerate(reply for _, reply in home_sections(lambda words: fake.ann.ask(join(words)))))
     for reply in (*operations.values(), *home.values()):
         hold_to_the_pool(fake, reply)
+    for notice in (reply for key, reply in fake.messages().items() if key.startswith("notice:")):
+        for name in named(" (?:is|are) empty", notice.answer) if notice.steps else ():
+            assert (fake.nodes[name].takes_jobs(), fake.nodes[name].jobs) == (False, []), notice
+        assert notice.steps or not re.match(f"{NODES} (is|are) empty", notice.answer)
     for key, reply in operations.items():
         now = fake.ann.ask(f"ops {key.removeprefix('operation:')}")
         assert (reply.answer, [step.button for step in reply.steps]) == (
@@ -85,7 +91,12 @@ def take_a_step(fake, chance):
     node, person = chance.choice(list(fake.nodes.values())), chance.choice([fake.ann, fake.ann, fake.bob])
     names = chance.choice([node.name, node.name, "wn[1-2]"])
     commands = [f"drain {names} fan", f"drain {names} smoke --evict", f"undrain {names}", f"undrain {names}"]
-    commands += ["defrag pause --for 5m", "defrag resume", f"runbook run maintenance nodes={names}"]
+    commands += [
+        "defrag pause --for 5m",
+        "defrag resume --evict",
+        "defrag set whole=3",
+        f"runbook run maintenance nodes={names}",
+    ]
     match chance.choice(["say"] * 6 + ["press"] * 3 + ["start", "start", "finish", "restart", "wait"]):
         case "say":
             if (plan := person.ask(chance.choice(commands))).unconfirmed and chance.random() < 0.85:

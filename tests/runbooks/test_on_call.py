@@ -242,7 +242,7 @@ def test_maintenance_from_the_home_tab(lab):
     finish_unharmed(jobs)
     asking = press(slack, paused, "Resume", "is waiting for a person")
     slack.wait_for(
-        OPERATOR, "@operator maintenance has a question", after=mark
+        OPERATOR, "@operator maintenance stopped here to ask", after=mark
     )  # or this ping could be taken for the next answer
     assert "empty, and yours for new fan" in asking.text
     assert "asking" in slack.ask(VIEWER, "digest handover").text

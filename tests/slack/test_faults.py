@@ -147,3 +147,22 @@ def test_home_follows_a_pause_without_being_opened_again(fake_chat, monkeypatch)
     assert "Paused by" not in fake.slack.open_home(VIEWER).text
     fake.admin.do("defrag pause")
     wait_until(lambda: "Paused by" in fake.slack.home(VIEWER).text, "Home to show the pause")
+
+
+def test_a_plan_gets_its_buttons_back_after_a_short_outage(fake):
+    fake.slack.faults.refuse("chat.postMessage", "internal_error", times=3)
+    fake.slack.command(OPERATOR, "drain wn1 fan")
+    assert "Confirm" in fake.slack.wait_for(OPERATOR, "[Confirm]").buttons
+
+
+def test_a_mention_is_answered_privately_where_not_all_may_read(fake_chat):
+    fake = fake_chat(settings={"access": {"viewers": []}})
+    fake.slack.mention(OPERATOR, "help")
+    assert fake.slack.wait_for(OPERATOR, "explains evictions").only_for == OPERATOR.id
+
+
+def test_share_posts_the_page_that_was_seen(fake):
+    for number in range(25):
+        fake.site.audit.add(fake.ann.caller, "note", f"entry {number}.")
+    second = press(fake.slack, fake.slack.ask(VIEWER, "log"), "Show more", "entry 0.", VIEWER)
+    assert "entry 24." not in press(fake.slack, second, "Share", "entry 0.", VIEWER).text

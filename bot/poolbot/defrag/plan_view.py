@@ -152,7 +152,7 @@ def success(plan: Plan, until: float | None, clock: Clock) -> str:
         return f"Defrag is paused{lasting}."
     if plan.present.pause and not plan.wanted.pause and not plan.added:
         return "Defrag is no longer paused."
-    return f"Defrag is using the new values{lasting}." + (" It is still paused." if plan.wanted.pause else "")
+    return f"Defrag is using the new values{lasting}." + (" That does not end a pause." if plan.wanted.pause else "")
 
 
 def show_outcome(plan: Plan, result: Result) -> Reply:

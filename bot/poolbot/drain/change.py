@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from poolbot.access.people import Caller, Role
 from poolbot.ads.drain_reason import EVICTING, signed_reason
+from poolbot.ads.names import expand
 from poolbot.ads.node import Node
 from poolbot.drain import by_hand, view
 from poolbot.drain.backfill import set_close_by
@@ -74,8 +75,16 @@ class Drain(Change):
         zone, served = self.drains.nodes.clock.zone, self.drains.database.served
         return view.show_plan(self.plan, operation.created, self.drains.settings.switch, zone, served=served)
 
-    def lasts(self, operation: Operation) -> bool:
-        return any(each.operation == operation.id for each in self.drains.nodes.closed.all())
+    def still_applies(self, operation: Operation, command: Sequence[str]) -> bool:
+        held = {each.label: each for each in self.drains.nodes.closed.all() if each.operation == operation.id}
+        match list(command):
+            case ["undrain", nodes]:
+                return all(name in held and held[name].state == "drained" for name in expand(nodes))
+            case ["drain", nodes, *_]:
+                return all(name in held for name in expand(nodes)) and any(
+                    held[name].state != "drained" for name in expand(nodes)
+                )
+        return bool(held)
 
     def condor_commands(self) -> list[Command]:
         switch, request = self.drains.settings.switch, self.plan.request

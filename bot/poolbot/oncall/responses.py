@@ -7,7 +7,7 @@ from poolbot.operations.model import Operation
 from poolbot.operations.tables import OperationsTable
 
 _REMEDIES = {  # the kinds of operation that bear on a kind of alert
-    "evictions": ("defrag", "preemption", "runbook", "undrain"),
+    "evictions": ("defrag", "preemption"),
     "override": ("defrag", "preemption"),
     "reopened": ("drain", "undrain"),
 }
@@ -19,7 +19,7 @@ def done_about(table: OperationsTable, audit: Audit, clock: Clock, incident: Inc
     def bears_on_it(operation: Operation) -> bool:
         if incident.nodes:
             return not table.results(operation).keys().isdisjoint(incident.nodes)
-        return operation.kind in _REMEDIES.get(incident.kind, ()) and not operation.requester.within
+        return operation.kind in _REMEDIES.get(incident.kind, ())
 
     since = [
         each

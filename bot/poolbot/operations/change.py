@@ -78,6 +78,10 @@ class Change(ABC):
         """Whether something of it is still in force, or under way, for a person to act on."""
         return False
 
+    def still_applies(self, operation: Operation, command: Sequence[str]) -> bool:
+        """Whether a command that was offered in a notice about it is still the right one."""
+        return self.lasts(operation)
+
     def unforeseen(self, shown: Change | None, caller: Caller) -> Unforeseen | None:
         """For a runbook's step: what a person must see first, having seen only `shown`."""
         return Unforeseen("evicts") if self.evicts else None

@@ -4,6 +4,7 @@ import logging
 import secrets
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 from poolbot.access.people import PREVIEW, SERVICE, Caller, Role
 from poolbot.access.roles import authorise
@@ -155,8 +156,7 @@ class Operations:
             if not has_message:
                 return reply
             channel = self._outbox.post(operation.message_key, reply, near=requester, parent=under)
-            if operation.state != "planned" and not (change or self.change_of(operation)).lasts(operation):
-                self._outbox.drop_steps(operation.message_key)
+            self._outbox.mark_outdated(operation.message_key, partial(self._applies, operation, change))
             return replace(reply, posted_in=channel)
 
     def tell(self, owner: Caller, operation_id: str, reply: Reply) -> None:
@@ -164,6 +164,12 @@ class Operations:
         reply = replace(reply, notify=owner.id if owner.in_slack else None)
         thread = f"operation:{owner.within or operation_id}"
         self._outbox.post(f"notice:{self.audit.last_id()}", reply, near=owner, parent=thread)
+
+    def _applies(self, operation: Operation, change: Change | None, step: Step) -> bool:
+        match list(step.command):
+            case ["ops", plan]:
+                return (found := self.table.get(plan)) is not None and found.state == "planned"
+        return not step.button or (change or self.change_of(operation)).still_applies(operation, step.command)
 
     def _ask_for_a_second(self, operation: Operation) -> None:
         """An edit to the plan's message would wake nobody."""

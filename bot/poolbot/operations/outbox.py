@@ -2,12 +2,12 @@
 
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from poolbot.access.people import Caller
 from poolbot.clock import Clock
-from poolbot.reply import Reply
+from poolbot.reply import Reply, Step
 from poolbot.store.database import Database
 from poolbot.store.forms import StoredForm
 
@@ -68,11 +68,12 @@ class Outbox:
     def count_unsent(self) -> int:
         return int(self._database.query("SELECT count(*) FROM outbox WHERE sent_version < version")[0][0])
 
-    def drop_steps(self, parent: str) -> None:
-        """Of the notices in a message's thread, once nothing is left to do there."""
+    def mark_outdated(self, parent: str, applies: Callable[[Step], bool]) -> None:
+        """The notices in a message's thread whose steps no longer apply."""
         sql = "SELECT key, channel, body FROM outbox WHERE parent = ? AND key LIKE 'notice:%'"
         for key, channel, body in self._database.query(sql, parent):
-            self.post(key, replace(MESSAGE.load(body), steps=()), channel=channel)
+            if not all(map(applies, (notice := MESSAGE.load(body)).steps)):
+                self.post(key, Reply(f"No longer so: {notice.answer}"), channel=channel)
 
     def has(self, key: str) -> bool:
         return bool(self._database.query("SELECT 1 FROM outbox WHERE key = ?", key))

@@ -90,7 +90,9 @@ def _take(stepper: Stepper, lane: Lane) -> bool:
         if after.state in ("asking", "failed") and after.state != lane.state and (lane.node or after.state == "asking"):
             # A question may stop being true, so it stands only in the run's own message, which is kept up to date.
             is_question = after.state == "asking" and not after.operation
-            note = f"{stepper.plan.name} has a question for you, above." if is_question else note_of(after)
+            note = (
+                f"{stepper.plan.name} stopped here to ask you something. See above." if is_question else note_of(after)
+            )
             _tell(stepper, f"{short(lane.node)}: {note}" if lane.node else note, after.state, lane.node)
         elif lane.unclosed and not after.unclosed:
             _tell(stepper, f"{short(lane.node)}: {after.fallback}", "settled", lane.node)

@@ -59,8 +59,8 @@ class Payloads:
             (each.get("user_team") for each in event.get("files", ()) if each.get("user") == event["user"]), None
         )
         caller = self._caller(event["user"], None, team, event["channel"], event.get("thread_ts", ""))
-        # Slack shows a private answer only in a thread that has begun, so this one is public, unless outsiders could read it.
-        begins_thread = not caller.thread and not shared and not caller.outsider
+        # Slack shows a private answer only in a thread that has begun, so this one is public, if all there may read it.
+        begins_thread = not (caller.thread or shared or caller.outsider) and self._settings.access.viewers is None
         caller = replace(caller, thread=event["ts"]) if begins_thread else caller
         words = as_typed(after_mention(event.get("text", ""), self._bot_user))
         return Request(caller, words, public=begins_thread)

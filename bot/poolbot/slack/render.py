@@ -135,6 +135,28 @@ def _lines_on_a_phone(part: Json | list[Any]) -> int:
     return sum(1 + len(line) // _PHONE_WIDTH for line in text.split("\n"))
 
 
+def from_row(reply: Reply, skip: int) -> Reply:
+    """As a later page shows it."""
+
+    def rest(block: Block) -> Block:
+        match block:
+            case Table():
+                return replace(block, rows=block.rows[skip:])
+            case Bullets():
+                return replace(block, items=block.items[skip:])
+            case Facts():
+                return replace(block, pairs=block.pairs[skip:])
+            case Code():
+                return replace(block, text="\n".join(block.text.split("\n")[skip:]))
+        return block
+
+    return (
+        replace(reply, blocks=[rest(each) for each in reply.blocks if _length(each) > skip], source=())
+        if skip
+        else reply
+    )
+
+
 def _length(block: Block) -> int:
     match block:
         case Table(rows=entries) | Bullets(items=entries) | Facts(pairs=entries):

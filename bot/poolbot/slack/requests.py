@@ -26,7 +26,7 @@ from poolbot.slack.home import Homes
 from poolbot.slack.modals import Modals
 from poolbot.slack.payloads import Payload, Payloads, Request
 from poolbot.slack.rate_limit import RateLimit
-from poolbot.slack.render import Layout
+from poolbot.slack.render import Layout, from_row
 from poolbot.slack.sender import Sender
 from poolbot.underway import underway
 
@@ -175,7 +175,7 @@ class Requests:
     def _send_ephemeral(self, request: Request, reply: Reply) -> None:
         caller, key = request.caller, secrets.token_hex(8) if request.caller.channel and reply.source else ""
         if key:
-            self._seen[key] = caller.id, replace(reply, data={})
+            self._seen[key] = caller.id, from_row(replace(reply, data={}), request.skip)
             if len(self._seen) > _REMEMBERED_ANSWERS:
                 self._seen.popitem(last=False)
         caller = replace(caller, thread="") if request.public else caller  # that thread has not begun

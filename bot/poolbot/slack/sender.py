@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +25,7 @@ _GONE = ("message_not_found", "cant_update_message", "edit_window_closed")
 _RETRY_SECONDS = 2
 _ITS_OWN_FAULT = ("internal_error", "fatal_error")  # with a 500, these may be about this one message
 _PLAIN_AFTER, _ASIDE_AFTER = 2, 3  # such failures
-_LONGEST_ASIDE = 600
+_LONGEST_ASIDE = 120
 _LONGEST_SEND = 600
 
 
@@ -119,12 +120,15 @@ class Sender:
 
     def _send(self, queued: Message) -> str:
         ts, layout = queued.ts or self._find(queued), Layout(self._slash_command)
-        forms = simpler_and_simpler(queued.reply, layout)[
-            min(2, max(0, self._failures[queued.key] - _PLAIN_AFTER + 1)) :
-        ]
-        for form in forms:
+        whole, *_ = forms = simpler_and_simpler(queued.reply, layout)
+        skipped = min(len(forms) - 1, max(0, self._failures[queued.key] - _PLAIN_AFTER + 1))
+        for form in forms[skipped:]:
             try:
-                return self._call(queued, ts, form())
+                ts = self._call(queued, ts, form())
+                if skipped:  # if Slack was only down for a moment, this brings the buttons back
+                    with suppress(SlackApiError, *NETWORK_ERRORS):
+                        self._call(queued, ts, whole())
+                return ts
             except SlackApiError as error:
                 if ts and error_code(error) in _GONE:
                     return ts  # someone deleted it
