@@ -6,6 +6,40 @@ from pathlib import Path
 from poolbot_sandbox.workspace import Workspace
 
 DOMAIN = "pool.test"
+UNOBTRUSIVE = f"""
+MAIL = {shutil.which("true") or "/bin/true"}
+PREEN =
+BASE_CGROUP =
+STARTD_DETECT_GPUS =
+SINGULARITY =
+DOCKER =
+JAVA =
+MOUNT_UNDER_SCRATCH =
+RUNBENCHMARKS = False
+ENABLE_KERNEL_TUNING = False
+DISCARD_SESSION_KEYRING_ON_STARTUP = False
+CREATE_LOCKS_ON_LOCAL_DISK = False
+CREATE_CORE_FILES = False
+MASTER_CHECK_NEW_EXEC_INTERVAL = 0
+MAX_DEFAULT_LOG = 100 Mb
+"""
+QUICK = """
+CONDOR_FSYNC = False
+ENABLE_URL_TRANSFERS = False
+NEGOTIATOR_INTERVAL = 2
+NEGOTIATOR_CYCLE_DELAY = 1
+NEGOTIATOR_MIN_INTERVAL = 1
+SCHEDD_MIN_INTERVAL = 1
+# If a schedd's first RESCHEDULE meets a starting cycle, it and the negotiator wait for each other for 20 s.
+SCHEDD_SEND_RESCHEDULE = False
+UPDATE_INTERVAL = 3
+POLLING_INTERVAL = 1
+PERIODIC_EXPR_INTERVAL = 2
+# A collector that was restarted knows the whole pool again within seconds.
+MASTER_UPDATE_INTERVAL = 5
+NEGOTIATOR_UPDATE_INTERVAL = 5
+SCHEDD_INTERVAL = 5
+"""
 
 
 def machine(name: str) -> str:
@@ -58,40 +92,7 @@ SEC_TOKEN_DIRECTORY = $(ETC)/tokens.d
 # Other users of this machine cannot enter this directory, so they cannot authenticate and submit jobs.
 FS_LOCAL_DIR = $(ETC)
 
-# Leave the machine alone.
-MAIL = {shutil.which("true") or "/bin/true"}
-PREEN =
-BASE_CGROUP =
-STARTD_DETECT_GPUS =
-SINGULARITY =
-DOCKER =
-JAVA =
-MOUNT_UNDER_SCRATCH =
-RUNBENCHMARKS = False
-ENABLE_KERNEL_TUNING = False
-DISCARD_SESSION_KEYRING_ON_STARTUP = False
-CREATE_LOCKS_ON_LOCAL_DISK = False
-CREATE_CORE_FILES = False
-MASTER_CHECK_NEW_EXEC_INTERVAL = 0
-MAX_DEFAULT_LOG = 100 Mb
-
-# Be quick.
-CONDOR_FSYNC = False
-ENABLE_URL_TRANSFERS = False
-NEGOTIATOR_INTERVAL = 2
-NEGOTIATOR_CYCLE_DELAY = 1
-NEGOTIATOR_MIN_INTERVAL = 1
-SCHEDD_MIN_INTERVAL = 1
-# If a schedd's first RESCHEDULE meets a starting cycle, it and the negotiator wait for each other for 20 s.
-SCHEDD_SEND_RESCHEDULE = False
-UPDATE_INTERVAL = 3
-POLLING_INTERVAL = 1
-PERIODIC_EXPR_INTERVAL = 2
-# A collector that was restarted knows the whole pool again within seconds.
-MASTER_UPDATE_INTERVAL = 5
-NEGOTIATOR_UPDATE_INTERVAL = 5
-SCHEDD_INTERVAL = 5
-"""
+{UNOBTRUSIVE}{QUICK}"""
 
 
 def host(machine: str, directory: Path, port: int) -> str:

@@ -1,0 +1,127 @@
+"""HTCondor as a site runs it: as root, with its package's security, on hosts that share only the signing key.
+
+cm and cm2 each have a collector and a negotiator, and cm2's serves wn2 alone. wn3 takes no connection, and is reached by
+CCB. far is another pool, with a key of its own, which flocks to this one as ap1 does to it.
+"""
+
+import secrets
+import shutil
+from itertools import count
+
+from poolbot.parallel import ask_each
+from poolbot_sandbox.config import QUICK, UNOBTRUSIVE
+from poolbot_sandbox.jobs import SCRIPT, Job
+from poolbot_sandbox.waiting import wait_until
+from tests.site.network import DOMAIN
+
+MANAGERS = f"cm.{DOMAIN}, cm2.{DOMAIN}"
+NODES = ("wn1", "wn2", "wn3")
+_STARTD = "NUM_CPUS = 4\nMEMORY = 8192\nuse FEATURE : PartitionableSlot\n"
+_OURS = f"CONDOR_HOST = cm.{DOMAIN}\nCOLLECTOR_HOST = {MANAGERS}\nTRUST_DOMAIN = {DOMAIN}\nUID_DOMAIN = {DOMAIN}\n"
+_FAR = f"CONDOR_HOST = far.{DOMAIN}\nTRUST_DOMAIN = far.test\nUID_DOMAIN = far.test\n"
+_ROLES = {
+    "cm": f"""DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR DEFRAG
+NEGOTIATOR_SLOT_CONSTRAINT = Machine != "wn2.{DOMAIN}"
+PREEMPTION_REQUIREMENTS = False
+DEFRAG_UPDATE_INTERVAL = 3
+DEFRAG_INTERVAL = 5
+DEFRAG_DRAINING_MACHINES_PER_HOUR = 1
+DEFRAG_MAX_CONCURRENT_DRAINING = 2
+DEFRAG_REQUIREMENTS = PartitionableSlot && Cpus < 0""",
+    "cm2": f"""DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR
+NEGOTIATOR_SLOT_CONSTRAINT = Machine == "wn2.{DOMAIN}"
+PREEMPTION_REQUIREMENTS = TARGET.Urgent =?= True""",
+    "ap1": f"DAEMON_LIST = MASTER SCHEDD\nFLOCK_TO = far.{DOMAIN}\nMIN_FLOCK_LEVEL = 1",
+    "ap2": "DAEMON_LIST = MASTER SCHEDD",
+    "wn1": f"DAEMON_LIST = MASTER STARTD\n{_STARTD}",
+    "wn2": f"DAEMON_LIST = MASTER STARTD\n{_STARTD}",
+    "wn3": f"DAEMON_LIST = MASTER STARTD\n{_STARTD}CCB_ADDRESS = $(COLLECTOR_HOST)\nPRIVATE_NETWORK_NAME = behind",
+    "far": f"DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD\n{_STARTD}FLOCK_TO = cm.{DOMAIN}\nMIN_FLOCK_LEVEL = 1",
+}
+
+
+class Hosts:
+    def __init__(self, network, release):
+        self.release, self._serial = release, count(1)
+        self.machines = {name: network.add(name) for name in (*_ROLES, "bot")}
+        key = secrets.token_hex(32)
+        ask_each(lambda name: self._install(self[name], secrets.token_hex(32) if name == "far" else key), self.machines)
+        for name in _ROLES:  # each pool admits the other's daemons
+            issuer = "cm" if name == "far" else "far"
+            token = self[issuer].run("condor_token_create -identity condor@flock.test")
+            self[name].run(f"umask 077; echo {token.strip()} > /etc/condor/tokens.d/flock")
+        self["wn3"].rule("add ipproto tcp sport 9618 blackhole")
+        ask_each(self.start_condor, _ROLES)
+
+    def __getitem__(self, name):
+        return self.machines[name]
+
+    def _install(self, machine, key):
+        """What the package does, and what an admin then adds. The bot's host has only the tools."""
+        prefix = self.release.prefix
+        shutil.copytree(prefix.parent / "etc/condor", machine.path("/etc/condor"))
+        machine.path("/etc/condor/config.d/01-package").write_text(f"RELEASE_DIR = {prefix}\n{UNOBTRUSIVE}{QUICK}")
+        for program in (*prefix.glob("bin/condor_*"), *prefix.glob("sbin/condor_*")):
+            machine.path(f"/usr/local/bin/{program.name}").symlink_to(program)
+        machine.power_on()
+        machine.run("id condor || useradd --system condor")
+        if machine.name in _ROLES:
+            config = f"{_FAR if machine.name == 'far' else _OURS}{_ROLES[machine.name]}\n"
+            machine.path("/etc/condor/config.d/50-site").write_text(config)
+            machine.run(f"""
+                useradd --create-home alice; useradd --create-home bob; chmod 755 /home/*
+                install -d -o condor /var/log/condor /var/spool/condor /var/lib/condor/execute
+                install -d -m 700 /etc/condor/passwords.d /etc/condor/tokens.d
+                umask 077; echo -n {key} > /etc/condor/passwords.d/POOL
+                condor_token_create -identity condor@{DOMAIN} > /etc/condor/tokens.d/daemons""")
+
+    def start_condor(self, name):
+        self[name].run("install -d -o condor /run/condor /run/lock/condor")
+        self[name].start("condor_master -f", "/var/log/condor/stderr")
+
+    def configure(self, name, text, file="60-more"):
+        self[name].path(f"/etc/condor/config.d/{file}").write_text(f"{text}\n")
+        self[name].run("condor_reconfig")
+
+    def reboot(self, name, address=None):
+        self[name].cut_power()
+        if address:
+            self[name].move_to(address)
+        self[name].power_on()
+        self.start_condor(name)
+
+    def wait_ready(self):
+        def heard(manager):
+            kinds = (
+                self[manager].run(f"condor_status -pool {manager} -any -af MyType Machine", check=False).splitlines()
+            )
+            return {f"{kind} {name}.{DOMAIN}" for kind, names in wanted.items() for name in names} <= set(kinds)
+
+        wanted = {"Machine": NODES, "Scheduler": ("ap1", "ap2"), "Negotiator": ("cm", "cm2"), "Defrag": ("cm",)}
+        wanted["DaemonMaster"] = _ROLES.keys() - {"far"}
+        wait_until(lambda: heard("cm") and heard("cm2"), "both collectors to know the pool", 120)
+
+    def submit(self, node, *, schedd="ap1", user="alice", cpus=1, lines=""):
+        """A job that runs once, on that node, until it is removed."""
+        machine, name = self[schedd], f"job{next(self._serial)}"
+        home = machine.path(f"/home/{user}")
+        (home / "job.sh").write_text(SCRIPT)
+        (home / "job.sh").chmod(0o755)
+        (home / f"{name}.sub").write_text(f"""
+            executable = job.sh
+            arguments = 3600 {name}
+            should_transfer_files = yes
+            transfer_output_files = ""
+            log = {name}.log
+            request_cpus = {cpus}
+            request_memory = 128
+            request_disk = 1024
+            requirements = TARGET.Machine == "{node}.{DOMAIN}" && NumJobStarts == 0
+            {lines}
+            queue""")
+        answer = machine.run(f"condor_submit -terse {name}.sub", user=user)
+        return Job(answer.split()[0], machine.host, home / f"{name}.log")
+
+    def remove(self, *jobs):
+        for job in jobs:
+            self[job.schedd.partition(".")[0]].run(f"condor_rm {job.id}", check=False)
