@@ -42,7 +42,7 @@ lazy from poolbot.runbooks.hooks import Hooks
 lazy from poolbot.runbooks.library import Library
 lazy from poolbot.runbooks.runbooks import Runbooks
 lazy from poolbot.runbooks.table import RunbookRuns
-lazy from poolbot.store.database import Database
+lazy from poolbot.store.database import FILE_NAME, Database
 lazy from poolbot.whatif.answers import refresh_advice, try_defrag_values
 lazy from poolbot.whatif.view import looking_back
 
@@ -83,7 +83,7 @@ class Site:
 
     @_part
     def database(self) -> Database:
-        return Database(self.settings.state_dir / "poolbot.db")
+        return Database(self.settings.state_dir / FILE_NAME)
 
     @_part
     def audit(self) -> Audit:

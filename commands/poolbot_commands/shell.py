@@ -1,14 +1,13 @@
 """One command in a terminal: the options that every verb shares, the confirmation and the exit code."""
 
 import os
-import pwd
 import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import click
 
-from poolbot.access.people import Caller
+from poolbot.access.os_user import caller_at_terminal
 from poolbot.parsing.command_line import straighten
 from poolbot.reply import EXIT_CODES, Reply
 from poolbot.reply.errors import BadUsage, PoolbotError
@@ -73,7 +72,7 @@ def _settings(invocation: Invocation) -> Settings:
 
 
 def _converse(site: Site, invocation: Invocation) -> Reply:
-    caller, shown = _os_user(), ""
+    caller, shown = caller_at_terminal(os.getpid(), os.getuid()), ""
 
     def progress(text: str) -> None:
         nonlocal shown
@@ -100,12 +99,3 @@ def _converse(site: Site, invocation: Invocation) -> Reply:
     if confirmed and not reply.failure and "--wait" in map(str.lower, invocation.words):
         return ask("ops", "wait", plan)
     return reply
-
-
-def _os_user() -> Caller:
-    """By uid, which unlike $USER cannot be faked in the audit trail."""
-    try:
-        name = pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        name = f"uid{os.getuid()}"
-    return Caller(f"os:{name}", name)

@@ -82,7 +82,7 @@ def idtoken(expiry):
 def test_doctor_says_what_is_wrong_with_the_pools_token(tmp_path, saved, expiry, fault):
     (tmp_path / "pool").touch(mode=0o600)
     (tmp_path / "pool").write_bytes(saved)
-    found = examine_tokens(tmp_path, 1000)
+    found = examine_tokens(tmp_path, 1000)[:2]
     assert (found[0], fault in found[1], "secret" in found[1]) == (expiry, True, False)
 
 
@@ -90,7 +90,7 @@ def test_doctor_says_that_no_collector_is_named(tmp_path):
     with Site(Settings(state_dir=tmp_path), Grammar) as site:
         assert (
             "No collector is named. Set pool.collector"
-            in list(examine_pool(site.nodes.reader(), site.settings.pool))[-1].message
+            in list(examine_pool(site.nodes, site.settings.pool))[-1].message
         )
 
 

@@ -46,6 +46,9 @@ class Interface:
     def daemons(self, kind):
         return sorted((Daemon.of(kind, ad) for ad in self.ads(kind, ("Name", "MyAddress"))), key=str)
 
+    def silent_collectors(self):
+        return []
+
     def node(self, startd, attributes=()):
         with self._call("node", startd) as found:
             slots = [project(ad, attributes) for ad in found.direct_ads()]

@@ -7,10 +7,11 @@ CCB. far is another pool, with a key of its own, which flocks to this one as ap1
 import secrets
 import shutil
 from itertools import count
+from textwrap import dedent
 
 from poolbot.parallel import ask_each
 from poolbot_sandbox.config import QUICK, UNOBTRUSIVE
-from poolbot_sandbox.jobs import SCRIPT, Job
+from poolbot_sandbox.jobs import SCRIPT, Event, Job
 from poolbot_sandbox.waiting import wait_until
 from tests.site.network import DOMAIN
 
@@ -102,12 +103,13 @@ class Hosts:
         wait_until(lambda: heard("cm") and heard("cm2"), "both collectors to know the pool", 120)
 
     def submit(self, node, *, schedd="ap1", user="alice", cpus=1, lines=""):
-        """A job that runs once, on that node, until it is removed."""
+        """A job that runs once, on that node, until it is told to finish."""
         machine, name = self[schedd], f"job{next(self._serial)}"
         home = machine.path(f"/home/{user}")
         (home / "job.sh").write_text(SCRIPT)
         (home / "job.sh").chmod(0o755)
-        (home / f"{name}.sub").write_text(f"""
+        (home / f"{name}.sub").write_text(
+            dedent(f"""
             executable = job.sh
             arguments = 3600 {name}
             should_transfer_files = yes
@@ -118,10 +120,30 @@ class Hosts:
             request_disk = 1024
             requirements = TARGET.Machine == "{node}.{DOMAIN}" && NumJobStarts == 0
             {lines}
-            queue""")
+            queue
+""")
+        )
         answer = machine.run(f"condor_submit -terse {name}.sub", user=user)
         return Job(answer.split()[0], machine.host, home / f"{name}.log")
 
-    def remove(self, *jobs):
-        for job in jobs:
-            self[job.schedd.partition(".")[0]].run(f"condor_rm {job.id}", check=False)
+    def run(self, node, **options):
+        job = self.submit(node, **options)
+        job.wait_for(Event.STARTED, timeout=120)
+        return job
+
+    def finish(self, node, job):
+        """It must have had its one run whole."""
+        self[node].run(f"echo > $(find /var/lib/condor/execute -name {job.log.stem}.fifo)", timeout=30)
+        job.wait_for(Event.FINISHED, timeout=120)
+        assert (job.events().count(Event.STARTED), job.evictions()) == (1, 0)
+
+    def knob(self, name, daemon, knob):
+        """By HTCondor's own tool, on the daemon's own host."""
+        where = '-address "$(condor_status -defrag -af MyAddress)"' if daemon == "defrag" else f"-{daemon}"
+        return self[name].run(f"condor_config_val {where} {knob}", check=False).strip().lower()
+
+    def is_closed(self, node):
+        return self.knob(node, "startd", "StartJobs") == "false"
+
+    def is_paused(self):
+        return self.knob("cm", "defrag", "DEFRAG_MAX_CONCURRENT_DRAINING") == "0"

@@ -3,11 +3,11 @@
 import hashlib
 import json
 import re
-import shlex
 import shutil
 import subprocess
 import sys
 import tomllib
+from contextlib import contextmanager
 from pathlib import Path
 
 from poolbot.parallel import ask_each
@@ -16,7 +16,7 @@ from poolbot_sandbox.slack import ADMIN, OPS, SlackSimulator
 from poolbot_sandbox.waiting import wait_until
 from tests.generated import ROOT
 from tests.site.hosts import MANAGERS, NODES
-from tests.site.network import inside
+from tests.site.network import SUBNET, inside
 
 _NAMES = {"cm.example.org": MANAGERS.replace(" ", ""), "C012AB3CD": OPS.id, "U012AB3CD": ADMIN.id}
 TOKEN = "/etc/poolbot/tokens/pool"
@@ -82,6 +82,20 @@ class Installed:
         self.machine.run(f"install -D --mode 0600 /dev/null {TOKEN}")
         self.machine.path(TOKEN).write_text(self.hosts["cm"].path(TOKEN).read_text())
 
+    def take_no_connections(self):
+        """A firewall that lets out only calls to HTCondor's port."""
+        self.machine.rule("add priority 10 ipproto tcp dport 9618 lookup main")
+        self.machine.rule(f"add priority 20 ipproto tcp to {SUBNET}.0/24 blackhole")
+
+    @contextmanager
+    def with_token(self, text):
+        file, usual = self.machine.path(TOKEN), self.machine.path(TOKEN).read_text()
+        file.write_text(text)
+        try:
+            yield
+        finally:
+            file.write_text(usual)
+
     def check(self):
         """The last step, as far as systemd. It fails if doctor finds an error."""
         return self.machine.run(commands(6)[0])
@@ -115,9 +129,7 @@ class Installed:
     def await_state(self, node, state):
         wait_until(lambda: self.state_of(node) == state, f"{node} to be {state}", 120)
 
-    def errors(self, nodes=""):
-        return [
-            each
-            for each in self.ask(f"doctor {shlex.quote(nodes) if nodes else ''}")["checks"]
-            if each["level"] == "error"
-        ]
+    def complaints(self, prefix=""):
+        """doctor's, by part and host."""
+        checks = self.ask("doctor", prefix)["checks"]
+        return {f"{each['part']} {each['host']}".strip(): each for each in reversed(checks) if each["level"] != "ok"}

@@ -12,6 +12,8 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import classad2
@@ -47,13 +49,39 @@ def _serve(connection: int, log: int) -> None:
     with socket.socket(fileno=connection) as channel, channel.makefile("rb") as requests:
         name, arguments, deadline = pickle.load(requests)  # noqa: S301 - a private socket to our parent
         signal.setitimer(signal.ITIMER_REAL, deadline)  # with no handler, SIGALRM kills even inside C code
+        arguments += (partial(_start_again, channel, deadline),) if name == "knobs" else ()
         try:
+            if "CCBID=" in arguments[0]:
+                _go_through_broker(arguments[0])
             answer = True, globals()[name](*arguments)
         except Exception as error:  # noqa: BLE001 - the bindings' exceptions cannot be pickled, so all cross as text
             answer = False, f"{type(error).__name__}: {error}"
         pickled = pickle.dumps(answer)
         del answer  # before the bot builds its own copy
         channel.sendall(pickled)
+
+
+def _start_again(channel: socket.socket, deadline: float) -> None:
+    """The deadline is for one answer. Over a slow link, a hundred of them rightly take longer."""
+    signal.setitimer(signal.ITIMER_REAL, deadline)
+    channel.sendall(b" ")
+
+
+def _expect_call_back(expected: bool) -> None:
+    """For the bindings, and for a program that this worker runs."""
+    for name, value in {"USE_SHARED_PORT": "false", "TOOLS_ASSUME_FIREWALLS": str(not expected)}.items():
+        htcondor2.param[name] = os.environ[f"_CONDOR_{name}"] = value
+
+
+def _go_through_broker(address: str) -> None:
+    """A daemon behind CCB connects back to its caller, unless the broker carries the call. From 25.12 it can."""
+    _expect_call_back(False)
+    try:
+        htcondor2.ping(address, "READ")
+    except htcondor2.HTCondorException:
+        _expect_call_back(True)
+        os.ftruncate(sys.stderr.fileno(), 0)  # or this failure would be taken for the call's own
+        os.lseek(sys.stderr.fileno(), 0, os.SEEK_SET)
 
 
 def _plain(ad: Any) -> Values:
@@ -111,10 +139,13 @@ def ads(address: str, kind: str, constraint: str, attributes: list[str]) -> list
     return _all_plain(found)
 
 
+def collectors(_address: str) -> list[str]:
+    return re.findall(r"[^\s,]+", htcondor2.param.get("COLLECTOR_HOST", ""))
+
+
 def _share_time_among_collectors() -> None:
     """The bindings would wait a minute for a silent one, and this worker would be killed before they asked the next."""
-    hosts = re.findall(r"[^\s,]+", htcondor2.param.get("COLLECTOR_HOST", ""))
-    if len(hosts) > 1:
+    if len(hosts := collectors("")) > 1:
         share = signal.getitimer(signal.ITIMER_REAL)[0] / len(hosts)
         multiplier = int(htcondor2.param.get("TIMEOUT_MULTIPLIER", 1)) or 1
         htcondor2.param["QUERY_TIMEOUT"] = str(max(1, int(share / multiplier)))
@@ -135,12 +166,15 @@ def history(address: str, source: str, constraint: str, attributes: list[str], l
     return _all_plain(read(constraint, attributes, limit, classad2.ExprTree(until) if until else None))
 
 
-def knobs(address: str, names: list[str], pattern: str) -> dict[str, str]:
+def knobs(address: str, names: list[str], pattern: str, answered: Callable[[], None]) -> dict[str, str]:
     location = _location(address)
     if pattern:
         listed = {key.rpartition(".")[2].upper() for key in _remote_param_keys(location._handle).split(",")}
         names = [*names, *(name for name in listed if re.fullmatch(pattern, name) and name not in names)]
-    values = {name: _remote_param_get(location._handle, name) for name in names}
+    values = {}
+    for name in names:  # a connection each
+        values[name] = _remote_param_get(location._handle, name)
+        answered()
     return {name: value for name, value in values.items() if value != "Not defined"}
 
 
@@ -173,6 +207,9 @@ def run_config_val(address: str, program: str, arguments: list[str]) -> tuple[in
         check=False,
         preexec_fn=lambda: signal.setitimer(signal.ITIMER_REAL, deadline),  # so that it does not outlive this worker
     )
+    if done.returncode and "CCBID=" in address and htcondor2.param.get("TOOLS_ASSUME_FIREWALLS") == "True":
+        _expect_call_back(True)  # the program may be too old to go through the broker
+        return run_config_val(address, program, arguments)
     return done.returncode, done.stderr
 
 

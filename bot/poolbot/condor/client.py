@@ -25,6 +25,7 @@ from poolbot.condor.hung import HungDaemons
 from poolbot.condor.pool import COLLECTOR, AdKind, HistorySource, Pool
 from poolbot.condor.settings import PoolSettings
 from poolbot.condor_config.knobs import Knobs
+from poolbot.parallel import ask_each
 from poolbot.reply.errors import PoolError, SettingRefused
 from poolbot.reply.words import clip, one_line
 from poolbot.underway import underway
@@ -57,6 +58,13 @@ class PoolClient(Pool):
     def daemons(self, kind: AdKind) -> list[Daemon]:
         ads = self.ads(kind, ("Name", "MyAddress"))
         return sorted((Daemon.of(kind, ad) for ad in ads), key=str)
+
+    def silent_collectors(self) -> list[str]:
+        def ask(name: str) -> object:
+            return self._calls.read(Daemon("collector", name, name), "ads", "Collector", "false", [])
+
+        answers = ask_each(ask, self._calls.read(COLLECTOR, "collectors"))
+        return [name for name, answer in answers.items() if isinstance(answer, PoolError)]
 
     def node(self, startd: Daemon, attributes: Sequence[str] = ()) -> Node:
         slots = list(map(Ad, self._calls.read(startd, "ads", "Startd", "true", list(attributes))))
@@ -224,7 +232,7 @@ class Workers:
                     patience = 3
                 with ours.makefile("rb") as answers:
                     # Read to its end first, so that the worker has gone before a long answer is built again here.
-                    succeeded, answer = pickle.loads(answers.read())  # noqa: S301 - a private socket to our own child
+                    succeeded, answer = pickle.loads(answers.read().lstrip(b" "))  # noqa: S301 - a private socket to our own child
             except TimeoutError:
                 raise CallTimedOut from None
             except EOFError, pickle.UnpicklingError:

@@ -1,4 +1,4 @@
-"""Tries the database and each kind of daemon for real, and changes nothing."""
+"""Tries each kind of daemon for real, and changes nothing."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -13,16 +13,17 @@ from poolbot.condor_config.knobs import PERSISTENT_CONFIG, SETTABLE_LIST, Knobs
 from poolbot.defrag import settable
 from poolbot.defrag.knobs import CONCURRENT, RATE, REQUIREMENTS, WHOLE
 from poolbot.doctor.checks import Check
+from poolbot.doctor.network import behind_ccb, clock_trouble, silent_collectors
 from poolbot.doctor.rights import Rights
 from poolbot.drain.methods import Chooser
 from poolbot.drain.obstacles import Obstacle, describe
 from poolbot.dropins import config_lines, outdated
 from poolbot.nodes.closed import Method
 from poolbot.nodes.reader import NodeReader
+from poolbot.nodes.states import Nodes
 from poolbot.parallel import ask_each
-from poolbot.reply.errors import HistoryOff, PoolError, StorageError
+from poolbot.reply.errors import HistoryOff, PoolError
 from poolbot.reply.words import count, listing, span
-from poolbot.store.database import Database
 from poolbot.units import DAY
 
 MOST_NODES = 200
@@ -32,30 +33,25 @@ _ADD = "Add the lines below last in its config.d"
 Examination = Callable[[Daemon], Iterator[Check]]
 
 
-def examine_database(open_database: Callable[[], Database]) -> list[Check]:
-    try:
-        database = open_database()
-        database.try_writing()
-    except StorageError as error:
-        return [Check.of("database", error), Check("note", "pool", "Not tried, because that needs the database.")]
-    checks = [Check("ok", "database", f"{database.path} can be written.")]
-    if not database.served:
-        checks.append(Check("note", "service", "Not running on this state folder: no alerts, digests or deadlines."))
-    return checks
-
-
-def examine_pool(reader: NodeReader, settings: PoolSettings, nodes: str = "") -> Iterator[Check]:
+def examine_pool(pool_nodes: Nodes, settings: PoolSettings, nodes: str = "") -> Iterator[Check]:
+    reader = pool_nodes.reader()
     pool, listed = reader.startds.pool, reader.listed
     rights = Rights(pool, settings, reader.startds.clock.now())
     yield from _this_host(pool, rights)
     try:
         listed.read("Startd", "Master", "Defrag")
         names = listed.resolve(nodes) if nodes else sorted({*listed.nodes, *listed.without_startd})
-        tasks = _tasks(reader, rights, [name for name in names if name in listed.nodes or nodes])
+        schedds = pool_nodes.collector.schedds.read()
+        tasks = _tasks(reader, rights, schedds.daemons, [name for name in names if name in listed.nodes or nodes])
     except PoolError as error:
         yield rights.collector_trouble(error)
         return
     yield Check("ok", "collector", "Answers.")
+    yield from silent_collectors(pool)
+    for guest in schedds.guests:
+        yield Check(
+            "ok", "schedd", "Of another pool, and flocks to this one. It need not be read.", short(guest.text("Name"))
+        )
     for name in names:
         if not listed.startd(name):
             message = "Not tried: the collector lists its master, and none of its slots. Check its host."
@@ -70,7 +66,7 @@ def examine_pool(reader: NodeReader, settings: PoolSettings, nodes: str = "") ->
     answers = ask_each(lambda each: list(tasks[each](each)), (each for each in tasks if each not in left_out))
     for daemon, answer in answers.items():
         if isinstance(answer, PoolError):
-            trouble = rights.trouble(daemon.kind, short(daemon.name), answer)
+            trouble = behind_ccb(daemon, answer) or rights.trouble(daemon.kind, short(daemon.name), answer)
             yield replace(trouble, message=trouble.message.replace(f" {daemon.name}", ""))
         else:
             yield from answer
@@ -87,19 +83,21 @@ def _this_host(pool: Pool, rights: Rights) -> Iterator[Check]:
         yield Check("note", "token", f"It expires in {span(left)}. Make a new one.")
 
 
-def _tasks(reader: NodeReader, rights: Rights, nodes: list[str]) -> dict[Daemon, Examination]:
+def _tasks(reader: NodeReader, rights: Rights, schedds: list[Daemon], nodes: list[str]) -> dict[Daemon, Examination]:
     pool, listed = reader.startds.pool, reader.listed
     startds = filter(None, map(listed.startd, nodes))
     return {
         # First, because a hung one stalls the negotiator too.
-        **dict.fromkeys(listed.schedds.values(), partial(_schedd, pool)),
-        **dict.fromkeys(pool.daemons("Negotiator"), partial(_negotiator, pool)),
+        **dict.fromkeys(schedds, partial(_schedd, pool)),
+        **dict.fromkeys(pool.daemons("Negotiator"), partial(_negotiator, pool, rights)),
         **dict.fromkeys((Daemon.of("defrag", ad) for ad in listed.defrags), partial(_defrag, pool, rights)),
         **dict.fromkeys(startds, partial(_startd, reader, Chooser(reader), rights)),
     }
 
 
-def _negotiator(pool: Pool, negotiator: Daemon) -> Iterator[Check]:
+def _negotiator(pool: Pool, rights: Rights, negotiator: Daemon) -> Iterator[Check]:
+    if lacking := rights.lacking(negotiator, "central-manager"):
+        yield replace(lacking, level="note", message=f"Preemption cannot be paused. {lacking.message}")
     pool.knobs(negotiator, ["PREEMPTION_REQUIREMENTS"])
     yield Check("ok", "negotiator", "Its policy can be read.", short(negotiator.name))
 
@@ -150,6 +148,7 @@ def _startd(reader: NodeReader, chooser: Chooser, rights: Rights, startd: Daemon
         yield lacking
         return
     reading, identity = reader.read(startd.name), pool.identity(startd, "ADMINISTRATOR")
+    yield from clock_trouble(reading, reader.startds.clock.now(), host)
     obstacles = {method: chooser.obstacles(reading, method) for method in _BUSY_METHODS}
     usable = [method for method in obstacles if not obstacles[method]]
     if not obstacles["cordon"]:

@@ -10,13 +10,15 @@ from poolbot.doctor.checks import Check
 from poolbot.doctor.tokens import examine_tokens
 from poolbot.dropins import DEFAULT_IDENTITY, config_lines, token_command
 from poolbot.reply.errors import DaemonDead, DaemonDenied, DaemonHung, PoolError
-from poolbot.reply.words import span
+from poolbot.reply.words import listing, span
+
+_ALLOW = "ALLOW_ADMINISTRATOR"
 
 
 class Rights:
     def __init__(self, pool: Pool, settings: PoolSettings, now: float) -> None:
         self._pool, self._settings, self.now = pool, settings, now
-        self.token_expiry, self._token_fault = examine_tokens(settings.token_directory, now)
+        self.token_expiry, self._token_fault, self._issuers = examine_tokens(settings.token_directory, now)
 
     def collector_trouble(self, error: PoolError) -> Check:
         settings = self._settings
@@ -42,16 +44,41 @@ class Rights:
             return None
         except DaemonDenied as denied:
             identity = denied.identity
-        if identity.endswith("@unmapped") or "@" not in identity:
-            fault = self._token_fault or "The token must be signed with a key that this host has."
-            if self._settings.token_directory is None:
-                fault = "Put one into a folder, with mode 0600, and name that in pool.token_directory."
-            cause = f"it accepts no token of poolbot's. {fault}"
-            lines = token_command(DEFAULT_IDENTITY)
-        elif identity in self._pool.knobs(daemon, ["ALLOW_ADMINISTRATOR"]).items("ALLOW_ADMINISTRATOR"):
-            cause = f"it lists {identity}, so the token lacks that scope, or a DENY setting overrides the list."
-            lines = token_command(identity)
-        else:
-            cause = f"{identity} is not in its ALLOW_ADMINISTRATOR."
-            lines = config_lines(dropin, identity, starting=f"{daemon.kind.upper()}.ALLOW")
+        known = "@" in identity and not identity.endswith("@unmapped")
+        cause, lines = self._not_allowed(daemon, identity, dropin) if known else self._not_recognised(daemon)
         return Check("error", daemon.kind, f"Denied ADMINISTRATOR: {cause}", short(daemon.name), lines)
+
+    def _not_recognised(self, daemon: Daemon) -> tuple[str, str]:
+        fault, lines = self._token_fault, token_command(DEFAULT_IDENTITY)
+        if self._settings.token_directory is None:
+            fault = "Put one into a folder, with mode 0600, and name that in pool.token_directory."
+        elif not fault and (domain := self._trust_domain(daemon)) and domain not in self._issuers:
+            fault = (
+                f"Its TRUST_DOMAIN is {domain}, and the token is for {listing(sorted(self._issuers))}. Give it the pool's "
+                "TRUST_DOMAIN. Or run this there, and add the result to poolbot's token file as a line of its own."
+            )
+        return (
+            f"it accepts no token of poolbot's. {fault or 'The token must be signed with a key that this host has.'}",
+            lines,
+        )
+
+    def _trust_domain(self, daemon: Daemon) -> str:
+        try:
+            return next(iter(self._pool.knobs(daemon, ["TRUST_DOMAIN"]).items("TRUST_DOMAIN")), "")
+        except DaemonDenied:  # even reading takes a token there
+            return ""
+
+    def _not_allowed(self, daemon: Daemon, identity: str, dropin: str) -> tuple[str, str]:
+        own = f"{_ALLOW}_{daemon.kind.upper()}"
+        knobs = self._pool.knobs(daemon, [_ALLOW, own])
+        if identity in knobs.items(own if knobs[own] else _ALLOW):
+            cause = f"it lists {identity}, so the token lacks that scope, or a DENY setting overrides the list."
+            return cause, token_command(identity)
+        if knobs[own]:
+            return (
+                f"{identity} is not in its {own}, which it reads in place of {_ALLOW}.",
+                f"{own} = $({own}) {identity}",
+            )
+        return f"{identity} is not in its {_ALLOW}.", config_lines(
+            dropin, identity, starting=f"{daemon.kind.upper()}.ALLOW"
+        )

@@ -32,3 +32,14 @@ class Gap:
     start: float
     end: float
     why: str
+
+
+@dataclass(frozen=True)
+class HostNode:
+    """A node that has lately run jobs from another pool."""
+
+    node: str
+    guests: list[str]  # their runs, as last listed
+    changed: float  # when one of those last ended or began
+    cursor: int  # by the node's clock
+    read: float = 0

@@ -7,15 +7,16 @@ from functools import cache
 from poolbot.ads.drain_reason import defrag_reason
 from poolbot.ads.names import node_of
 from poolbot.ads.node import Daemon, Node, config_stamp
-from poolbot.classads.expr import Ad
+from poolbot.classads.expr import Ad, expression, is_true
 from poolbot.eviction.slot_policy import knobs_by_type, slot_type
-from poolbot.history.evidence import DrainRecord, type_knob
+from poolbot.history.evidence import NEGOTIATOR, DrainRecord, PolicyRecord, type_knob
 from poolbot.history.history import History
 from poolbot.history.observations import Observations
 from poolbot.nodes.collector import CollectorView
 from poolbot.parallel import ask_each
 
-NEGOTIATOR, DEFRAG = "negotiator", "defrag"
+DEFRAG = "defrag"
+SLOT_CONSTRAINT = "NEGOTIATOR_SLOT_CONSTRAINT"
 _POLICIES_PER_POLL = 200
 _DEFRAG_LIST_LENGTH = 10
 _AD_LIFETIME = 900  # for how long the collector lists a daemon that has gone
@@ -51,13 +52,25 @@ def note_defrag(history: History, listed: CollectorView) -> None:
     history.observations.watch_defrag("", 0 if ads else now - _AD_LIFETIME, now + 1)
 
 
-def note_negotiator(history: History) -> Daemon | None:
+def note_negotiators(history: History) -> dict[str, Daemon]:
+    """By the keys of their policies."""
     ads = history.pool.ads("Negotiator", ("Name", "MyAddress", "DaemonStartTime", "DaemonLastReconfigTime"))
-    if not ads:
-        return None
-    negotiator = Daemon.of("negotiator", ads[0])
-    _note_policies(history, {NEGOTIATOR: (negotiator, config_stamp(ads[0]))}, history.policy_knobs("NEGOTIATOR"))
-    return negotiator
+    by_key = {f"{NEGOTIATOR}:{ad.text('Name')}" if len(ads) > 1 else NEGOTIATOR: ad for ad in ads}
+    daemons = {key: (Daemon.of("negotiator", ad), config_stamp(ad)) for key, ad in by_key.items()}
+    _note_policies(history, daemons, [*history.policy_knobs("NEGOTIATOR"), SLOT_CONSTRAINT])
+    return {key: daemon for key, (daemon, _) in daemons.items()}
+
+
+def negotiator_of(slot: Ad, policies: Mapping[str, PolicyRecord | None]) -> str:
+    """The key of the one that serves it. Empty if it may have been any of several whose policies differ."""
+    serving = {
+        key: policy and policy.knobs
+        for key, policy in policies.items()
+        if not policy
+        or is_true(slot.updated({"Served": expression(policy.knobs.get(SLOT_CONSTRAINT) or "true")}).value("Served"))
+    }
+    first = next(iter(serving), "")
+    return first if all(knobs == serving[first] for knobs in serving.values()) else ""
 
 
 def note_startds(history: History, nodes: Iterable[Node], most: int | None = _POLICIES_PER_POLL) -> dict[str, str]:

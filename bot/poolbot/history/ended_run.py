@@ -8,12 +8,13 @@ from poolbot.ads.names import node_of
 from poolbot.ads.node import user_of
 from poolbot.classads.expr import Ad, attributes
 from poolbot.eviction.fate import COMPLETED
-from poolbot.history.run import MOST_CORES, read_run, whole
+from poolbot.history.run import MOST_CORES, flocked_to, read_run, whole
 from poolbot.reply.words import clip
 
 ENDED_RUN_ATTRIBUTES = attributes(
     "ClusterId ProcId NumShadowStarts RemoteHost Owner AccountingGroup AcctGroup JobCurrentStartDate EpochWriteDate",
     "CpusProvisioned GPUsProvisioned MemoryProvisioned ExitCode ExitBySignal VacateReasonCode LastVacateTime",
+    "RemotePool",
 )
 _BREAKDOWNS = {*codes.CANNOT_START, *codes.TRANSFER, *codes.STARTER_FAILED}
 
@@ -51,7 +52,7 @@ class EndedRun(NamedTuple):
 
 
 def read_ended_run(ad: Ad, schedd: str) -> EndedRun | None:
-    """From an epoch record or, failing those, from a job's ad, which shows only its last run."""
+    """From an epoch record or, failing those, from a job's ad, which shows only its last run. None for one in another pool."""
     started = whole(ad, "JobCurrentStartDate")
     if "EpochWriteDate" in ad:
         slot, ended = ad.text("RemoteHost"), whole(ad, "EpochWriteDate")
@@ -61,7 +62,7 @@ def read_ended_run(ad: Ad, schedd: str) -> EndedRun | None:
         slot, ended = run.slot, run.ended
     else:
         return None
-    return _run(ad, schedd, slot, ended, _outcome(ad)) if slot and started and ended else None
+    return _run(ad, schedd, slot, ended, _outcome(ad)) if slot and started and ended and not flocked_to(ad) else None
 
 
 def read_running(ad: Ad, schedd: str, now: float) -> EndedRun:

@@ -25,6 +25,8 @@ class Episode:
     def of(cls, history: History, stored: StoredRun) -> Episode:
         case = case_of(history, stored)
         found = diagnose(case)
+        if pool := case.run.elsewhere:
+            return cls(case, replace(found, fixes=[], remedy=f"Ask the admins of {pool}, whose policy it was."))
         if intended := history.intentions.reason(case, found.cause):
             return cls(case, replace(found, fixes=[], remedy=f"Nothing: the site intends this ({intended})."), intended)
         measured = history.measured() if any(fix.hours for fix in found.fixes) else None
@@ -45,6 +47,7 @@ class Episode:
             "cause": found.cause,
             "certainty": found.certainty,
             "by": found.by,
+            "elsewhere": run.elsewhere or None,
             "intended": self.intended or None,
             "winner": winner.job if winner and found.by == winner.user else None,
             "core_hours_lost": run.core_seconds_lost / 3600,
@@ -61,4 +64,5 @@ class Episode:
         verb = "evicted from" if is_eviction(found.cause) else "stopped on"
         how = (f", {found.how}" if found.how else "") + (" (inferred)" if found.certainty == "inferred" else "")
         because = f", {'and' if found.how else 'because'} {found.because}" if found.because else ""
-        return f"{verb} {short(self.run.node)} by {found.agent} after {span(self.run.duration)}{how}{because}"
+        pool = f", in the pool {self.run.elsewhere}," if self.run.elsewhere else ""
+        return f"{verb} {short(self.run.node)}{pool} by {found.agent} after {span(self.run.duration)}{how}{because}"

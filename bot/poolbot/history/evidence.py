@@ -26,6 +26,7 @@ _STOPPED_BY = {
     **dict.fromkeys((codes.HELD_BY_SYSTEM, codes.VACATED_BY_SYSTEM), "system"),
 }
 _NAMES_NO_CAUSE = (codes.NONE, codes.FAST_STOP, codes.UNSPECIFIED, codes.CLAIM_DEACTIVATED, codes.JOB_REMOVED)
+NEGOTIATOR = "negotiator"  # the key of its policy, in a pool that has only one
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class Evidence:
     shares: dict[str, Share] | None = None  # of the two users, if they are in groups. None if that was not read
     free: FreeSlots | None = None
     stop_reason: str = ""  # the hold or removal that ended the run
+    negotiator: str = NEGOTIATOR  # the key of the policy of the one that serves the slot. Empty if that is not known
 
 
 @dataclass(frozen=True)

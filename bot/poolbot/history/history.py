@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from poolbot.eviction.advice import Measured
-from poolbot.history.coverage import Source
+from poolbot.history.coverage import HostNode, Source
 from poolbot.history.every_run import EveryRun
 from poolbot.history.intent import Intentions
 from poolbot.history.observations import Observations
@@ -18,6 +18,7 @@ from poolbot.store.documents import Documents
 from poolbot.store.forms import StoredForm
 
 SOURCE, MEASURED = StoredForm("source", Source), StoredForm("measured", Measured)
+HOST_NODE = StoredForm("host-node", HostNode)
 
 
 class History:
@@ -36,6 +37,7 @@ class History:
         self.every_run, self.replayables = EveryRun(database), Replayables(database)
         self.intentions, self.advice = Intentions(intended), Documents(database, "advice", MEASURED)
         self.sources = Documents(database, "sources", SOURCE)
+        self.host_nodes = Documents(database, "host_nodes", HOST_NODE)
         self.policy_retries: dict[str, float] = {}  # when to ask again the daemons that would not tell theirs
 
     def measured(self) -> Measured | None:

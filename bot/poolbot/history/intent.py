@@ -17,6 +17,7 @@ class Meant(IntEnum):
     NO = 0
     INTENDED = 1
     CONFIRMED = 2
+    ELSEWHERE = 3  # in another pool, whose intent it was
 
 
 class Intentions:
@@ -34,6 +35,8 @@ class Intentions:
         return ""
 
     def meant(self, case: Case, cause: str) -> Meant:
+        if case.run.elsewhere:
+            return Meant.ELSEWHERE
         if self.reason(case, cause):
             return Meant.INTENDED
         drain = the_drain(case)[0] if cause == "drain" else None

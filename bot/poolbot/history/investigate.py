@@ -9,14 +9,14 @@ from functools import cached_property
 from poolbot.ads import codes
 from poolbot.ads.accounts import ACCOUNT_ATTRIBUTES, Accounts
 from poolbot.ads.job_id import JobId
-from poolbot.ads.names import node_of
-from poolbot.ads.node import Daemon
+from poolbot.ads.names import node_of, parent_slot
+from poolbot.ads.node import Daemon, Node
 from poolbot.classads.expr import Ad, literal, one_of
 from poolbot.condor_config.knobs import Knobs
 from poolbot.eviction.fate import RUNNING
 from poolbot.grouping import grouped
 from poolbot.history import daemons
-from poolbot.history.evidence import Evidence, Share
+from poolbot.history.evidence import NEGOTIATOR, Evidence, Share
 from poolbot.history.free_slots import FreeSlots, weigh
 from poolbot.history.history import History
 from poolbot.history.node_records import NEXT_JOB_WITHIN, NodeRecords, is_first_look, plain_values
@@ -57,16 +57,18 @@ class _Investigation:
         latest = max(moment for stored in runs for moment in (stored.run.ended + 1, stored.evidence.looked))
         max_age = min(max(0, self.now - latest), 2 * history.collector.poll_interval)
         self.listed, self._just_now = history.collector.view(max_age), history.collector.view(min(max_age, 5))
+        self._negotiators: dict[str, Daemon] = {}
+        self._priorities: dict[str, dict[str, float]] = {}  # by negotiator
         self._postponed: set[Run] = set()  # part of their evidence is with a daemon that was too busy to give it
 
     def carry_out(self) -> None:
         nodes = self.listed.read("Startd", "Defrag").nodes
         self.now = self.history.clock.now()  # after the listing, which therefore will not do for the next look
-        for name in (daemons.NEGOTIATOR, *self.by_node):
+        for name in (*filter(lambda key: key.startswith(NEGOTIATOR), list(self.history.policy_retries)), *self.by_node):
             self.history.policy_retries.pop(name, None)
         daemons.note_defrag(self.history, self.listed)
         with contextlib.suppress(PoolError):
-            _ = self._negotiator
+            self._negotiators = daemons.note_negotiators(self.history)
         daemons.note_startds(self.history, [nodes[name] for name in self.by_node if name in nodes])
         for name, records in ask_each(self._read_records, self.by_node).items():
             for stored in self.by_node[name]:
@@ -90,7 +92,14 @@ class _Investigation:
         daemons.note_drains(self.history.observations, [node], self.history.clock.now())
         # 23.9 tells its start time only to the collector, and may have restarted since an older listing.
         started = node.started or self._just_now.nodes.get(name, node).started
-        return NodeRecords(self.history, node, started, [stored.run for stored in self.by_node[name]], self.now)
+        return NodeRecords(
+            self.history,
+            node,
+            started,
+            [stored.run for stored in self.by_node[name]],
+            self.now,
+            self._negotiators or [NEGOTIATOR],
+        )
 
     def _evidence(self, stored: StoredRun, records: NodeRecords | PoolError) -> Evidence:
         run, evidence = stored.run, replace(stored.evidence, looked=self.now)
@@ -112,7 +121,7 @@ class _Investigation:
 
     def _from_the_node(self, run: Run, evidence: Evidence, records: NodeRecords | PoolError) -> Evidence:
         if isinstance(records, NodeRecords):
-            return records.add_to(run, evidence)
+            return records.add_to(run, replace(evidence, negotiator=self._negotiator_of(run, records.node)))
         gone = isinstance(records, DaemonDead) and is_first_look(
             self.now - run.ended, self.history.collector.poll_interval
         )
@@ -154,7 +163,7 @@ class _Investigation:
             names_victim = ad.text("MachineAttrGlobalJobId0") == run.global_id
             winner = replace(winner, attributes=plain_values(ad, records.names), names_victim=names_victim)
             evidence = replace(evidence, winner=winner)
-        policy = records.policies(run)[1]
+        policy = self.history.observations.policy_at(evidence.negotiator, run.ended)
         taken = next((slot for slot in records.node.slots if slot.text("Name").lower() == winner.slot), None)
         if not (fresh and ad and policy and taken and policy.since <= run.ended):
             return evidence
@@ -169,7 +178,8 @@ class _Investigation:
         users = {run.user, evidence.winner.user} if evidence.winner and run.code != codes.BY_RANK else set()
         if users <= evidence.priorities.keys() or self.now - run.ended >= JUST_AFTER:
             return evidence
-        found = {user: self._priorities[user] for user in users if user in self._priorities}
+        priorities = self._priorities_at(evidence.negotiator)
+        found = {user: priorities[user] for user in users if user in priorities}
         return replace(evidence, priorities=found | evidence.priorities)
 
     def _about_groups(self, run: Run, evidence: Evidence) -> Evidence:
@@ -199,15 +209,19 @@ class _Investigation:
         )
         return found[0] if found else None
 
-    @cached_property
-    def _negotiator(self) -> Daemon | None:
-        """Finding it also records its policy."""
-        return daemons.note_negotiator(self.history)
+    def _negotiator_of(self, run: Run, node: Node) -> str:
+        if len(self._negotiators) < 2:
+            return NEGOTIATOR
+        slot = next((slot for slot in node.slots if slot.text("Name").lower() == parent_slot(run.slot)), node.slots[0])
+        return daemons.negotiator_of(
+            slot, {key: self.history.observations.policy_at(key, run.ended) for key in self._negotiators}
+        )
 
-    @cached_property
-    def _priorities(self) -> dict[str, float]:
-        priorities = self.history.pool.priorities(self._negotiator) if self._negotiator else {}
-        return {name.partition("@")[0]: priority for name, priority in priorities.items()}
+    def _priorities_at(self, key: str) -> dict[str, float]:
+        if key not in self._priorities and key in self._negotiators:
+            priorities = self.history.pool.priorities(self._negotiators[key])
+            self._priorities[key] = {name.partition("@")[0]: priority for name, priority in priorities.items()}
+        return self._priorities.get(key, {})
 
     @cached_property
     def _accounts(self) -> Accounts:

@@ -9,7 +9,6 @@ from poolbot.ads.names import parent_slot
 from poolbot.ads.node import Node, gives_detailed_codes, user_of
 from poolbot.classads.expr import Ad, attributes, expression, needs, one_of
 from poolbot.eviction.retirement import JOB_ATTRIBUTES
-from poolbot.history.daemons import NEGOTIATOR
 from poolbot.history.evidence import SLOT_POLICY, Attributes, Evidence, PolicyRecord, Winner
 from poolbot.history.history import History
 from poolbot.history.run import Run
@@ -52,10 +51,12 @@ def _starter_vanished(run: Run, record: Ad | None) -> bool:
 
 
 class NodeRecords:
-    def __init__(self, history: History, node: Node, started: int, runs: Sequence[Run], at: float) -> None:
+    def __init__(
+        self, history: History, node: Node, started: int, runs: Sequence[Run], at: float, negotiators: Iterable[str]
+    ) -> None:
         """Reads the node's history. `started` is when its startd did."""
         self.history, self.node, self.started, self.runs, self.at = history, node, started, runs, at
-        self.names = self._names()
+        self.names = self._names(negotiators)
         try:
             self.records = self._records()
         except HistoryOff:
@@ -65,14 +66,15 @@ class NodeRecords:
         # A schedd that restarts and reconnects counts another shadow, and the node keeps the old number.
         self._by_start = {(ad.text("GlobalJobId"), ad.integer("JobCurrentStartDate")): ad for ad in self.records}
 
-    def policies(self, run: Run) -> tuple[PolicyRecord | None, PolicyRecord | None]:
-        seen = self.history.observations
-        return seen.policy_of_slot(self.node.name, run.slot, run.ended), seen.policy_at(NEGOTIATOR, run.ended)
+    def _policy(self, run: Run) -> PolicyRecord | None:
+        return self.history.observations.policy_of_slot(self.node.name, run.slot, run.ended)
 
-    def _names(self) -> set[str]:
+    def _names(self, negotiators: Iterable[str]) -> set[str]:
         """The attributes that the policy reads."""
-        slot = self.node.slots[0]
-        policies = [policy for run in (self.runs[0], self.runs[-1]) for policy in self.policies(run) if policy]
+        slot, ends, seen = self.node.slots[0], (self.runs[0], self.runs[-1]), self.history.observations
+        policies = filter(
+            None, [*map(self._policy, ends), *(seen.policy_at(key, run.ended) for key in negotiators for run in ends)]
+        )
         expressions = {*SLOT_POLICY, *(value for policy in policies for value in policy.knobs.values())}
         return (slot.behind(set().union(*map(needs, expressions))) | set(map(str.lower, JOB_ATTRIBUTES))) - _PRIVATE
 
@@ -132,7 +134,7 @@ class NodeRecords:
         parent = parent_slot(run.slot)
         slot = next((slot for slot in free if slot.text("Name").lower() == parent), (free or self.node.slots)[0])
         slot = slot.only(self.names.difference(_PASSING))
-        policy, _ = self.policies(run)
+        policy = self._policy(run)
         if (
             policy
             and policy.since <= run.ended

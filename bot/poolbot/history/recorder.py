@@ -7,6 +7,7 @@ from poolbot.history import daemons
 from poolbot.history.causes import diagnose, is_eviction, rules_version
 from poolbot.history.evidence import Case
 from poolbot.history.failing_watch import note_failing_nodes
+from poolbot.history.guests import record_guests
 from poolbot.history.history import History
 from poolbot.history.intent import Meant
 from poolbot.history.investigate import investigate
@@ -25,6 +26,7 @@ _BATCH = 200
 def record_evictions(history: History) -> None:
     try:
         record_schedds(history)
+        record_guests(history)
         note_failing_nodes(history)
         investigate(history, history.runs.to_look_at(history.clock.now(), NODES_PER_ROUND))
     finally:
@@ -42,7 +44,7 @@ def watch_pool(history: History, nodes: Nodes) -> None:
     listed = history.collector.view(also=POLLED_FOR_MATCHING).read_all()
     daemons.note_drains(history.observations, nodes.of_pool(listed).nodes.values(), history.clock.now())
     daemons.note_defrag(history, listed)
-    daemons.note_negotiator(history)
+    daemons.note_negotiators(history)
     daemons.note_startds(history, listed.nodes.values())
 
 
@@ -54,7 +56,7 @@ def case_of(history: History, stored: StoredRun) -> Case:
         run,
         stored.evidence,
         observations.policy_of_slot(run.node, run.slot, run.ended),
-        observations.policy_at(daemons.NEGOTIATOR, run.ended),
+        None if run.elsewhere else observations.policy_at(stored.evidence.negotiator, run.ended),
         observations.last_drain(run.node, run.ended),
         observations.defrag_unwatched(drain_began, run.ended),
         next((ending for ending in history.runs.endings(run.job) if ending.job == run.job), None),
@@ -80,7 +82,7 @@ def diagnose_stored(history: History) -> None:
                 cause = diagnose(case).cause
                 removed, meant = removed_for_good(case), history.intentions.meant(case, cause)
                 rows.append((version, cause, is_eviction(cause), removed, meant, stored.id))
-                if waits_for_retirement(cause) and meant != Meant.INTENDED:
+                if waits_for_retirement(cause) and meant in (Meant.NO, Meant.CONFIRMED):
                     replayables.append(replayable(case, stored.id, cause, removed=removed))
             history.runs.put_diagnoses(rows)
             history.replayables.put([(stored.run.ended, stored.id) for stored in batch], replayables)

@@ -19,6 +19,7 @@ class Report:
     by_group: dict[str, tuple[Total, float]]  # with the core-seconds delivered
     before: Total | None  # in as long a period before, if all of that is on record
     intended: Total
+    elsewhere: Total
 
 
 def read_report(history: History, selection: Selection) -> Report:
@@ -47,4 +48,5 @@ def read_report(history: History, selection: Selection) -> Report:
         by_group=dict(sorted(by_group.items(), key=lambda each: (-each[1][0].core_seconds, each[0]))),
         before=runs.total(earlier) if whole else None,
         intended=runs.total(replace(selection, meant=[Meant.INTENDED])) if history.intentions.version else Total(),
+        elsewhere=runs.total(replace(selection, meant=[Meant.ELSEWHERE])),
     )

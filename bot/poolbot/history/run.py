@@ -27,7 +27,7 @@ _ROUNDED = attributes("ResidentSetSize ProportionalSetSizeKb ImageSize DiskUsage
 RUN_ATTRIBUTES = ENDING_ATTRIBUTES + attributes(
     *_USAGE,
     *(f"{name}_RAW" for name in _ROUNDED),
-    "RemoteHost LastRemoteHost Owner AccountingGroup AcctGroup GPUsProvisioned EpochWriteDate",
+    "RemoteHost LastRemoteHost Owner AccountingGroup AcctGroup GPUsProvisioned EpochWriteDate RemotePool LastRemotePool",
     "JobCurrentStartExecutingDate JobLastCheckpointTime LastRemoteWallClockTime LastVacateTime",
     "VacateReasonCode VacateReasonSubCode VacateReason ExitReason ToE HoldReasonCode HoldReasonSubCode",
 )
@@ -57,6 +57,7 @@ class Run:
     usage: dict[str, float] = field(default_factory=dict, compare=False)  # what it asked for, was given and used
     gpus: int = 0
     from_node: bool = False  # the code stands for the node's record, since the starter told the schedd nothing
+    elsewhere: str = ""  # the pool that it had flocked to
 
     def given(self, resource: str) -> float | None:
         """The slot's Memory, Disk or Cpus."""
@@ -157,7 +158,13 @@ def read_run(ad: Ad, schedd: str, *, detailed_codes: bool) -> Run | None:
         hold_code=ad.integer("HoldReasonCode"),
         usage=_usage(ad),
         gpus=min(whole(ad, "GPUsProvisioned"), MOST_CORES),
+        elsewhere=flocked_to(ad),
     )
+
+
+def flocked_to(ad: Ad) -> str:
+    """The other pool in which a job runs or last ran, if it does."""
+    return clip(ad.text("RemotePool" if "RemoteHost" in ad else "LastRemotePool"), _LONGEST_TEXT)
 
 
 def hold_as_run(ad: Ad, schedd: str) -> Run:

@@ -82,7 +82,7 @@ class Runs:
     def add(self, runs: Sequence[Run]) -> None:
         """Adding a run again changes nothing, so readers may overlap freely."""
         sql = """INSERT OR IGNORE INTO runs (cluster, proc, schedd, queued, number, node, user, ended, core_seconds, record,
-                 gpu_seconds, look_again) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)"""
+                 gpu_seconds, look_again) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
         for start in range(0, len(runs), _BATCH):
             rows = [
                 (
@@ -94,6 +94,7 @@ class Runs:
                     run.core_seconds_lost,
                     RUN.dump(run),
                     run.gpus * run.seconds_lost,
+                    None if run.elsewhere else 0,  # another pool's nodes are not asked
                 )
                 for run in runs[start : start + _BATCH]
             ]

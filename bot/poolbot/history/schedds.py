@@ -36,14 +36,16 @@ def daemon_of(source: Source) -> Daemon:
 
 
 def current_sources(history: History) -> list[Source]:
-    """The schedds in the collector or, while it is down, the ones that were."""
+    """The pool's own schedds in the collector or, while it is down, the ones that were."""
     known = {source.schedd: source for source in history.sources.all()}
     try:
-        ads = history.pool.ads("Schedd", _SCHEDD_ATTRIBUTES)
+        ads, guests = history.collector.schedds.read(_SCHEDD_ATTRIBUTES)
     except PoolError:
         if not known:
             raise
-        ads = []
+        ads, guests = [], []
+    for name in known.keys() & {ad.text("Name") for ad in guests}:  # 0.1.0 took these for the pool's own
+        history.sources.delete(known.pop(name).schedd)
     listed = {
         name: replace(
             known.get(name) or Source(name),

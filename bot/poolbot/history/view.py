@@ -41,6 +41,7 @@ def show_evictions(history: History, selection: Selection, scope: str = "", *, e
         "gpu_hours_delivered": report.delivered.gpu_seconds / 3600,
         "core_hours_lost_before": report.before.core_seconds / 3600 if report.before else None,
         "intended": report.intended.evictions,
+        "elsewhere": report.elsewhere.evictions,
         "by_group": {
             group: {
                 "evictions": lost.evictions,
@@ -65,6 +66,8 @@ def show_evictions(history: History, selection: Selection, scope: str = "", *, e
         )
         if report.intended.evictions:
             answer += f" That leaves out {report.intended.evictions:,} that the site intends."
+        if report.elsewhere.evictions:
+            answer += f" Other pools evicted {report.elsewhere.evictions:,} of this pool's jobs."
         return Reply(answer, [missing], data=data, tone="warning" if gaps else "good")
     removed = f", and {count(total.removed, 'job')} removed for good" if total.removed else ""
     worst, costliest = next(iter(by_cause)), max(by_cause, key=lambda cause: by_cause[cause].core_seconds)
@@ -114,11 +117,12 @@ def _in_proportion(report: Report, total: Total) -> Iterator[tuple[str, str]]:
             "Period before",
             f"{trend}{core_hours(before.core_seconds)} core-hours lost in {count(before.evictions, 'eviction')}",
         )
-    if (meant := report.intended).evictions:
-        yield (
-            "Intended, and not counted",
-            f"{count(meant.evictions, 'eviction')}, {core_hours(meant.core_seconds)} core-hours",
-        )
+    for title, apart in (("Intended", report.intended), ("In other pools", report.elsewhere)):
+        if apart.evictions:
+            yield (
+                f"{title}, and not counted",
+                f"{count(apart.evictions, 'eviction')}, {core_hours(apart.core_seconds)} core-hours",
+            )
 
 
 def _share(part: float, whole: float) -> str:

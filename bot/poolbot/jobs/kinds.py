@@ -70,7 +70,7 @@ def read_kinds(
     telling = {*map(str.lower, _OF_ANY), *also}
     if "idle" in selection.states:
         telling |= set(map(str.lower, _OF_IDLE)) | facts.read_by_start()
-    schedds = pool.daemons("Schedd") if schedds is None else schedds
+    schedds = collector.schedds.read().daemons if schedds is None else schedds
     with ThreadPoolExecutor(1) as meanwhile:
         if "idle" in selection.states and not selection.cluster:
             meanwhile.submit(_read_ahead, pool, facts, schedds)  # a failure is met again where it counts

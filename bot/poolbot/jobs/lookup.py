@@ -1,4 +1,4 @@
-"""Explanation a job: in what was recorded, in the queues, and only as a last resort by a scan of history."""
+"""Finding a job: in what was recorded, in the queues, and only as a last resort by a scan of history."""
 
 import contextlib
 from dataclasses import dataclass, field, replace
@@ -48,7 +48,7 @@ class Found:
 
 
 def find_job(history: History, job: JobId, schedd: str | None) -> Found:
-    sources = _candidates(history, schedd or job.schedd)
+    sources = _candidates(history, job, schedd or job.schedd)
     answers = ask_each(lambda source: _ask(history, source, job), sources)
     unread = {source.schedd: answer for source, answer in answers.items() if isinstance(answer, PoolError)}
     finds = [
@@ -74,8 +74,10 @@ def find_job(history: History, job: JobId, schedd: str | None) -> Found:
     return _with_evidence(history, job, found)
 
 
-def _candidates(history: History, name: str) -> list[Source]:
-    sources = {source.schedd: source for source in (*history.sources.all(), *current_sources(history))}
+def _candidates(history: History, job: JobId, name: str) -> list[Source]:
+    """Those with no address are other pools' schedds, of whose job a run here is on record."""
+    recorded = (Source(stored.run.job.schedd) for stored in history.runs.of_job(job))
+    sources = {source.schedd: source for source in (*recorded, *history.sources.all(), *current_sources(history))}
     if not sources:
         raise PoolError("The collector lists no schedd.", "If it has just restarted, try again in a few minutes.")
     chosen = [source for each, source in sources.items() if name.lower() in ("", each.lower(), short(each.lower()))]
@@ -87,6 +89,8 @@ def _candidates(history: History, name: str) -> list[Source]:
 
 
 def _ask(history: History, source: Source, job: JobId) -> Found:
+    if not source.address:
+        return Found(source)
     found = _with_stored(history, job, Found(source))
     ended = max((standing.since for standing in found.standings.values()), default=0)
     recorded = ended and job.proc is not None and source.polled > ended + OVERLAP

@@ -18,6 +18,7 @@ from poolbot.nodes.failing_table import failing_in
 from poolbot.nodes.known import KnownNodes
 from poolbot.nodes.listings import Listing, Listings, Table
 from poolbot.nodes.partial_view import AWAITED_FOR, KnownNode, PartialView, collector_start, seconds_to_refill
+from poolbot.nodes.schedds import Schedds
 from poolbot.reply import Step
 from poolbot.reply.errors import BadUsage, NotFound, PoolError, StorageError
 from poolbot.reply.words import clip, did_you_mean, listing
@@ -37,7 +38,7 @@ class Collector:
         self, pool: Pool, clock: Clock, database: Database, switch: str, poll_interval: float, known: KnownNodes
     ) -> None:
         self.pool, self.clock, self.switch, self.poll_interval = pool, clock, switch, poll_interval
-        self.listings = Listings(pool, clock)
+        self.listings, self.schedds = Listings(pool, clock), Schedds(pool)
         self.closed, self.known = ClosedNodes(database), known
         self.failing = failing_in(database)
 
@@ -111,6 +112,7 @@ class CollectorView:
 
     @cached_property
     def schedds(self) -> dict[str, Daemon]:
+        """All that can have a job on a node, guests too."""
         return {schedd.name.lower(): schedd for schedd in self._collector.pool.daemons("Schedd")}
 
     @cached_property

@@ -74,7 +74,7 @@ class Queues:
         return self.read()
 
     def read(self) -> QueueState:
-        before, now, schedds = self._latest, self._clock.now(), self._collector.pool.ads("Schedd", _TOTALS)
+        before, now, schedds = self._latest, self._clock.now(), self._collector.schedds.read(_TOTALS).own
         totals = tuple(sum(ad.integer(f"Total{state}Jobs") for ad in schedds) for state in ("Idle", "Held", "Running"))
         held = totals[1]
         fresh = before and self._still_holds(before.analysis, totals)

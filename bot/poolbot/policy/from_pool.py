@@ -54,7 +54,11 @@ class _Reading:
 def read_pool(history: History, overrides: dict[str, dict[str, str]]) -> Policy:
     """`overrides` are the values that poolbot keeps in each defrag daemon."""
     attributes = ("Name", "MyAddress", "CondorVersion")
-    listed = {Daemon.of(kind, ad): (kind, ad) for kind in _DAEMONS for ad in history.pool.ads(kind, attributes)}
+    ads = {
+        kind: history.collector.schedds.read(attributes).own if kind == "Schedd" else history.pool.ads(kind, attributes)
+        for kind in _DAEMONS
+    }
+    listed = {Daemon.of(kind, ad): (kind, ad) for kind in ads for ad in ads[kind]}
     answers = ask_each(lambda daemon: _read_daemon(history, daemon, *listed[daemon]), listed)
     readings = [answer for answer in answers.values() if isinstance(answer, _Reading)]
     unread = [str(answer) for answer in answers.values() if isinstance(answer, PoolError)]

@@ -7,12 +7,14 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
 from poolbot.reply.errors import StorageError
 from poolbot.store.locks import Locks
 
+FILE_NAME = "poolbot.db"
 SERVICE_LOCK = "service"
 _HEADER = 100  # bytes. SQLite takes a shorter file for a new database
 _CHECK_FOLDER = "Check the free space and the permissions of that folder, or set state_dir to another."
@@ -22,7 +24,7 @@ _RESTORE = "Restore a backup. Or delete the file to start with no record, and th
 class Database:
     """One connection, shared by the threads of a process. Other processes are kept apart by SQLite."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, migrate: bool = True) -> None:
         self.path = path
         self.locks = Locks(path.with_name("locks"))
         self._lock, self._closed = threading.RLock(), False
@@ -36,7 +38,12 @@ class Database:
                 if not path.exists():
                     self._create()
                 self._open()
-        self._migrate()
+        if migrate:
+            self._migrate()
+
+    @property
+    def outdated(self) -> bool:
+        return self._version() < len(_scripts())
 
     def _create(self) -> None:
         """It gets its name only when it is whole. So a file of that name with nothing in it has been emptied."""
@@ -126,8 +133,7 @@ class Database:
                 ) from error
 
     def _migrate(self) -> None:
-        folder = files(__package__) / "migrations"
-        scripts = sorted((each for each in folder.iterdir() if each.name.endswith(".sql")), key=lambda each: each.name)
+        scripts = _scripts()
         if self._version() == len(scripts):
             return
         with self.transaction():
@@ -145,6 +151,11 @@ class Database:
 
     def _version(self) -> int:
         return int(self.query("PRAGMA user_version")[0][0])
+
+
+def _scripts() -> list[Traversable]:
+    folder = files(__package__) / "migrations"
+    return sorted((each for each in folder.iterdir() if each.name.endswith(".sql")), key=lambda each: each.name)
 
 
 def _connect(path: Path) -> sqlite3.Connection:

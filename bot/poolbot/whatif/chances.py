@@ -8,7 +8,8 @@ from poolbot.condor_config.knobs import Knobs
 from poolbot.defrag.cycle import Tuning
 from poolbot.defrag.knobs import CONCURRENT, RATE, WHOLE
 from poolbot.history.causes import blamed_on
-from poolbot.history.daemons import DEFRAG, NEGOTIATOR
+from poolbot.history.daemons import DEFRAG
+from poolbot.history.evidence import NEGOTIATOR
 from poolbot.history.history import History
 from poolbot.history.quota import as_negotiated
 from poolbot.history.recorder import case_of
@@ -37,7 +38,8 @@ def _allowed(
         return {run.run: False for run in runs if run.cause in rivals}
     if values.rule is None:
         return {}
-    nothing, rule, records = Ad({}), canonical(values.rule), policies.get(NEGOTIATOR, ())
+    several = any(key.startswith(f"{NEGOTIATOR}:") for key in policies)  # then no one rule is known to have held
+    nothing, rule, records = Ad({}), canonical(values.rule), () if several else policies.get(NEGOTIATOR, ())
     differs = {text: canonical(text) != rule for text in {record.knobs.get(POLICY, "") for record in records}}
     # RANK needs no leave of that rule.
     ruled = [run for run in runs if run.cause in rivals - {"machine-rank"}]
