@@ -5,12 +5,12 @@ WORKERS ?= 6
 # An installed poolbot has its bytecode. Without it, every process takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slack quick lint soak bench docs browser
+.PHONY: demo test test-slack quick lint soak bench docs programs
 
 demo: .venv/installed
 	@exec $(BIN)/poolbot demo $(OPTIONS)
 
-test: lint browser
+test: lint programs
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not soak" tests
 
 quick: lint
@@ -26,7 +26,7 @@ lint: .venv/installed-dev
 test-slack: .venv/installed-dev
 	$(BIN)/pytest -s --real-slack tests/slack/test_contract.py
 
-soak: .venv/installed-dev
+soak: .venv/installed-dev programs
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m soak tests
 
 bench: .venv/installed-dev
@@ -36,9 +36,10 @@ bench: .venv/installed-dev
 docs: .venv/installed-dev
 	$(BIN)/python -m tests.generated
 
-browser:
-	@command -v chromium >/dev/null || { sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
-		$$sudo apt-get update -qq && $$sudo apt-get install -y -qq --no-install-recommends chromium; }
+programs:
+	@for program in chromium ip faketime; do PATH="$$PATH:/usr/sbin" command -v $$program >/dev/null || { \
+		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); $$sudo apt-get update -qq && \
+		$$sudo apt-get install -y -qq --no-install-recommends chromium iproute2 faketime; exit; }; done
 
 .venv/installed: pyproject.toml constraints.txt
 	@echo "Installing poolbot into .venv"

@@ -50,6 +50,7 @@ def _wheels():
 class Installed:
     def __init__(self, hosts, stack):
         self.hosts, self.machine, self._service = hosts, hosts["bot"], None
+        self.prefix = ""  # goes before every poolbot command
         self.slack = inside(self.machine.namespace, SlackSimulator().__enter__)
         stack.callback(self.slack.__exit__)
         self.machine.environment |= {"POOLBOT_SLACK__API_URL": self.slack.api_url, "POOLBOT_POLL_INTERVAL": "3s"}
@@ -100,11 +101,11 @@ class Installed:
         """The last step, as far as systemd. It fails if doctor finds an error."""
         return self.machine.run(commands(6)[0])
 
-    def start(self, prefix=""):
+    def start(self):
         """As the unit would."""
         unit = dict(re.findall(r"^(\w+)=(.*)", (ROOT / "deploy/poolbot.service").read_text(), re.MULTILINE))
         account = f"setpriv --reuid {unit['User']} --regid {unit['User']} --clear-groups"
-        self._service = self.machine.start(f"{account} {prefix} {unit['ExecStart']}", "/var/log/poolbot")
+        self._service = self.machine.start(f"{account} {self.prefix} {unit['ExecStart']}", "/var/log/poolbot")
         self.slack.wait_connected(60)
 
     def stop(self):
@@ -114,9 +115,9 @@ class Installed:
     def log(self):
         return self.machine.path("/var/log/poolbot").read_text()
 
-    def ask(self, text, prefix=""):
+    def ask(self, text):
         """In a terminal. Returns the JSON."""
-        return json.loads(self.machine.run(f"runuser -u poolbot -- {prefix} poolbot --json {text}", check=False))
+        return json.loads(self.machine.run(f"runuser -u poolbot -- {self.prefix} poolbot --json {text}", check=False))
 
     def do(self, text):
         answer = self.ask(f"--yes {text}")
@@ -129,7 +130,7 @@ class Installed:
     def await_state(self, node, state):
         wait_until(lambda: self.state_of(node) == state, f"{node} to be {state}", 120)
 
-    def complaints(self, prefix=""):
+    def complaints(self):
         """doctor's, by part and host."""
-        checks = self.ask("doctor", prefix)["checks"]
+        checks = self.ask("doctor")["checks"]
         return {f"{each['part']} {each['host']}".strip(): each for each in reversed(checks) if each["level"] != "ok"}
