@@ -96,6 +96,9 @@ class Interface:
             _require_administrator(found, daemon)
             return DEFAULT_IDENTITY
 
+    def trust_domain(self, daemon):
+        return ""
+
     def drain(self, startd, check, reason):
         with self._write("drain", startd, check, reason) as found:
             if canonical(check) is None or not found.begin_drain(reason, check=check, start=CLOSED_START):

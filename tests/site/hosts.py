@@ -91,13 +91,16 @@ class Hosts:
         self[name].power_on()
         self.start_condor(name)
 
-    def wait_ready(self):
+    def wait_ready(self, startds_since=0):
         def heard(manager):
             kinds = (
-                self[manager].run(f"condor_status -pool {manager} -any -af MyType Machine", check=False).splitlines()
+                self[manager]
+                .run(f"condor_status -pool {manager} -any -const '{fresh}' -af MyType Machine", check=False)
+                .splitlines()
             )
             return {f"{kind} {name}.{DOMAIN}" for kind, names in wanted.items() for name in names} <= set(kinds)
 
+        fresh = f'MyType != "Machine" || DaemonStartTime >= {int(startds_since)}'
         wanted = {"Machine": NODES, "Scheduler": ("ap1", "ap2"), "Negotiator": ("cm", "cm2"), "Defrag": ("cm",)}
         wanted["DaemonMaster"] = _ROLES.keys() - {"far"}
         wait_until(lambda: heard("cm") and heard("cm2"), "both collectors to know the pool", 120)

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 import tomllib
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,10 +56,11 @@ class Installed:
         stack.callback(self.slack.__exit__)
         self.machine.environment |= {"POOLBOT_SLACK__API_URL": self.slack.api_url, "POOLBOT_POLL_INTERVAL": "3s"}
         self._on_its_host()
+        restarted = time.time()
         self._on_the_pool()
         for name, token in (("bot", self.slack.bot_token), ("app", self.slack.app_token)):
             self.machine.path(f"/etc/poolbot/slack-{name}-token").write_text(token)
-        hosts.wait_ready()
+        hosts.wait_ready(restarted)
 
     def _on_its_host(self):
         checkout = self.machine.path("/opt/checkout")

@@ -4,6 +4,7 @@ The bindings hold the GIL, can block for ever and can exit the interpreter. A fo
 security session that a daemon's restart would make stale, and is killed by the kernel at its deadline.
 """
 
+import contextlib
 import json
 import os
 import pickle
@@ -186,6 +187,16 @@ def priorities(address: str) -> dict[str, float]:
 
 def identity(address: str, level: str) -> str:
     return str(htcondor2.ping(address, level).get("MyRemoteUserName", ""))
+
+
+def trust_domain(address: str) -> str:
+    """A daemon tells it in the handshake, also to a caller that it then refuses. Only the debug output shows it."""
+    htcondor2.enable_debug("D_SECURITY:2")
+    with contextlib.suppress(htcondor2.HTCondorException):
+        htcondor2.ping(address, "READ")
+    output = os.pread(sys.stderr.fileno(), 1_000_000, 0).decode(errors="replace")
+    found = re.search(r'server responded with.*?TrustDomain = "([^"]*)"', output, re.DOTALL)
+    return found[1] if found else ""
 
 
 def set_knob(address: str, name: str, value: str) -> None:

@@ -103,6 +103,9 @@ class PoolClient(Pool):
     def identity(self, daemon: Daemon, level: Literal["READ", "ADMINISTRATOR"]) -> str:
         return str(self._calls.read(daemon, "identity", level))
 
+    def trust_domain(self, daemon: Daemon) -> str:
+        return str(self._calls.read(daemon, "trust_domain"))
+
     def drain(self, startd: Daemon, check: str, reason: str) -> None:
         self._calls.write(startd, "drain", check, CLOSED_START, reason)
 

@@ -7,7 +7,10 @@ from poolbot.reply import Step
 from poolbot.reply.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOff, PoolError, SettingRefused
 from poolbot.reply.words import clip, one_line, span
 
-_DENIED = re.compile(r'"DENIED"|Failed to authenticate|AUTHENTICATE:|Not authorized|PERMISSION DENIED', re.IGNORECASE)
+_DENIED = re.compile(
+    r'"DENIED"|required authentication with|Failed to authenticate|AUTHENTICATE:|Not authorized|PERMISSION DENIED',
+    re.IGNORECASE,
+)
 _PORT_CLOSED = "Connection refused|No route to host"
 # Behind the shared port a dead daemon does not refuse the connection: the handshake is cut.
 _DEAD = re.compile(rf"{_PORT_CLOSED}|(Failed|Unable) to connect|SECMAN:2007|no classad from server", re.IGNORECASE)

@@ -61,6 +61,9 @@ class Pool(Protocol):
     def identity(self, daemon: Daemon, level: Literal["READ", "ADMINISTRATOR"]) -> str:
         """Who the daemon takes us for. Raises DaemonDenied if that identity lacks the level."""
 
+    def trust_domain(self, daemon: Daemon) -> str:
+        """It takes no token from another. This needs no right there, and is empty if the daemon did not say."""
+
     def drain(self, startd: Daemon, check: str, reason: str) -> None:
         """A graceful drain that starts no more jobs and stays closed, provided `check` is true on every slot."""
 

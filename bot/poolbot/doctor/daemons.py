@@ -66,7 +66,7 @@ def examine_pool(pool_nodes: Nodes, settings: PoolSettings, nodes: str = "") -> 
     answers = ask_each(lambda each: list(tasks[each](each)), (each for each in tasks if each not in left_out))
     for daemon, answer in answers.items():
         if isinstance(answer, PoolError):
-            trouble = behind_ccb(daemon, answer) or rights.trouble(daemon.kind, short(daemon.name), answer)
+            trouble = behind_ccb(daemon, answer) or rights.trouble_with(daemon, answer)
             yield replace(trouble, message=trouble.message.replace(f" {daemon.name}", ""))
         else:
             yield from answer

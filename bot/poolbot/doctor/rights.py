@@ -1,6 +1,7 @@
 """Why a daemon does not answer poolbot, or denies it."""
 
 import os
+from contextlib import suppress
 
 from poolbot.ads.names import short
 from poolbot.ads.node import Daemon
@@ -28,6 +29,11 @@ class Rights:
             )
         return self.trouble("collector", settings.collector or "", error)
 
+    def trouble_with(self, daemon: Daemon, error: PoolError) -> Check:
+        if isinstance(error, DaemonDenied) and (wrong := self._wrong_domain(daemon)):
+            return Check("error", daemon.kind, f"Denied: {wrong}", short(daemon.name), token_command(DEFAULT_IDENTITY))
+        return self.trouble(daemon.kind, short(daemon.name), error)
+
     def trouble(self, part: str, host: str, error: PoolError) -> Check:
         advice = self._token_fault or "Check the token, and its ALLOW_READ."
         meanings = {
@@ -52,21 +58,22 @@ class Rights:
         fault, lines = self._token_fault, token_command(DEFAULT_IDENTITY)
         if self._settings.token_directory is None:
             fault = "Put one into a folder, with mode 0600, and name that in pool.token_directory."
-        elif not fault and (domain := self._trust_domain(daemon)) and domain not in self._issuers:
-            fault = (
-                f"Its TRUST_DOMAIN is {domain}, and the token is for {listing(sorted(self._issuers))}. Give it the pool's "
-                "TRUST_DOMAIN. Or run this there, and add the result to poolbot's token file as a line of its own."
-            )
+        fault = fault or self._wrong_domain(daemon)
         return (
             f"it accepts no token of poolbot's. {fault or 'The token must be signed with a key that this host has.'}",
             lines,
         )
 
-    def _trust_domain(self, daemon: Daemon) -> str:
-        try:
-            return next(iter(self._pool.knobs(daemon, ["TRUST_DOMAIN"]).items("TRUST_DOMAIN")), "")
-        except DaemonDenied:  # even reading takes a token there
+    def _wrong_domain(self, daemon: Daemon) -> str:
+        domain = ""
+        with suppress(PoolError):
+            domain = self._pool.trust_domain(daemon) if self._issuers else ""
+        if not domain or domain in self._issuers:
             return ""
+        return (
+            f"Its TRUST_DOMAIN is {domain}, and the token is for {listing(sorted(self._issuers))}. Give it the pool's "
+            "TRUST_DOMAIN. Or run this there, and add the result to poolbot's token file as a line of its own."
+        )
 
     def _not_allowed(self, daemon: Daemon, identity: str, dropin: str) -> tuple[str, str]:
         own = f"{_ALLOW}_{daemon.kind.upper()}"
