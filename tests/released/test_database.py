@@ -4,10 +4,11 @@ These tests use only what a user can, so they hold however the code stores thing
 """
 
 import json
+import sqlite3
 import sys
 import time
 import tomllib
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from slack_sdk import WebClient
@@ -331,3 +332,9 @@ def test_the_deadline_the_pause_and_the_override_fall_due(site):
     assert Event.EVICTED not in job.events()
     site.slack.click(OPERATOR, plan, "Confirm")
     job.wait_for(Event.EVICTED)
+
+
+def test_doctor_leaves_it_as_it_is(terminal, tmp_path):
+    assert "older release" in str(terminal.json("doctor", 1)["checks"])
+    with closing(sqlite3.connect(next(tmp_path.rglob("poolbot.db")))) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (4,)
