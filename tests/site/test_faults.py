@@ -70,7 +70,7 @@ def clock_off(offset, nodes_seem):
     def fault(bot):
         library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
         bot.stop()
-        bot.prefix = f"env LD_PRELOAD={library} FAKETIME={offset} FAKETIME_DONT_FAKE_MONOTONIC=1"
+        bot.prefix = f"env LD_PRELOAD={library} FAKETIME={offset}"
         bot.start()
         yield "startd wn1", f"about 2 min {nodes_seem}"
 
@@ -107,11 +107,15 @@ class Scene:
         self.hosts.finish(node, self.jobs.pop(node))
 
     def settled(self):
+        time.sleep(2)
         self.serve_reboots()
         found = {words: self.bot.ask(f"ops {plan}") for words, plan in self.plans.items()}
         for words, answer in found.items():
-            if answer["state"] == "planned" or answer.get("run") == "paused":
-                self.bot.ask(f"ops {'confirm' if answer['state'] == 'planned' else 'resume'} {self.plans[words]}")
+            print(answer["answer"], answer.get("lanes", ""))  # for a failure's report
+            if answer["state"] == "planned":
+                self.confirm(words)
+            elif answer.get("run") == "paused":
+                self.bot.slack.command(ADMIN, f"ops resume {self.plans[words]}")
             elif answer["state"] in ("failed", "unknown") or answer.get("run") == "failed":
                 self.again(words)
         return all(each["state"] == "done" and each.get("run", "done") == "done" for each in found.values())
@@ -157,7 +161,7 @@ def test_no_job_is_evicted_and_no_change_is_lost_or_doubled(bot, fault):
 
     for node in scene.jobs.keys() - {"wn1"}:
         scene.finish(node)
-    wait_until(scene.settled, "the three changes", 300)
+    wait_until(scene.settled, "the three changes", 180)
     scene.finish("wn1")
     scene.reboot("wn1")
     bot.await_state("wn1", "drained")
