@@ -1,5 +1,4 @@
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -31,5 +30,5 @@ def _isolated_environment():
                 patch.delenv(name)
         patch.setenv("CONDOR_CONFIG", "ONLY_ENV")
         patch.setenv("no_proxy", "127.0.0.1")
-        patch.setattr("poolbot.settings.loading.SYSTEM_FILE", Path("/nonexistent/poolbot.toml"))
+        patch.setattr("poolbot.settings_file.SYSTEM_FILE", "/nonexistent/poolbot.toml")
         yield

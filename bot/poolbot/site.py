@@ -67,6 +67,7 @@ class Site:
         """`grammar` gives the verbs, which runbooks and digests are written in."""
         self.settings, self.commands = settings, grammar(self)
         self.clock = clock or Clock(settings.time_zone)
+        self.settings_file: str | None = None  # if the command line named one
         self.wiring = threading.RLock()
 
     def __enter__(self) -> Self:

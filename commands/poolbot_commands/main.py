@@ -6,7 +6,9 @@ import os
 import signal
 import sys
 
-from poolbot_commands.catalog import catalog
+from poolbot_commands.screen import Screen
+from poolbot_commands.service_socket import run_in_service
+lazy from poolbot_commands.catalog import catalog
 
 USAGE = """Usage: poolbot [--config FILE] [--json] [--yes] VERB ...
 
@@ -22,17 +24,22 @@ def main() -> int:
         verbs = "\n".join(f"  {name:<10} {summary}" for name, summary in catalog().items())
         print(USAGE.format(verbs=verbs))  # noqa: T201
         return 0
-    gc.disable()  # imports leave no garbage. Searching them for some, now and at exit, would slow every command.
-    from poolbot_commands.shell import run_in_terminal  # here, so that --help loads nothing
-
-    gc.freeze()
-    gc.enable()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that is not UTF-8
     try:
-        return run_in_terminal(arguments)
+        code = run_in_service(arguments, screen := Screen())
+        return _run_here(arguments, screen) if code is None else code
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:  # as after "| head". Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
+
+
+def _run_here(arguments: list[str], screen: Screen) -> int:
+    gc.disable()  # imports leave no garbage. Searching them for some, now and at exit, would slow every command.
+    from poolbot_commands.shell import run_here
+
+    gc.freeze()
+    gc.enable()
+    return run_here(arguments, screen)

@@ -1,5 +1,6 @@
 """A reply as terminal text, or as JSON."""
 
+import io
 import json
 import shlex
 import sys
@@ -14,22 +15,52 @@ from rich.text import Text as Plain
 from poolbot.reply import Block, Bullets, Chart, Code, Facts, Reply, Step, Table, Text, has_content
 from poolbot.reply.text_layout import chart_lines
 from poolbot.reply.words import one_line, printable
+from poolbot_commands.screen import Screen
 
 _COLOURS = {"plain": "bold", "good": "bold green", "warning": "bold yellow", "bad": "bold red"}
 
 
-def print_json(reply: Reply) -> None:
+def print_json(screen: Screen, reply: Reply) -> None:
     error = {"error": {"kind": reply.failure, "message": reply.answer}} if reply.failure else {}
-    print(json.dumps({"answer": reply.answer, **reply.data, **error}, indent=2), flush=True)  # noqa: T201
+    screen.write(json.dumps({"answer": reply.answer, **reply.data, **error}, indent=2) + "\n")
 
 
-def print_reply(reply: Reply, *, stderr: bool = False) -> None:
-    if reply.output is not None:
-        text = "\n".join(map(printable, reply.output.split("\n"))) if sys.stdout.isatty() else reply.output
+def print_reply(screen: Screen, reply: Reply, *, stderr: bool = False) -> None:
+    if reply.output is not None:  # a patch, which only a command in its own process makes
+        text = "\n".join(map(printable, reply.output.split("\n"))) if screen.ttys[1] else reply.output
         sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
         sys.stdout.flush()
         stderr = True
-    console = Console(file=sys.stderr if stderr else sys.stdout, highlight=False, markup=False, emoji=False)
+    page = _Page(screen.encoding, screen.ttys[2 if stderr else 1])
+    _lay_out(
+        Console(
+            file=page,
+            width=screen.width,
+            height=25,
+            highlight=False,
+            markup=False,
+            emoji=False,
+            _environ=screen.environment,
+        ),
+        reply,
+    )
+    screen.write(page.getvalue(), stderr)
+
+
+class _Page(io.StringIO):
+    """What rich asks of a file, to choose its colours and lines."""
+
+    encoding = ""
+
+    def __init__(self, encoding: str, tty: bool) -> None:
+        super().__init__()
+        self.encoding, self._tty = encoding, tty
+
+    def isatty(self) -> bool:
+        return self._tty
+
+
+def _lay_out(console: Console, reply: Reply) -> None:
     console.print(_plain(reply.answer, _COLOURS[reply.tone]))
     for block in filter(has_content, reply.blocks):
         console.print()

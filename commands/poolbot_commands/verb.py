@@ -29,6 +29,7 @@ class Verb:
     terminal_parameters: tuple[str, ...]
     in_scripts: bool
     uses_settings: bool
+    in_service: bool
 
     @property
     def read_only(self) -> bool:
@@ -54,19 +55,28 @@ def verb(
     terminal_parameters: tuple[str, ...] = (),
     in_scripts: bool = True,
     uses_settings: bool = True,
+    in_service: bool = True,
 ) -> Callable[[Callable[..., Reply]], Verb]:
     """Makes a function into the verb of its name: `defrag_set` is "defrag set". Its docstring is its help.
 
     `terminal_parameters` are those that Slack may not use, such as any that names a file. `in_scripts` is whether a
-    runbook or a digest may use it. Without
-    `uses_settings`, it works even while they do not load.
+    runbook or a digest may use it. Without `uses_settings`, it works even while they do not load. Without `in_service`,
+    a terminal runs it in its own process.
     """
 
     def declare(handler: Callable[..., Any]) -> Verb:
         name = handler.__name__.strip("_").replace("_", " ")
         command = click.command(name, add_help_option=False, context_settings={"token_normalize_func": str.lower})
         return Verb(
-            name, role, command(handler), handler, terminal_only, terminal_parameters, in_scripts, uses_settings
+            name,
+            role,
+            command(handler),
+            handler,
+            terminal_only,
+            terminal_parameters,
+            in_scripts,
+            uses_settings,
+            in_service,
         )
 
     return declare

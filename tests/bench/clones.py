@@ -70,7 +70,7 @@ def evict_one_job(pool, host):
     job.wait_for(Event.FINISHED)
 
 
-def fill_history(pool, real_nodes):
+def fill_history(pool, real_nodes, ended_jobs=ENDED, schedd=None, first_cluster=FIRST_CLUSTER):
     """A week of jobs, of which a tenth were evicted once. Returns those evictions, oldest first.
 
     Each real node has one, from the first day.
@@ -80,12 +80,13 @@ def fill_history(pool, real_nodes):
     finished = _copier(_record(runs_file, "*** EPOCH", "ExitCode"))
     evicted = _copier(_record(runs_file, "*** EPOCH", "VacateReasonCode"))
     chance, first, evictions = random.Random(1), int(time.time() - SPAN), []
-    with jobs_file.open("a") as jobs, runs_file.open("a") as runs:
+    schedd = schedd or pool.ap
+    with (schedd.spool / "history").open("a") as jobs, (schedd.spool / "epoch_history").open("a") as runs:
         offset = jobs.tell()
-        for index in range(ENDED):
-            cluster, proc = FIRST_CLUSTER + index // PROCS, index % PROCS
-            ended, owner = first + SPAN * index // ENDED, f'"user{cluster % 200}"'
-            queued, node = first + SPAN * (index - proc) // ENDED - 40_000, node_name(chance.randrange(NODES))
+        for index in range(ended_jobs):
+            cluster, proc = first_cluster + index // PROCS, index % PROCS
+            ended, owner = first + SPAN * index // ended_jobs, f'"user{cluster % 200}"'
+            queued, node = first + SPAN * (index - proc) // ended_jobs - 40_000, node_name(chance.randrange(NODES))
             node = dict(enumerate(real_nodes, 1000)).get(len(evictions), node)
             started, slot = ended - chance.randrange(60, 36_000), f'"slot1_{chance.randrange(1, 25)}@{node}.pool.test"'
             job = {
@@ -93,7 +94,7 @@ def fill_history(pool, real_nodes):
                 "ProcId": proc,
                 "Owner": owner,
                 "QDate": queued,
-                "GlobalJobId": f'"{pool.ap.machine}#{cluster}.{proc}#{queued}"',
+                "GlobalJobId": f'"{schedd.machine}#{cluster}.{proc}#{queued}"',
                 **dict.fromkeys(("JobCurrentStartDate", "JobCurrentStartExecutingDate"), started),
                 "EnteredCurrentStatus": ended,
             }
@@ -137,7 +138,7 @@ def fill_queue(pool):
     return first
 
 
-def fill_collector(pool):
+def fill_collector(pool, nodes=NODES):
     """Each copy bears a real node's address, so a question about its config is answered."""
     whole, part = (
         _copier(pool.run("condor_status", "-long", "-limit", "1", "-const", kind))
@@ -158,12 +159,12 @@ def fill_collector(pool):
             yield part(node | {"Name": f'"slot1_{slot}@{machine}"', "DSlotId": slot})
 
     def advertise_share(first):
-        _advertise(pool, "STARTD", (ad for number in range(first, NODES, 20) for ad in ads(number)))
+        _advertise(pool, "STARTD", (ad for number in range(first, nodes, 20) for ad in ads(number)))
 
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(advertise_share, range(20)))
     master = _copier(pool.run("condor_status", "-master", "-long", "-limit", "1", "-const", "STARTD_StartTime > 0"))
-    names = (f'"{node_name(number)}.pool.test"' for number in range(NODES))
+    names = (f'"{node_name(number)}.pool.test"' for number in range(nodes))
     _advertise(pool, "MASTER", (master({"Name": name, "Machine": name, "ClassAdLifetime": DAY}) for name in names))
 
 

@@ -48,8 +48,8 @@ _CALM_MANAGER = (
 
 
 @contextmanager
-def large_pool():
-    with bench_lab(schedd_config=_SCHEDD, manager_config=_DEFRAG, defrag=True) as lab:
+def large_pool(series="25", nodes=clones.NODES, ended_jobs=clones.ENDED):
+    with bench_lab(series, schedd_config=_SCHEDD, manager_config=_DEFRAG, defrag=True) as lab:
         pool, dropins = lab.pool, ("execute-node", "marked-drain")
         clones.age_queue(pool)
         hosts = [pool.add_node(f"wn{n + 1}", dropins=dropins, cpus=2, wait=False) for n in range(REAL_NODES)]
@@ -61,15 +61,15 @@ def large_pool():
         pool.manager.configure(_CALM_MANAGER)
         pool.ap.configure(_CALM_SCHEDD)
         lab.queued = clones.fill_queue(pool)
-        clones.fill_collector(pool)
-        yield lab, hosts, clones.fill_history(pool, [host.name for host in hosts])
+        clones.fill_collector(pool, nodes)
+        yield lab, hosts, clones.fill_history(pool, [host.name for host in hosts], ended_jobs)
 
 
 def measure():
     with large_pool() as (lab, hosts, evictions):
         bot, site = unhurried_bot(lab), lab.admin().site
         with sampling_memory(bot.process.pid) as readings:
-            seconds = timed(wait_until, lambda: _backfilled(site), "the backfill", 900)
+            seconds = timed(wait_until, lambda: backfilled(site), "the backfill", 900)
             yield Row(f"Backfill of {clones.ENDED:,} jobs and {len(evictions):,} evictions", seconds)
             seconds = timed(wait_until, lambda: site.history.sources.all()[0].every_run_since, "the other runs", 900)
             yield Row("Then of all their runs, with the wait for the next poll", seconds)
@@ -82,10 +82,9 @@ def measure():
         peak = max(readings)
         yield Row("Peak memory of service and workers", f"{peak:.0f} MB", None, "under 400 MB", peak < 400)
         yield verbs.start_up("Large pool", bot)
-        yield from polling.measure(lab, bot, hosts[0].name, "spare", hosts[1])
 
 
-def _backfilled(site):
+def backfilled(site):
     return any(source.polled for source in site.history.sources.all()) and not site.history.runs.uncounted(
         0, time.time()
     )
@@ -153,7 +152,6 @@ def _nodes(pool, bot, hosts):
     tool = statistics.median(by_tool(pool, "big1999", "condor_status", "-compact") for _ in range(5))
     answer = f"All {ALL_NODES:,} nodes are open"
     yield faster("`nodes`, in Slack", statistics.median(in_slack(bot, "nodes", answer) for _ in range(15)), tool, 5)
-    yield Row("`nodes`, in a terminal", statistics.median(in_terminal(bot, "nodes", answer) for _ in range(3)), tool)
 
     def look(host):
         return by_tool(pool, "Claimed", "condor_status", "-direct", host.machine, "-af", "State", "JobId")

@@ -1,21 +1,18 @@
-"""What grows: the record, the number of schedds, and the number of commands served."""
+"""What grows: the record, and the number of commands served."""
 
 import random
-import signal
 import statistics
 import time
-from contextlib import contextmanager
 
 from poolbot.ads.job_id import JobId
 from poolbot.history.recorder import diagnose_stored
 from poolbot.history.run import Run, Standing
 from poolbot.units import DAY
-from poolbot_sandbox.waiting import wait_until
 from tests.bench import clones
-from tests.bench.timing import Row, bench_lab, in_slack, show, unhurried_bot
-from tests.bench.usage import megabytes, sampling_memory
+from tests.bench.timing import Row, bench_lab, in_slack, unhurried_bot
+from tests.bench.usage import megabytes
 
-WEEKS, SCHEDDS, COMMANDS = 10, 20, 10_000
+WEEKS, COMMANDS = 10, 10_000
 _PER_WEEK = clones.ENDED // 10  # evictions
 _DRAINED = 1022  # a VacateReasonCode
 
@@ -27,10 +24,9 @@ def measure():
         bot, site = unhurried_bot(lab), lab.admin().site
         yield from _longer_record(lab.pool.ap.machine, bot, site)
         yield _many_commands(bot, host, job)
-        yield from _many_schedds(lab.pool, bot, site, job)
 
 
-def _record_week(site, schedd, weeks_ago):
+def record_week(site, schedd, weeks_ago):
     """Straight into the store, as a bot that had been running would have left it."""
     first, end = clones.FIRST_CLUSTER + weeks_ago * _PER_WEEK, int(time.time()) - 600 - weeks_ago * 7 * DAY
     runs, endings = [], []
@@ -61,10 +57,10 @@ def _longer_record(schedd, bot, site):
         }
         return {work: statistics.median(in_slack(bot, *ask()) for _ in range(21)) for work, ask in questions.items()}
 
-    _record_week(site, schedd, 0)
+    record_week(site, schedd, 0)
     before, memory = times(1), megabytes(bot.process.pid)
     for weeks_ago in range(1, WEEKS):
-        _record_week(site, schedd, weeks_ago)
+        record_week(site, schedd, weeks_ago)
     for work, seconds in times(WEEKS).items():
         met = seconds < 1.5 * before[work]
         yield Row(f"Ten weeks recorded, beside one: {work}", seconds, before[work], "under 1.5 times as long", met)
@@ -89,42 +85,3 @@ def _many_commands(bot, host, job):
     text = f"{sizes[0]:.1f} MB, then {sizes[1]:.1f} MB"
     work = f"Heap after {COMMANDS // 10:,} commands and after {COMMANDS:,}"
     return Row(work, text, None, "within 5%", sizes[1] < 1.05 * sizes[0])
-
-
-def _many_schedds(pool, bot, site, job):
-    def why(*options):
-        return [in_slack(bot, " ".join(("why", job.id, *options)), "is running") for _ in range(11)]
-
-    alone = statistics.median(why())
-    others = [pool.add_schedd(f"ap{number}", wait=False) for number in range(2, SCHEDDS + 1)]
-    pool.wait_ready(*others)
-    bot.stop()
-    bot.start()  # it polls at once
-    wait_until(
-        lambda: sum(bool(each.polled) for each in site.history.sources.all()) == SCHEDDS, "every schedd to be read"
-    )
-    healthy = statistics.median(why())
-    yield Row(f"`why` with {SCHEDDS} schedds, beside one", healthy, alone, "in proportion", healthy < SCHEDDS * alone)
-    work, named, meanwhile = f"{SCHEDDS} schedds, 2 hung", [], []
-    with sampling_memory(bot.process.pid) as readings:
-        for _ in range(3):  # in turns, or the machine's drift would pass for a difference
-            named += why("--schedd", "ap1")
-            with _hung(others[:2]):
-                times = why()
-                meanwhile += why("--schedd", "ap1")
-            time.sleep(1)  # for the bot to find them back
-    yield Row(f"{work}: `why`", f"{show(times[0])} at first, then {show(statistics.median(times))}")
-    named, meanwhile = statistics.median(named), statistics.median(meanwhile)
-    yield Row(f"{work}: `why --schedd`, beside none hung", meanwhile, named, "not slowed", meanwhile < named + 0.01)
-    yield Row(f"{work}: peak memory", f"{max(readings):.0f} MB", None, "under 400 MB", max(readings) < 400)
-
-
-@contextmanager
-def _hung(hosts):
-    for host in hosts:
-        host.signal("schedd", signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        for host in hosts:
-            host.signal("schedd", signal.SIGCONT)

@@ -39,7 +39,7 @@ class Typist:
             time.sleep(1.2)  # Slack takes one message a second in a channel
         seconds, answer = self.ask(self.bot, " ".join(words.get(word, word) for word in form.split()), expect)
         self.times[form, label].append(seconds)
-        return "".join(re.findall(r"Operation (\w{7}), asked", answer)[:1])
+        return operation_in(answer)
 
     def change(self, form, planned, done, **words):
         plan = self(form, planned, posts=True, **words)
@@ -141,3 +141,7 @@ def _terminal_only(say, scene, folder):
     drain = say.admin.do(f"drain {scene.idle} test").data["operation"]
     say("ops wait ID", "closed and empty", ID=drain)
     say.admin.do(f"undrain {scene.idle}")
+
+
+def operation_in(answer):
+    return "".join(re.findall(r"Operation (\w{7}), asked", answer)[:1])

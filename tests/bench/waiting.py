@@ -3,7 +3,7 @@
 import random
 import statistics
 
-from tests.bench.timing import Row, by_tool, faster, in_slack, in_terminal, within
+from tests.bench.timing import by_tool, faster, in_slack, within
 
 _ANSWERS = {
     "requirements": "which no node has",
@@ -23,10 +23,5 @@ def rows(lab, bot):
         ]
         tool, ours = map(statistics.median, zip(*times, strict=True))
         yield faster(f"`why`, idle job: {sort}, in Slack", ours, tool, 2)
-    yield Row(
-        "`why`, idle job, in a terminal",
-        statistics.median(in_terminal(bot, f"why {job}", answer) for job in jobs[:3]),
-        tool,
-    )
     for command, answer in (("jobs --idle", "40,000 jobs"), ("jobs --held", "10,000 jobs"), ("jobs", "50,040 jobs")):
         yield within(f"`{command}`, in Slack", statistics.median(in_slack(bot, command, answer) for _ in range(5)), 2)

@@ -128,7 +128,7 @@ def test_a_plan_is_applied_only_when_confirmed(poolbot, monkeypatch, options, an
 
     monkeypatch.setattr(grammar, "run", run)
     monkeypatch.setattr(sys.stdin, "isatty", lambda: answer is not None)
-    monkeypatch.setattr(click, "confirm", lambda _: answer)
+    monkeypatch.setattr(sys.stdin, "readline", lambda: "y\n" if answer else "\n")
     code, out, _ = poolbot("drain", *options)
     assert (code, asked[1:]) == (0, [("ops", word, "p1") for word in then])
     assert "--json" not in options or json.loads(out) == {"answer": "Text."}

@@ -53,6 +53,7 @@ def test_a_closed_settings_folder_is_named(monkeypatch):
         raise PermissionError(13, "Permission denied")
 
     with monkeypatch.context() as patch:
+        patch.setattr(os, "stat", closed)
         patch.setattr(Path, "stat", closed)
         with pytest.raises(BadUsage, match=r"poolbot\.toml: Permission denied"):
             load_settings()

@@ -69,6 +69,13 @@ class Interface:
             ]
             return select(groups, self.world.now, constraint, (), limit)
 
+    def has_job(self, schedd, cluster, proc):
+        return bool(
+            self.jobs(
+                schedd, f"ClusterId == {cluster}" + ("" if proc is None else f" && ProcId == {proc}"), ["ClusterId"], 1
+            )
+        )
+
     def factory(self, schedd, cluster):
         with self._call("factory", schedd, cluster):
             return  # it makes all its jobs at once

@@ -133,7 +133,7 @@ def healthy(rig, monkeypatch):
     with rig.site() as site:
         site.statuses = [NodeStatus("wn1", "wn1", "open")]
         monkeypatch.setattr(site.nodes, "recent", lambda: NodeStates(site.statuses, {}, set(), rig.now, 0))
-        queues = QueueState(rig.now, Analysis(rig.now, (0, 0), Counter(), [], []), 0, [], None)
+        queues = QueueState(rig.now, Analysis(rig.now, (0, 0), Counter(), [], [], None), 0, [], None)
         monkeypatch.setattr(site.alerts.queues, "recent", lambda served: queues)
         monkeypatch.setattr("poolbot.oncall.survey.catch_up", lambda _: None)
         monkeypatch.setattr(site, "read_policy", lambda: Policy([], True, "StartJobs"))

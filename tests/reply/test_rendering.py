@@ -9,6 +9,7 @@ import pytest
 from poolbot.reply import Bullets, Chart, Code, Facts, Reply, Step, Table, Text, words
 from poolbot.reply.text_layout import chart_lines
 from poolbot.slack.render import Layout, render
+from poolbot_commands.screen import Screen
 from poolbot_commands.terminal import print_reply
 from poolbot_sandbox.slack.limits import check_message
 from poolbot_sandbox.slack.text import pinged, readable, walk
@@ -22,7 +23,7 @@ def on_terminal(capsys, monkeypatch):
     monkeypatch.delenv("FORCE_COLOR", raising=False)
 
     def show(reply):
-        print_reply(reply)
+        print_reply(Screen(), reply)
         return capsys.readouterr().out
 
     return show

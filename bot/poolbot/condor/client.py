@@ -78,6 +78,14 @@ class PoolClient(Pool):
     def job_groups(self, schedd: Daemon, constraint: str, attributes: Sequence[str], limit: int) -> list[Ad]:
         return list(map(Ad, self._calls.read(schedd, "jobs", constraint, list(attributes), limit, "GroupBy")))
 
+    def has_job(self, schedd: Daemon, cluster: int, proc: int | None) -> bool:
+        which = "true" if proc is None else f"ProcId =?= {proc} || JobMaterializeNextProcId <= {proc}"
+        return bool(
+            self._calls.read(
+                schedd, "jobs", f"ClusterId == {cluster} && ({which})", ["ClusterId"], 1, "IncludeClusterAd"
+            )
+        )
+
     def factory(self, schedd: Daemon, cluster: int) -> Ad | None:
         constraint = f"ClusterId == {cluster} && ProcId is undefined && JobMaterializeNextProcId isnt undefined"
         return next(map(Ad, self._calls.read(schedd, "jobs", constraint, [], 1, "IncludeClusterAd")), None)

@@ -38,6 +38,9 @@ class Pool(Protocol):
         It has JobCount, and JobIds begins with one of them. The constraint sees only those attributes.
         """
 
+    def has_job(self, schedd: Daemon, cluster: int, proc: int | None) -> bool:
+        """In its queue, or in a factory that may yet make it."""
+
     def factory(self, schedd: Daemon, cluster: int) -> Ad | None:
         """The cluster's own ad, if it makes its jobs a few at a time."""
 

@@ -1,5 +1,7 @@
 """The defrag daemons, as daemons whose knobs poolbot overrides."""
 
+from collections.abc import Sequence
+
 from poolbot.ads.drain_reason import defrag_reason
 from poolbot.ads.names import spellings
 from poolbot.ads.node import Daemon
@@ -72,8 +74,8 @@ def all_daemons(defrags: Defrags, listed: CollectorView | None = None) -> list[D
     return sorted(found, key=lambda defrag: defrag.name)
 
 
-def find_daemon(defrags: Defrags, name: str | None) -> Defrag:
-    daemons = all_daemons(defrags)
+def find_daemon(defrags: Defrags, name: str | None, among: Sequence[Defrag] = ()) -> Defrag:
+    daemons = among or all_daemons(defrags)
     if not daemons:
         raise NotFound(
             "The collector lists no defrag daemon, so nothing defragments this pool.",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from poolbot.classads.expr import Ad
-from poolbot.jobs.kinds import JobFilter, Kind, read_kinds
+from poolbot.jobs.kinds import JobFilter, Kind, Kinds, read_kinds
 from poolbot.jobs.waits import unreadable
 from poolbot.nodes.collector import Collector
 from poolbot.reply.words import count, listing, span
@@ -43,14 +43,18 @@ class Demand:
 
 def multicore_demand(collector: Collector, slots: Sequence[Ad]) -> Demand:
     """`slots` are the partitionable slots."""
-    found = read_kinds(collector, JobFilter(["idle"]))
-    large = [kind for kind in found.kinds if kind.explanation.cause == "fragmentation" or _cores(kind) > 1]
+    return demand_in(read_kinds(collector, JobFilter(["idle"])), slots, collector.clock.now())
+
+
+def demand_in(found: Kinds, slots: Sequence[Ad], now: float) -> Demand:
+    idle = [kind for kind in found.kinds if kind.state == "idle"]
+    large = [kind for kind in idle if kind.explanation.cause == "fragmentation" or _cores(kind) > 1]
     causes: Counter[str] = Counter()
     for kind in large:
         causes[kind.explanation.cause] += kind.count
-    skipped = sum(kind.count for kind in found.kinds if not kind.ad.values or unreadable(kind.ad))
+    skipped = sum(kind.count for kind in idle if not kind.ad.values or unreadable(kind.ad))
     fits = [kind.situation.fit for kind in large if kind.situation and kind.explanation.cause == "fragmentation"]
-    now, cores = collector.clock.now(), _cores(large[0]) if large else 0
+    cores = _cores(large[0]) if large else 0
     free = [slot.integer("Cpus") for slot in slots if not slot.flag("Draining")]
     return Demand(
         jobs=causes.total(),

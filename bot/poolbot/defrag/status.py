@@ -6,7 +6,7 @@ from poolbot.clock import Clock
 from poolbot.condor_config.knobs import Knobs
 from poolbot.defrag import view
 from poolbot.defrag.daemon import Defrag
-from poolbot.defrag.demand import multicore_demand
+from poolbot.defrag.demand import Demand
 from poolbot.defrag.knobs import KNOBS
 from poolbot.defrag.preview import Preview, Previewer
 from poolbot.history.history import History
@@ -15,15 +15,15 @@ from poolbot.history.schedds import recorded_gaps
 from poolbot.overrides.view import describe_override
 from poolbot.overrides.wanted import Wanted
 from poolbot.reply import Block, Facts, Reply, Step, Table, Tone
-from poolbot.reply.words import clip, core_hours, count
+from poolbot.reply.words import clip, core_hours, count, span
 from poolbot.units import DAY
 
 
-def show_status(defrag: Defrag, history: History, chosen: tuple[str, ...]) -> Reply:
-    """`chosen` are the words that pick this daemon, for the next steps."""
+def show_status(defrag: Defrag, history: History, chosen: tuple[str, ...], waiting: tuple[Demand, float]) -> Reply:
+    """`chosen` are the words that pick this daemon, for the next steps. `waiting` is the demand, with its age."""
     defrags, knobs, wanted = defrag.defrags, defrag.read(), defrag.wanted
-    previewer = Previewer(defrag, knobs)
-    preview, demand = previewer.preview(knobs), multicore_demand(defrags.collector, previewer.slots)
+    previewer = Previewer(defrag, knobs, only_to_show=True)
+    preview, (demand, demand_age) = previewer.preview(knobs), waiting
     now = defrags.clock.now()
     lost = history.runs.total(Selection(now - DAY, now, causes=["defrag"]))
     gaps = " (the record has gaps)" if recorded_gaps(history, now - DAY, now) else ""
@@ -65,7 +65,12 @@ def show_status(defrag: Defrag, history: History, chosen: tuple[str, ...]) -> Re
     answer = _answer(preview, lost, wanted, defrags.clock, harmful=harmful)
     answer += f" {preview.partial}" if preview.partial else ""
     tone: Tone = "warning" if harmful or preview.partial else "plain"
-    return Reply(answer, blocks, steps, data, tone, footnote=f"{defrag.name} answered just now")
+    ages = (
+        f". Nodes as of {span(previewer.age)} ago, and jobs of {span(demand_age)} ago"
+        if max(previewer.age, demand_age) >= 10
+        else ""
+    )
+    return Reply(answer, blocks, steps, data, tone, footnote=f"{defrag.name} answered just now{ages}")
 
 
 def _answer(preview: Preview, lost: Total, wanted: Wanted, clock: Clock, *, harmful: bool) -> str:

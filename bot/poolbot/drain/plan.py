@@ -34,7 +34,7 @@ _EVICTING_HAZARDS: tuple[Hazard, ...] = ("own-retirement", "accepted-while-drain
 
 
 def propose_drain(drains: Drains, caller: Caller, request: DrainRequest, command: Sequence[str]) -> Reply:
-    reader = drains.nodes.reader()
+    reader = drains.nodes.reader(request.nodes)
     listed, names = reader.listed, reader.listed.resolve(request.nodes)
     if listed.matches(first_word := request.reason.split()[0].rstrip(",")):
         raise BadUsage(

@@ -24,7 +24,7 @@ from poolbot.reply.errors import PoolError
 
 
 def propose_undrain(drains: Drains, caller: Caller, nodes: str, command: Sequence[str]) -> Reply:
-    plan = _plan(drains.nodes.startds, drains.nodes.collector.view(), caller, nodes)
+    plan = _plan(drains.nodes.startds, drains.nodes.locate(nodes), caller, nodes)
     if not plan.acting:
         return undrain_view.show_nothing_to_reopen(plan)
     return drains.operations.propose(caller, Undrain(drains, plan), command)
@@ -128,7 +128,7 @@ class Undrain(Change):
 
     def apply(self, operation: Operation, pending: Sequence[str], report: Report) -> None:
         nodes = self.drains.nodes
-        listed, openings = nodes.collector.view(), {opening.node: opening for opening in self.plan.nodes}
+        listed, openings = nodes.locate(",".join(pending)), {opening.node: opening for opening in self.plan.nodes}
 
         def take_back(name: str) -> None:
             closed = nodes.closed.get(name)

@@ -15,7 +15,7 @@ from poolbot.history.replayable import replayable, waits_for_retirement
 from poolbot.history.run import Actor
 from poolbot.history.runs_table import StoredRun
 from poolbot.history.schedds import record_schedds
-from poolbot.nodes.matching import POLLED_FOR_MATCHING
+from poolbot.nodes.collector import POLLED_FOR_MATCHING
 from poolbot.nodes.states import Nodes
 from poolbot.reply.errors import PoolError
 
@@ -41,7 +41,9 @@ def catch_up(history: History) -> None:
 
 
 def watch_pool(history: History, nodes: Nodes) -> None:
-    listed = history.collector.view(also=POLLED_FOR_MATCHING).read_all()
+    collector = history.collector
+    good_for = (collector.listing_interval - collector.poll_interval) * 1.5  # so that the next poll uses it too
+    listed = collector.view(good_for, also=POLLED_FOR_MATCHING).read_all()
     daemons.note_drains(history.observations, nodes.of_pool(listed).nodes.values(), history.clock.now())
     daemons.note_defrag(history, listed)
     daemons.note_negotiators(history)

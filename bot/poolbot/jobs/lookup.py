@@ -24,11 +24,12 @@ from poolbot.history.schedds import (
     store_endings,
     store_runs,
 )
-from poolbot.parallel import ask_each
+from poolbot.parallel import ask_each, ask_those_that_answer
 from poolbot.reply import Step
 from poolbot.reply.errors import BadUsage, HistoryOff, NotFound, PoolError
 from poolbot.reply.words import did_you_mean, listing, span
 
+_PATIENCE = 0.7  # seconds, for the other schedds once one has the job
 _MOST_LOOKS = 200  # runs of a cluster whose nodes are asked at once
 
 
@@ -49,7 +50,15 @@ class Found:
 
 def find_job(history: History, job: JobId, schedd: str | None) -> Found:
     sources = _candidates(history, job, schedd or job.schedd)
-    answers = ask_each(lambda source: _ask(history, source, job), sources)
+    answers: dict[Source, Found | PoolError] = {}
+    likely = sources
+    if len(sources) > 1:  # a full look reads a schedd's histories, so it goes first to those with some sign of the job
+        signs = ask_those_that_answer(lambda source: _has_sign_of(history, source, job), sources, _PATIENCE)
+        late = PoolError("It had not answered when another had.")
+        answers = {each: error for each in sources if isinstance(error := signs.get(each, late), PoolError)}
+        showing = True in signs.values()
+        likely = [each for each in sources if each not in answers and (signs[each] or not showing or not each.polled)]
+    answers |= ask_each(lambda source: _ask(history, source, job), likely)
     unread = {source.schedd: answer for source, answer in answers.items() if isinstance(answer, PoolError)}
     finds = [
         _with_stored(history, job, answer if isinstance(answer, Found) else Found(source))
@@ -86,6 +95,13 @@ def _candidates(history: History, job: JobId, name: str) -> list[Source]:
             f"There is no schedd {name[:100]}.{did_you_mean(name, sources)}", f"The pool has {listing(sources)}."
         )
     return chosen
+
+
+def _has_sign_of(history: History, source: Source, job: JobId) -> bool:
+    stored = _with_stored(history, job, Found(source))
+    if stored.standings or stored.runs or not source.address:
+        return True
+    return history.pool.has_job(daemon_of(source), job.cluster, job.proc)
 
 
 def _ask(history: History, source: Source, job: JobId) -> Found:

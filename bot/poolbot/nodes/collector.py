@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -30,6 +30,11 @@ NODE_ATTRIBUTES = attributes(
     "LastHeardFrom ClassAdLifetime Offline Start GPUs TotalGPUs",
     *TRANSIENT_ATTRIBUTES,
 )
+POLLED_FOR_MATCHING = attributes(
+    "Requirements EnteredCurrentState Memory Disk TotalSlotCpus TotalSlotMemory TotalSlotDisk TotalSlotGPUs",
+    "Arch OpSys CondorVersion HasFileTransfer FileSystemDomain",
+)
+LARGE_POOL = 20_000  # slots
 _DAEMON_ATTRIBUTES = attributes("Name Machine MyAddress DaemonStartTime MyCurrentTime")
 
 
@@ -51,7 +56,33 @@ class Collector:
 
     def last_polled(self) -> CollectorView:
         """In the service this costs no query."""
-        return self.view(2 * self.poll_interval)
+        return self.view(self.oldest_listing)
+
+    def for_a_question(self, also: Iterable[str] = ()) -> CollectorView:
+        """For an answer that shows its age, and that no change rests on. Only a large pool's may be old."""
+        return self.view(self.oldest_listing if self.listings.slots > LARGE_POOL else 0, also=also)
+
+    @property
+    def oldest_listing(self) -> float:
+        """That is still good, in seconds. The next is due a poll sooner."""
+        return self.listing_interval + self.poll_interval
+
+    @property
+    def listing_interval(self) -> float:
+        """A listing costs the collector in proportion to its slots, so a large pool has one at every second poll."""
+        return self.poll_interval * (2 if self.listings.slots > LARGE_POOL else 1)
+
+    def for_one_host(self, text: str, answers: Callable[[Daemon], object]) -> CollectorView:
+        """Where the service's last poll found a host will do, if its startds still answer there. Else a new view."""
+        if self.listings.kept("Startd", POLLED_FOR_MATCHING, self.clock.monotonic() - self.oldest_listing):
+            listed = self.last_polled()
+            with contextlib.suppress(NotFound, BadUsage, PoolError):
+                names = [] if any(map(is_glob, choices(text))) else listed.resolve(text)
+                if len(set(map(host_of, names))) == 1 and listed.nodes.keys() >= set(names) and not listed.partial:
+                    for name in names:
+                        answers(listed.nodes[name].startd)
+                    return listed
+        return self.view()
 
 
 class CollectorView:
@@ -97,6 +128,13 @@ class CollectorView:
     def slots(self) -> list[Ad]:
         """All but the dynamic ones."""
         return self._listing("Startd").ads
+
+    def ask(self, attributes: Sequence[str], constraint: str) -> list[Ad]:
+        """A further query for slots. Its answer is kept with the listing, and is no older."""
+        answers, key = self._listing("Startd").further, (*attributes, constraint)
+        if key not in answers:
+            answers[key] = self._collector.pool.ads("Startd", attributes, constraint)
+        return answers[key]
 
     @cached_property
     def partitionable_slots(self) -> list[Ad]:

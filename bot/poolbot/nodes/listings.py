@@ -5,8 +5,9 @@ match. So a narrow query saves it nothing. What does is to ask for all of them a
 """
 
 import threading
+from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -23,6 +24,7 @@ _MY_TYPES: Mapping[Table, str] = {
     "Defrag": "Defrag",
     "Collector": "Collector",
 }
+_MOST_KEPT = 3
 NOT_DYNAMIC = "DynamicSlot =!= true"  # their parents count them
 
 
@@ -31,6 +33,7 @@ class Listing:
     ads: list[Ad]
     attributes: frozenset[str]
     asked_at: float  # by the monotonic clock
+    further: dict[tuple[str, ...], list[Ad]] = field(default_factory=dict)  # the answers to other queries, made since
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
@@ -44,7 +47,8 @@ class Listing:
 class Listings:
     def __init__(self, pool: Pool, clock: Clock) -> None:
         self._pool, self._clock = pool, clock
-        self._latest: dict[Table, Listing] = {}
+        self._latest: dict[Table, list[Listing]] = defaultdict(list)  # newest first. An older one has other attributes
+        self.slots = 0  # as last listed
         self._asking = threading.Lock()
 
     def read(self, wanted: Mapping[Table, Collection[str]], since: float) -> dict[Table, Listing]:
@@ -56,8 +60,15 @@ class Listings:
                 if lacking := [table for table in wanted if table not in found]:
                     attributes = frozenset().union(*(wanted[table] for table in lacking))
                     found |= _ask(self._pool, lacking, attributes, self._clock.monotonic())
-                    self._latest |= found
+                    for table in lacking:
+                        self._keep(table, found[table])
         return found
+
+    def _keep(self, table: Table, new: Listing) -> None:
+        others = [each for each in self._latest[table] if not each.attributes <= new.attributes]
+        self._latest[table] = [new, *others[: _MOST_KEPT - 1]]
+        if table == "Startd":
+            self.slots = sum(1 + ad.integer("NumDynamicSlots") for ad in new.ads)
 
     def kept(self, table: Table, attributes: Collection[str], since: float) -> Listing | None:
         """As `read`, but only if that needs no query."""
@@ -67,7 +78,8 @@ class Listings:
         return {
             table: had
             for table, attributes in wanted.items()
-            if (had := self._latest.get(table)) and had.asked_at >= since and had.attributes.issuperset(attributes)
+            for had in reversed(self._latest[table])
+            if had.asked_at >= since and had.attributes.issuperset(attributes)
         }
 
 

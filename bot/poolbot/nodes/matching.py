@@ -8,16 +8,10 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from poolbot.classads.expr import Ad, attributes
+from poolbot.classads.expr import Ad
 from poolbot.condor.pool import Pool
-from poolbot.nodes.collector import Collector
+from poolbot.nodes.collector import POLLED_FOR_MATCHING, Collector
 from poolbot.nodes.listings import NOT_DYNAMIC
-
-POLLED_FOR_MATCHING = attributes(
-    "Requirements EnteredCurrentState Memory Disk TotalSlotCpus TotalSlotMemory TotalSlotDisk TotalSlotGPUs",
-    "Arch OpSys CondorVersion HasFileTransfer FileSystemDomain",
-)
-
 
 BUSY = 'State == "Claimed" && PartitionableSlot =!= true'
 _SLOTS_SAMPLED = 150
@@ -31,7 +25,7 @@ class Matching:
 
 def read_slots(collector: Collector, wanted: Collection[str], of_busy: Callable[[], Collection[str]]) -> Matching:
     """`wanted` is in lower case. `of_busy` names the attributes of busy slots to sample, and may ask a daemon."""
-    pool, since = collector.pool, collector.clock.monotonic() - 2 * collector.poll_interval
+    pool, since = collector.pool, collector.clock.monotonic() - collector.oldest_listing
     polled = collector.listings.kept("Startd", POLLED_FOR_MATCHING, since)
     if not polled or not polled.ads:
         return Matching(pool.ads("Startd", sorted(wanted), NOT_DYNAMIC), [])

@@ -28,8 +28,12 @@ class Nodes:
         self._latest: NodeStates | None = None
         self._latest_failing: dict[str, FailingNode] = {}
 
-    def reader(self) -> NodeReader:
-        return NodeReader(self.startds, self.collector.view())
+    def reader(self, names: str = "") -> NodeReader:
+        return NodeReader(self.startds, self.locate(names) if names else self.collector.view())
+
+    def locate(self, names: str) -> CollectorView:
+        """For those who then ask these nodes themselves."""
+        return self.collector.for_one_host(names, self.startds.read)
 
     def observe(self, closed: Iterable[ClosedNode]) -> list[Observed]:
         return Observer(self.startds, self.collector.view()).observe(closed)
@@ -37,7 +41,7 @@ class Nodes:
     def recent(self) -> NodeStates:
         """As of the service's last poll, with any node that poolbot has changed since asked again."""
         latest = self._latest
-        fresh = latest and self.clock.now() - latest.at < 2 * self.collector.poll_interval
+        fresh = latest and self.clock.now() - latest.at < self.collector.oldest_listing
         if latest and fresh and latest.last_change == self._audit.last_id() and self._failing() == self._latest_failing:
             return latest
         present = self.collector.view()  # made first, so that it shares the other's query if there was no poll
@@ -59,7 +63,7 @@ class Nodes:
 
     def last_polled(self) -> NodeStates:
         """For work that must cost the pool nothing."""
-        if not self._latest or self.clock.now() - self._latest.at > 3 * self.collector.poll_interval + 30:
+        if not self._latest or self.clock.now() - self._latest.at > 3 * self.collector.listing_interval + 30:
             raise PoolError("The nodes have not been read lately.")
         return self._latest
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from poolbot.ads.names import brief
 from poolbot.defrag.daemon import Defrag, all_daemons
-from poolbot.defrag.demand import multicore_demand
 from poolbot.defrag.preview import Previewer
 from poolbot.history.jobs_view import jobs_steps
 from poolbot.history.runs_table import Selection
@@ -124,8 +123,7 @@ class Daily:
             self.steps.append(Step("For the nodes:", ("nodes",), "Nodes"))
 
     def _defrag(self) -> Iterator[str]:
-        collector = self.sources.nodes.collector
-        demand = multicore_demand(collector, collector.last_polled().partitionable_slots)
+        demand, _ = self.sources.alerts.queues.demand()
         if demand.jobs and demand.longest_wait > HOUR:
             doing = list(map(_doing, all_daemons(self.sources.defrags)))
             boost = Step("To speed defrag up:", ("runbook", "run", "multicore-boost"), "Plan a multicore boost")
@@ -163,7 +161,7 @@ class Daily:
 
 def _doing(defrag: Defrag) -> str:
     knobs = defrag.read()
-    previewer = Previewer(defrag, knobs)
+    previewer = Previewer(defrag, knobs, only_to_show=True)
     ahead = previewer.forecast(knobs)
     if previewer.partial:
         return f"what defrag is doing is unknown, because {previewer.partial.because}"

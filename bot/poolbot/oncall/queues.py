@@ -1,11 +1,13 @@
 """What the queues and the negotiator are like, kept fresh enough for `status` at little cost to the schedds."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
 from poolbot.ads import codes
 from poolbot.ads.node import Daemon
 from poolbot.classads.expr import Ad, attributes, one_of
+from poolbot.defrag.demand import Demand, demand_in, multicore_demand
 from poolbot.eviction.fate import HELD
 from poolbot.jobs.explanation import Explanation
 from poolbot.jobs.kinds import JobFilter, read_kinds
@@ -19,6 +21,7 @@ from poolbot.reply.errors import PoolError
 _TOTALS = attributes("Name MyAddress TotalIdleJobs TotalHeldJobs TotalRunningJobs")
 _ON_PURPOSE = (codes.HELD_BY_USER, codes.SUBMITTED_ON_HOLD, codes.SPOOLING)
 _POLLS_APART, _POLLS_AT_MOST = 5, 30  # between two analyses, each of which costs a large schedd a second
+_LONG_QUEUE = 1000
 _MOST_HOLDS = 10_000
 
 
@@ -39,6 +42,7 @@ class Analysis:
     counts: Counter[str]  # by state
     stuck: list[Stuck]
     unread: list[str]
+    demand: Demand
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,13 @@ class Queues:
         self._latest = None
         return self.read()
 
+    def demand(self) -> tuple[Demand, float]:
+        """With its age. A long queue is not analysed again for a question."""
+        with suppress(PoolError):
+            if sum((analysis := self.last_polled().analysis).totals) >= _LONG_QUEUE:
+                return analysis.demand, self._clock.now() - analysis.at
+        return multicore_demand(self._collector, self._collector.for_a_question().partitionable_slots), 0
+
     def read(self) -> QueueState:
         before, now, schedds = self._latest, self._clock.now(), self._collector.schedds.read(_TOTALS).own
         totals = tuple(sum(ad.integer(f"Total{state}Jobs") for ad in schedds) for state in ("Idle", "Held", "Running"))
@@ -87,7 +98,7 @@ class Queues:
     def _still_holds(self, analysis: Analysis, totals: tuple[int, ...]) -> bool:
         polls = (self._clock.now() - analysis.at) / self._collector.poll_interval
         moved = any(abs(new - old) > old / 10 for new, old in zip(totals, analysis.totals, strict=True))
-        small = sum(totals) < 1000 and totals != analysis.totals  # which costs its schedds nothing
+        small = sum(totals) < _LONG_QUEUE and totals != analysis.totals  # which costs its schedds nothing
         return not small and polls < (_POLLS_APART if moved or analysis.unread else _POLLS_AT_MOST)
 
     def _analyse(self, totals: tuple[int, ...]) -> Analysis:
@@ -102,7 +113,8 @@ class Queues:
                 first = stuck.get(key) or Stuck(*key, 0, f"{kind.example}, {kind.explanation.message}")
                 stuck[key] = Stuck(*key, first.count + kind.count, first.example)
         largest_first = sorted(stuck.values(), key=lambda each: -each.count)
-        return Analysis(self._clock.now(), totals, counts, largest_first, found.unread)
+        demand = demand_in(found, self._collector.last_polled().partitionable_slots, self._clock.now())
+        return Analysis(self._clock.now(), totals, counts, largest_first, found.unread, demand)
 
     def _holds(self, schedds: list[Ad]) -> list[Hold] | None:
         since = int(self._clock.now() - self._window)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from poolbot.ads.job_attributes import JOB_NAMES
 from poolbot.ads.names import brief, node_of, parent_slot, short
-from poolbot.ads.node import Daemon, group_slots, version_of
+from poolbot.ads.node import Daemon, version_of
 from poolbot.classads.expr import Ad, needs, one_of
 from poolbot.condor.pool import AdKind
 from poolbot.condor_config.knobs import Knobs
@@ -69,13 +69,13 @@ def read_pool(history: History, overrides: dict[str, dict[str, str]]) -> Policy:
         if all(each.kind != kind for each in listed)
     ]
     others = [reading.subject for reading in readings]
-    startds = _read_startds(history, others, [age for reading in readings for age in reading.ages], unread)
+    startds, age = _read_startds(history, others, [age for reading in readings for age in reading.ages], unread)
     groups = [group for reading in readings for group in reading.groups]
     now = history.clock.now()
     totals = history.runs.totals(Selection(now - LOSS_PERIOD, now), "cause")
     lost = {cause: total.core_seconds for cause, total in totals.items()}
     subjects, switch = [*others, *startds], history.collector.switch
-    return Policy(subjects, True, switch, groups, unread, overrides, measured=history.measured(), lost=lost)
+    return Policy(subjects, True, switch, groups, unread, overrides, measured=history.measured(), lost=lost, age=age)
 
 
 def _read_daemon(history: History, daemon: Daemon, ad_kind: AdKind, ad: Ad) -> _Reading:
@@ -120,15 +120,15 @@ def _read_jobs(history: History, schedd: Daemon, reading: _Reading) -> None:
 
 def _read_startds(
     history: History, others: list[Subject], ages: list[tuple[str, int]], unread: list[str]
-) -> list[Subject]:
+) -> tuple[list[Subject], float]:
+    """With the age of the listing that they come from."""
     of_defrag = {name for each in others if each.kind == "DEFRAG" for name in needs(each.knobs[REQUIREMENTS])}
     apart = [name.lower() for name in (*_TELLS_NODES_APART, *sorted(of_defrag - {"cpus", "memory", "name", "machine"}))]
-    attributes = ("Name", "MyAddress", "DaemonStartTime", "DaemonLastReconfigTime", "SlotID", *apart)
-    nodes = group_slots(history.pool.ads("Startd", attributes, "DynamicSlot =!= true"))
-    if not nodes:
+    listed = history.collector.for_a_question(apart).read_all()
+    if not (nodes := listed.nodes):
         unread.append(str(no_nodes()))
-        return []
-    unread += [str(partial)] if (partial := history.collector.view().partial) else []
+        return [], 0
+    unread += [str(listed.partial)] if listed.partial else []
     policies = note_startds(history, nodes.values(), most=None)
     if silent := [short(name) for name in nodes if name not in policies]:
         unread.append(f"PREEMPT, START and the like on {brief(silent)}, which did not answer.")
@@ -138,7 +138,7 @@ def _read_startds(
             alike[policies.get(name), repr([slot.values.get(each) for each in apart])].setdefault(name, slot)
     first = {key: next(iter(slots.values())) for key, slots in alike.items()}
     wanted = one_of("Name", (slot.text("Name") for slot in first.values()))
-    whole = {ad.text("Name"): ad for ad in history.pool.ads("Startd", (), wanted)}
+    whole = {ad.text("Name"): ad for ad in listed.ask((), wanted)}
     types = {slot.text("Name").lower(): slot_type(slot) for node in nodes.values() for slot in node.slots}
     running = defaultdict(list)
     for name, age in ages:
@@ -150,7 +150,7 @@ def _read_startds(
         several = any(len(nodes[name].slots) > 1 for name in alike[key])
         found = _startd(list(alike[key]), key[0], whole.get(slot.text("Name"), slot), of_jobs)
         subjects.append(replace(found, has_static_slots=several and not slot.flag("PartitionableSlot")))
-    return subjects
+    return subjects, listed.age
 
 
 def _startd(nodes: list[str], policy: str | None, slot: Ad, ages: list[int]) -> Subject:

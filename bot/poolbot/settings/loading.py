@@ -12,14 +12,11 @@ from poolbot.parsing.setting_types import Location, Section
 from poolbot.parsing.toml import describe_problem, read_toml
 from poolbot.reply.errors import BadUsage
 from poolbot.settings import Settings
-
-SYSTEM_FILE = Path("/etc/poolbot/poolbot.toml")
+from poolbot.settings_file import find_settings_file
 
 
 def load_settings(path: Path | None = None) -> Settings:
-    if path is None and (named := os.environ.get("POOLBOT_CONFIG")):
-        path = Path(named)
-    path = path or _system_file()
+    path = Path(found) if (found := find_settings_file(str(path) if path else None)) else None
     values = _anchor_paths(_fold_keys(read_toml(path)), path.absolute().parent) if path else {}
     where = f"{path} or the POOLBOT_* variables" if path else "the POOLBOT_* variables"
     _refuse_mistyped_variables()
@@ -32,16 +29,6 @@ def load_settings(path: Path | None = None) -> Settings:
         raise BadUsage(
             f"A POOLBOT_* variable is not valid: {error}.", 'In a variable, write a list as JSON: ["U01"].'
         ) from None
-
-
-def _system_file() -> Path | None:
-    try:
-        SYSTEM_FILE.stat()  # exists() is also false if its folder is closed to this user
-    except FileNotFoundError, NotADirectoryError:
-        return None
-    except PermissionError:
-        pass  # reading it will say so
-    return SYSTEM_FILE
 
 
 def _fold_keys(values: dict[str, Any]) -> dict[str, Any]:

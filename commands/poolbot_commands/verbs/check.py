@@ -13,6 +13,7 @@ from poolbot.policy.from_files import policy_of
 from poolbot.policy.view import show_diff, show_findings
 from poolbot.reply import Field, Form, Reply, Step
 from poolbot.reply.errors import BadUsage
+from poolbot.reply.words import span
 from poolbot_commands.verb import Call, verb
 
 _PASTE = Form(
@@ -69,7 +70,7 @@ def check(
         raise BadUsage(
             "--role says whose config some files are, and there are none.", "Give the config, or leave it out."
         )
-    reply = show_findings(call.site.read_policy(), settings.check.silence, notes=notes)
-    return replace(
-        reply, steps=[*reply.steps, Step("", ("check", "--paste"), "Check pasted text", slack_only=True, form=True)]
-    )
+    reply = show_findings(policy := call.site.read_policy(), settings.check.silence, notes=notes)
+    paste_form = Step("", ("check", "--paste"), "Check pasted text", slack_only=True, form=True)
+    footnote = f"Nodes as of {span(policy.age)} ago" if policy.age >= 10 else reply.footnote
+    return replace(reply, steps=[*reply.steps, paste_form], footnote=footnote)

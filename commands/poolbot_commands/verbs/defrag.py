@@ -7,6 +7,7 @@ from poolbot.condor_config.knobs import SETTABLE_LIST
 from poolbot.defrag import settable
 from poolbot.defrag.change import propose_defrag
 from poolbot.defrag.daemon import Defrag, all_daemons, find_daemon
+from poolbot.defrag.demand import Demand
 from poolbot.defrag.knobs import KNOBS, find_knob, safe_value
 from poolbot.defrag.requests import Asking
 from poolbot.defrag.status import show_status
@@ -35,17 +36,19 @@ def defrag(call: Call, daemon: str | None) -> Reply:
     if daemons:
         catch_up(history)
     if daemon or len(daemons) < 2:
-        return show_status(find_daemon(defrags, daemon), history, ("--daemon", daemon) if daemon else ())
-    replies = {each.name: _status_or_error(each, history) for each in daemons}
+        chosen = find_daemon(defrags, daemon, daemons)
+        return show_status(chosen, history, ("--daemon", daemon) if daemon else (), call.site.alerts.queues.demand())
+    waiting = call.site.alerts.queues.demand()
+    replies = {each.name: _status_or_error(each, history, waiting) for each in daemons}
     lines = Bullets([f"{name}: {reply.answer}" for name, reply in replies.items()])
     steps = [Step(f"For {name}:", ("defrag", "--daemon", name), name) for name in replies]
     data = {"knobs": {}, "daemons": {name: reply.data for name, reply in replies.items()}}
     return Reply(f"The pool has {len(daemons)} defrag daemons.", [lines], steps, data)
 
 
-def _status_or_error(daemon: Defrag, history: History) -> Reply:
+def _status_or_error(daemon: Defrag, history: History, waiting: tuple[Demand, float]) -> Reply:
     try:
-        return show_status(daemon, history, ())
+        return show_status(daemon, history, (), waiting)
     except PoolError as error:
         return error.reply()
 

@@ -17,7 +17,7 @@ from poolbot.slack.doctor import examine_slack
 from poolbot_commands.verb import Call, verb
 
 
-@verb(Role.VIEWER, terminal_parameters=("post",))
+@verb(Role.VIEWER, terminal_parameters=("post",), in_service=False)
 @click.argument("nodes", nargs=-1)
 @click.option("--post", is_flag=True, help="In a terminal: also post one of each shape of message to slack.channel.")
 def doctor(call: Call, nodes: tuple[str, ...], post: bool) -> Reply:

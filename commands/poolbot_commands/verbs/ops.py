@@ -54,7 +54,7 @@ def _open_operations(call: Call) -> Reply:
     return Reply(answer, [Table(("Id", "State", "Asked by", "Age", "What"), rows)], steps, {"operations": data})
 
 
-@verb(Role.OPERATOR, in_scripts=False)
+@verb(Role.OPERATOR, in_scripts=False, in_service=False)
 @click.argument("operation_id", metavar="ID")
 def ops_confirm(call: Call, operation_id: str) -> Reply:
     """Applies a plan, after checking that it would do no harm that it did not show. Also finishes one that was interrupted."""
@@ -78,7 +78,7 @@ def ops_pause(call: Call, operation_id: str) -> Reply:
     return runs.steer(call.site.runbooks, call.caller, call.site.operations.find(operation_id), "paused")
 
 
-@verb(Role.OPERATOR, in_scripts=False)
+@verb(Role.OPERATOR, in_scripts=False, in_service=False)
 @click.argument("operation_id", metavar="ID")
 @click.option("--turn", metavar="N", type=int, help="Answer no question that was asked after this was shown.")
 def ops_resume(call: Call, operation_id: str, turn: int | None) -> Reply:

@@ -60,7 +60,7 @@ def _start(name: str, runbook: Runbook, *, slack_only: bool = False) -> Step:
     )
 
 
-@verb(Role.OPERATOR, in_scripts=False)
+@verb(Role.OPERATOR, in_scripts=False, in_service=False)
 @click.argument("name")
 @click.argument("settings", nargs=-1, metavar="KEY=VALUE")
 @click.option("--form", is_flag=True, hidden=True)

@@ -13,6 +13,8 @@ from poolbot.slack.connection import serve_slack
 from poolbot.slack.tokens import token
 from poolbot_commands.catalog import catalog
 from poolbot_commands.grammar import verbs_of
+from poolbot_commands.service_socket import socket_name
+from poolbot_commands.terminals import serving_terminals
 from poolbot_commands.verb import Call, verb
 
 
@@ -21,6 +23,7 @@ from poolbot_commands.verb import Call, verb
 def serve(call: Call, no_slack: bool) -> Reply:
     """Answers Slack, records evictions, follows changes through and sends digests, until it gets SIGTERM."""
     site = call.site
+    name_of_socket = socket_name(site.settings_file)  # first, while the file still has what was loaded
     if not no_slack:
         token(site.settings.slack, "bot")  # these fail before anything has started
         token(site.settings.slack, "app")
@@ -29,7 +32,7 @@ def serve(call: Call, no_slack: bool) -> Reply:
     site.library.all()  # these refuse a mistake now, and not at night
     schedules(site.settings.digests, site.settings.slack.channel, site.commands)
     ready = threading.Event()
-    with running_service(site) as stop, monitoring(site, ready):
+    with running_service(site) as stop, monitoring(site, ready), serving_terminals(site, name_of_socket):
         if no_slack:
             ready.set()
             stop.wait()
