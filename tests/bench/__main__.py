@@ -5,7 +5,19 @@ from importlib import import_module
 
 from tests.generated import table
 
-SECTIONS = ("small", "large", "limits", "runs", "deadlines", "whatif", "churn")
+SECTIONS = (
+    "targets",
+    "old_series",
+    "fourfold",
+    "running",
+    "small",
+    "large",
+    "limits",
+    "runs",
+    "deadlines",
+    "whatif",
+    "churn",
+)
 
 rows = []
 for name in sys.argv[1:] or SECTIONS:

@@ -17,8 +17,8 @@ from tests.bench.verbs import operation_in
 SCHEDDS = 20
 
 
-def measure(series="25", scale=1, prepare=lambda *_: None):
-    """`scale` times 50,000 slots. `prepare` is given the lab before the service starts."""
+def measure(series="25", scale=1, prepare=lambda _: None, more=lambda *_: ()):
+    """`scale` times 50,000 slots. `prepare` is given the lab before the service starts, and `more` adds rows."""
     with large_pool(series, clones.NODES * scale, ended_jobs=10_000) as (lab, hosts, evictions):
         prepare(lab)
         alone = polling.shares(lab.pool)
@@ -31,7 +31,8 @@ def measure(series="25", scale=1, prepare=lambda *_: None):
             site.database.query("UPDATE runs SET look_again = NULL")  # as in a service that has caught up
             time.sleep(5)
             yield from polling.rows(lab.pool, alone, scale)
-            yield from many_schedds(lab.pool, bot, site, evictions)
+            yield from more(bot, site)
+            yield from many_schedds(lab, bot, site, evictions)
         peak, limit = max(readings), 400 * scale
         yield Row("Peak memory of service and workers", f"{peak:.0f} MB", None, f"under {limit} MB", peak < limit)
 
@@ -97,11 +98,11 @@ def through_slack(bot, hosts):
         yield within(f"`{verb}` again", statistics.median(again), 0.3)
 
 
-def many_schedds(pool, bot, site, evictions):
+def many_schedds(lab, bot, site, evictions):
     def why(each):
         return from_slack(bot, f"why {each.job}", f"Job {each.job} was evicted")
 
-    others = getattr(pool, "others", None) or add_schedds(pool)
+    others = getattr(lab, "other_schedds", None) or add_schedds(lab.pool)
     wait_until(lambda: sum(bool(each.polled) for each in site.history.sources.all()) == SCHEDDS, "every schedd", 300)
     old = [each for each in evictions if time.time() - clones.QUEUE_AGE < each.queued]
     yield within(

@@ -6,11 +6,13 @@ CCB. far is another pool, with a key of its own, which flocks to this one as ap1
 
 import secrets
 import shutil
+from contextlib import suppress
 from itertools import count
 from textwrap import dedent
 
 from poolbot.parallel import ask_each
 from poolbot_sandbox.config import QUICK, UNOBTRUSIVE
+from poolbot_sandbox.errors import SandboxError
 from poolbot_sandbox.jobs import SCRIPT, Event, Job
 from poolbot_sandbox.waiting import wait_until
 from tests.site.network import DOMAIN
@@ -36,7 +38,7 @@ PREEMPTION_REQUIREMENTS = TARGET.Urgent =?= True""",
     "ap2": "DAEMON_LIST = MASTER SCHEDD",
     "wn1": f"DAEMON_LIST = MASTER STARTD\n{_STARTD}",
     "wn2": f"DAEMON_LIST = MASTER STARTD\n{_STARTD}",
-    "wn3": f"DAEMON_LIST = MASTER STARTD\n{_STARTD}CCB_ADDRESS = $(COLLECTOR_HOST)\nPRIVATE_NETWORK_NAME = behind",
+    "wn3": f"DAEMON_LIST = MASTER STARTD\n{_STARTD}CCB_ADDRESS = $(COLLECTOR_HOST)\nPRIVATE_NETWORK_NAME = behind\nCCB_RECONNECT_TIME = 3",
     "far": f"DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD\n{_STARTD}FLOCK_TO = cm.{DOMAIN}\nMIN_FLOCK_LEVEL = 1",
 }
 
@@ -52,7 +54,11 @@ class Hosts:
             token = self[issuer].run("condor_token_create -identity condor@flock.test")
             self[name].run(f"umask 077; echo {token.strip()} > /etc/condor/tokens.d/flock")
         self["wn3"].rule("add ipproto tcp sport 9618 blackhole")
-        ask_each(self.start_condor, _ROLES)
+        managers = ("cm", "cm2", "far")
+        ask_each(self.start_condor, managers)
+        for name in managers:
+            wait_until(self[name].path("/var/log/condor/.collector_address").exists, f"the collector of {name}")
+        ask_each(self.start_condor, _ROLES.keys() - managers)
 
     def __getitem__(self, name):
         return self.machines[name]
@@ -92,18 +98,19 @@ class Hosts:
         self.start_condor(name)
 
     def wait_ready(self, startds_since=0):
-        def heard(manager):
-            kinds = (
-                self[manager]
-                .run(f"condor_status -pool {manager} -any -const '{fresh}' -af MyType Machine", check=False)
-                .splitlines()
+        def missing(manager):
+            listed = self[manager].run(
+                f"condor_status -pool {manager} -any -const '{ready}' -af MyType Machine", check=False
             )
-            return {f"{kind} {name}.{DOMAIN}" for kind, names in wanted.items() for name in names} <= set(kinds)
+            return {f"{kind} {name}.{DOMAIN}" for kind in wanted for name in wanted[kind]} - set(listed.splitlines())
 
-        fresh = f'MyType != "Machine" || DaemonStartTime >= {int(startds_since)}'
+        ready = f'(MyType != "Machine" || DaemonStartTime >= {int(startds_since)})'
+        ready += f' && (Machine != "wn3.{DOMAIN}" || regexp("CCBID", MyAddress))'
         wanted = {"Machine": NODES, "Scheduler": ("ap1", "ap2"), "Negotiator": ("cm", "cm2"), "Defrag": ("cm",)}
         wanted["DaemonMaster"] = _ROLES.keys() - {"far"}
-        wait_until(lambda: heard("cm") and heard("cm2"), "both collectors to know the pool", 120)
+        with suppress(SandboxError):
+            wait_until(lambda: not missing("cm") and not missing("cm2"), "both collectors to know the pool", 240)
+        assert (missing("cm"), missing("cm2")) == (set(), set())
 
     def submit(self, node, *, schedd="ap1", user="alice", cpus=1, lines=""):
         """A job that runs once, on that node, until it is told to finish."""

@@ -11,6 +11,7 @@ from tests.support import press
 
 
 def test_the_main_journey(bot, series):
+    bot.machine.environment["POOLBOT_POOL__TIMEOUT"] = "15s"  # the other tests keep the machine busy
     if series == "25":
         bot.take_no_connections()
     assert "poolbot is ready" in bot.check()

@@ -35,7 +35,8 @@ def serve(call: Call, no_slack: bool) -> Reply:
     with running_service(site) as stop, monitoring(site, ready), serving_terminals(site, name_of_socket):
         if no_slack:
             ready.set()
-            stop.wait()
+            while not stop.wait(1):  # a signal that another thread took is handled only when this one wakes
+                pass
         else:
             serve_slack(site.settings, site.commands, site.outbox, stop, ready)
     return Reply("poolbot has stopped.")
