@@ -80,7 +80,7 @@ def through_slack(bot, hosts):
         "defrag pause": ("starts no drains", "Defrag is paused"),
         "defrag resume --evict": ("ends that pause", "no longer paused"),
         "preemption pause": ("preempts no job", "Preemption is paused"),
-        "preemption resume --evict": ("After this change", "reemption"),
+        "preemption resume --evict": ("After this change", "no longer paused"),
     }
     times = {(words, stage): [] for words in changes for stage in ("Plan", "Confirmation")}
     for host in random.sample(hosts, 3):
@@ -88,8 +88,7 @@ def through_slack(bot, hosts):
             time.sleep(1.3)  # Slack takes a message a second
             seconds, plan = from_slack(bot, words.format(host.name), planned)
             times[words, "Plan"].append(seconds)
-            times[words, "Confirmation"].append(in_slack(bot, f"ops confirm {operation_in(plan)}", "confirmed by"))
-            wait_until(lambda: done in from_slack(bot, f"ops {operation_in(plan)}", "")[1], words)  # noqa: B023
+            times[words, "Confirmation"].append(in_slack(bot, f"ops confirm {operation_in(plan)}", done))
     for (words, stage), some in times.items():
         yield within(f"{stage} of `{words.format('NODE')}`, in Slack", statistics.median(some), 0.2)
     for verb, answer in (("check", "retirement-time-zero"), ("digest", "Core-hours lost"), ("defrag", "Defrag is")):

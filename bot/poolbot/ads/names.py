@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
 
@@ -85,6 +86,11 @@ def _size(item: str) -> int:
 
 
 def fold(names: Iterable[str]) -> str:
+    return _folded(tuple(names))
+
+
+@lru_cache(maxsize=32)  # it takes 50 ms for a large pool
+def _folded(names: tuple[str, ...]) -> str:
     """wn1, wn2 and wn3 as wn[1-3]."""
     unique = set(names)
     # A site can give a startd any name, and ClusterShell would read a!b as "a without b".

@@ -66,7 +66,6 @@ class Previewer:
     """Reads the pool once, for any number of previews."""
 
     def __init__(self, defrag: Defrag, *knobs: Knobs, only_to_show: bool = False) -> None:
-        """With `only_to_show`, nothing is decided by it, so a recent listing will do."""
         self._defrag, self._defrags = defrag, defrag.defrags
         self._grace = defrag.defrags.settings.grace
         read = {name for each in knobs for knob in _EXPRESSIONS for name in needs(each[knob])}
@@ -75,11 +74,20 @@ class Previewer:
         collector = self._defrags.collector
         listed = collector.for_a_question(self._attributes) if only_to_show else collector.view(also=self._attributes)
         self._reader = NodeReader(self._defrags.nodes.startds, listed.read_all())
-        self.age = listed.age
         self.partial = self._reader.listed.partial
         self._previews: dict[str, Preview] = {}
         self._readings: dict[str, Reading | Exception] = {}
         self._predictions: dict[bool, dict[str, Prediction]] = {False: {}, True: {}}
+
+    @classmethod
+    def to_show(cls, defrag: Defrag, *knobs: Knobs) -> Previewer:
+        """For where nothing is decided by it, so that a recent reading will do."""
+        key = defrag.name, frozenset(each[knob] for each in knobs for knob in _EXPRESSIONS)
+        return defrag.defrags.collector.lately(key, lambda: cls(defrag, *knobs, only_to_show=True))
+
+    @property
+    def age(self) -> float:
+        return self._reader.listed.age
 
     @cached_property
     def slots(self) -> list[Ad]:
@@ -178,7 +186,7 @@ class Previewer:
         """The nodes with a job that is old, or that asks for less. One query, however many nodes there are."""
         left = f"RetirementTimeRemaining - (time() - LastHeardFrom) - (MachineMaxVacateTime ?: {DEFAULT_VACATE_TIME})"
         constraint = f'State == "Claimed" && Activity != "Idle" && ({left} > {self._grace:f}) =!= true'
-        return {node_of(slot.text("Name")) for slot in self._reader.listed.ask(["Name"], constraint)}
+        return {node_of(slot.text("Name")) for slot in self._defrags.pool.ads("Startd", ["Name"], constraint)}
 
     def _explain(
         self, tuning: Tuning, exposed: list[str], soon: set[str], unprotected: list[Ad]

@@ -22,7 +22,7 @@ from poolbot.units import DAY
 def show_status(defrag: Defrag, history: History, chosen: tuple[str, ...], waiting: tuple[Demand, float]) -> Reply:
     """`chosen` are the words that pick this daemon, for the next steps. `waiting` is the demand, with its age."""
     defrags, knobs, wanted = defrag.defrags, defrag.read(), defrag.wanted
-    previewer = Previewer(defrag, knobs, only_to_show=True)
+    previewer = Previewer.to_show(defrag, knobs)
     preview, (demand, demand_age) = previewer.preview(knobs), waiting
     now = defrags.clock.now()
     lost = history.runs.total(Selection(now - DAY, now, causes=["defrag"]))

@@ -2,9 +2,9 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 from poolbot.ads.names import brief, choices, fits_glob, host_of, is_glidein_name, is_glob, natural, node_of, short
 from poolbot.ads.node import TRANSIENT_ATTRIBUTES, Daemon, Node, started_at
@@ -46,6 +46,7 @@ class Collector:
         self.listings, self.schedds = Listings(pool, clock), Schedds(pool)
         self.closed, self.known = ClosedNodes(database), known
         self.failing = failing_in(database)
+        self._lately: dict[Hashable, tuple[float, object]] = {}
 
     def view(self, max_age: float = 0, *, also: Iterable[str] = ()) -> CollectorView:
         """Each new view costs a query of the whole pool, unless `max_age` allows one from that many seconds ago.
@@ -61,6 +62,18 @@ class Collector:
     def for_a_question(self, also: Iterable[str] = ()) -> CollectorView:
         """For an answer that shows its age, and that no change rests on. Only a large pool's may be old."""
         return self.view(self.oldest_listing if self.listings.slots > LARGE_POOL else 0, also=also)
+
+    def lately[Value](self, key: Hashable, work_out: Callable[[], Value]) -> Value:
+        """For such an answer too: on a large pool, what was worked out within the last poll is used again."""
+        if self.listings.slots <= LARGE_POOL:
+            return work_out()
+        now = self.clock.monotonic()
+        self._lately = {
+            each: found for each, found in list(self._lately.items()) if found[0] > now - self.poll_interval
+        }
+        if not (found := self._lately.get(key)):
+            self._lately[key] = found = now, work_out()
+        return cast("Value", found[1])
 
     @property
     def oldest_listing(self) -> float:
@@ -78,7 +91,7 @@ class Collector:
             listed = self.last_polled()
             with contextlib.suppress(NotFound, BadUsage, PoolError):
                 names = [] if any(map(is_glob, choices(text))) else listed.resolve(text)
-                if len(set(map(host_of, names))) == 1 and listed.nodes.keys() >= set(names) and not listed.partial:
+                if len(set(map(host_of, names))) == 1 and listed.nodes.keys() >= set(names):
                     for name in names:
                         answers(listed.nodes[name].startd)
                     return listed
@@ -128,13 +141,6 @@ class CollectorView:
     def slots(self) -> list[Ad]:
         """All but the dynamic ones."""
         return self._listing("Startd").ads
-
-    def ask(self, attributes: Sequence[str], constraint: str) -> list[Ad]:
-        """A further query for slots. Its answer is kept with the listing, and is no older."""
-        answers, key = self._listing("Startd").further, (*attributes, constraint)
-        if key not in answers:
-            answers[key] = self._collector.pool.ads("Startd", attributes, constraint)
-        return answers[key]
 
     @cached_property
     def partitionable_slots(self) -> list[Ad]:

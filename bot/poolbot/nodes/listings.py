@@ -7,7 +7,7 @@ match. So a narrow query saves it nothing. What does is to ask for all of them a
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -33,7 +33,6 @@ class Listing:
     ads: list[Ad]
     attributes: frozenset[str]
     asked_at: float  # by the monotonic clock
-    further: dict[tuple[str, ...], list[Ad]] = field(default_factory=dict)  # the answers to other queries, made since
 
     @cached_property
     def nodes(self) -> dict[str, Node]:

@@ -161,7 +161,7 @@ class Daily:
 
 def _doing(defrag: Defrag) -> str:
     knobs = defrag.read()
-    previewer = Previewer(defrag, knobs, only_to_show=True)
+    previewer = Previewer.to_show(defrag, knobs)
     ahead = previewer.forecast(knobs)
     if previewer.partial:
         return f"what defrag is doing is unknown, because {previewer.partial.because}"

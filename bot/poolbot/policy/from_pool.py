@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from poolbot.ads.job_attributes import JOB_NAMES
 from poolbot.ads.names import brief, node_of, parent_slot, short
-from poolbot.ads.node import Daemon, version_of
+from poolbot.ads.node import Daemon, config_stamp, version_of
 from poolbot.classads.expr import Ad, needs, one_of
 from poolbot.condor.pool import AdKind
 from poolbot.condor_config.knobs import Knobs
@@ -53,12 +53,17 @@ class _Reading:
 
 def read_pool(history: History, overrides: dict[str, dict[str, str]]) -> Policy:
     """`overrides` are the values that poolbot keeps in each defrag daemon."""
-    attributes = ("Name", "MyAddress", "CondorVersion")
+    attributes = ("Name", "MyAddress", "CondorVersion", "DaemonStartTime", "DaemonLastReconfigTime")
     ads = {
         kind: history.collector.schedds.read(attributes).own if kind == "Schedd" else history.pool.ads(kind, attributes)
         for kind in _DAEMONS
     }
     listed = {Daemon.of(kind, ad): (kind, ad) for kind in ads for ad in ads[kind]}
+    unchanged = frozenset((daemon, config_stamp(ad)) for daemon, (_, ad) in listed.items()), repr(overrides)
+    return history.collector.lately(unchanged, lambda: _read(history, listed, overrides))
+
+
+def _read(history: History, listed: Mapping[Daemon, tuple[AdKind, Ad]], overrides: dict[str, dict[str, str]]) -> Policy:
     answers = ask_each(lambda daemon: _read_daemon(history, daemon, *listed[daemon]), listed)
     readings = [answer for answer in answers.values() if isinstance(answer, _Reading)]
     unread = [str(answer) for answer in answers.values() if isinstance(answer, PoolError)]
@@ -75,7 +80,9 @@ def read_pool(history: History, overrides: dict[str, dict[str, str]]) -> Policy:
     totals = history.runs.totals(Selection(now - LOSS_PERIOD, now), "cause")
     lost = {cause: total.core_seconds for cause, total in totals.items()}
     subjects, switch = [*others, *startds], history.collector.switch
-    return Policy(subjects, True, switch, groups, unread, overrides, measured=history.measured(), lost=lost, age=age)
+    return Policy(
+        subjects, True, switch, groups, unread, overrides, measured=history.measured(), lost=lost, listed_at=now - age
+    )
 
 
 def _read_daemon(history: History, daemon: Daemon, ad_kind: AdKind, ad: Ad) -> _Reading:
@@ -138,7 +145,7 @@ def _read_startds(
             alike[policies.get(name), repr([slot.values.get(each) for each in apart])].setdefault(name, slot)
     first = {key: next(iter(slots.values())) for key, slots in alike.items()}
     wanted = one_of("Name", (slot.text("Name") for slot in first.values()))
-    whole = {ad.text("Name"): ad for ad in listed.ask((), wanted)}
+    whole = {ad.text("Name"): ad for ad in history.pool.ads("Startd", (), wanted)}
     types = {slot.text("Name").lower(): slot_type(slot) for node in nodes.values() for slot in node.slots}
     running = defaultdict(list)
     for name, age in ages:

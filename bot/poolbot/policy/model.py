@@ -162,7 +162,7 @@ class Policy:
     measured: Measured | None = None
     lost: Mapping[str, float] = field(default_factory=dict)  # core-seconds in LOSS_PERIOD, by cause of eviction
     role: HostRole | None = None  # as it was given
-    age: float = 0  # of what is known of the nodes
+    listed_at: float = 0  # when the nodes were
     files: Sequence[Sequence[tuple[str, str]]] = ()  # the names and texts of each host's
 
     def of(self, *kinds: Kind) -> Iterator[Subject]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from poolbot.ads.names import brief, short
 from poolbot.condor_config.edits import Remove, Reword
@@ -19,6 +20,7 @@ from poolbot.units import HOUR
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
 _MOST_FIXES = 4
 _MOST_SHOWN = 50  # of each severity
+_judged = lru_cache(maxsize=1)(judge)  # a large pool's policy is kept for a while
 
 
 def find_rule(name: str) -> rules.Rule:
@@ -34,7 +36,7 @@ def find_rule(name: str) -> rules.Rule:
 def findings_of(policy: Policy, silence: Mapping[str, str]) -> tuple[list[Finding], dict[str, str]]:
     """What the rules find, and the silenced rules that found something, with the site's reasons."""
     reasons = {find_rule(name).name: reason for name, reason in silence.items()}
-    found = judge(policy)
+    found = _judged(policy)
     silenced = {each.rule: reasons[each.rule] for each in found if each.rule in reasons}
     return [each for each in found if each.rule not in silenced], silenced
 

@@ -72,5 +72,6 @@ def check(
         )
     reply = show_findings(policy := call.site.read_policy(), settings.check.silence, notes=notes)
     paste_form = Step("", ("check", "--paste"), "Check pasted text", slack_only=True, form=True)
-    footnote = f"Nodes as of {span(policy.age)} ago" if policy.age >= 10 else reply.footnote
+    age = call.site.clock.now() - policy.listed_at
+    footnote = f"Nodes as of {span(age)} ago" if age >= 10 else reply.footnote
     return replace(reply, steps=[*reply.steps, paste_form], footnote=footnote)
