@@ -8,7 +8,10 @@ import json
 import os
 import socket
 import struct
+from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
+from io import BufferedIOBase
 
 from poolbot.settings_file import find_settings_file
 from poolbot_commands.screen import Screen
@@ -56,17 +59,27 @@ def run_in_service(arguments: list[str], screen: Screen) -> int | None:
         except OSError:
             return None
         connection.settimeout(None)
-        send(connection, arguments, _config_in(arguments), vars(screen))
-        for line in lines:
-            match json.loads(line):
-                case ["write", text, stderr]:
+        _tell(connection, arguments, _config_in(arguments), vars(screen))
+        for message in _messages(lines):
+            match message:
+                case ["write", str(text), bool(stderr)]:
                     screen.write(text, stderr)
                 case ["read"]:
-                    send(connection, screen.read_line())
-                case ["exit", code]:
-                    return None if code is None else int(code)
+                    _tell(connection, screen.read_line())
+                case ["exit", int() | None as code]:
+                    return code
     screen.write(_CUT_OFF, True)
     return 4
+
+
+def _tell(connection: socket.socket, *message: object) -> None:
+    with suppress(ConnectionError):  # the end of the messages shows it
+        send(connection, *message)
+
+
+def _messages(lines: BufferedIOBase) -> Iterator[object]:
+    with suppress(ConnectionError, ValueError):  # the service has gone, perhaps in the middle of a line
+        yield from map(json.loads, lines)
 
 
 def _config_in(arguments: list[str]) -> str | None:

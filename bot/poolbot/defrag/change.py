@@ -55,10 +55,7 @@ def plan_change(defrag: Defrag, live: Knobs, present: Wanted, wanted: Wanted, su
         for moment in (now, *ends)
     ]
     stages[0] = live, stages[0][1]
-    only_stops = not cancel and all(Tuning(new).off for _, new in stages)  # which is safe whatever the pool is like
-    previewer = (Previewer.to_show if only_stops else Previewer)(
-        defrag, *(knobs for stage in stages for knobs in stage)
-    )
+    previewer = Previewer(defrag, *(knobs for stage in stages for knobs in stage))
     harm, harmful = _first_harm(previewer, stages)
     until = next((each.until for each in wanted.overrides if each not in present.overrides), None)
     later = defrag.applied(wanted.at(until), live, present) if until else None

@@ -94,7 +94,8 @@ class Drain(Change):
         ]
 
     def apply(self, operation: Operation, pending: Sequence[str], report: Report) -> None:
-        reader, table = self.drains.nodes.reader(",".join(pending)), self.drains.nodes.closed
+        # A new listing, since the budget must count what others have closed since the last poll.
+        reader, table = self.drains.nodes.reader(), self.drains.nodes.closed
         running = [name for name in pending if name in reader.listed.nodes]
         if not self.plan.request.over_budget:
             require_budget(self.drains.settings, reader.listed, running, self._being_drained(besides=operation))

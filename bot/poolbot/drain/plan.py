@@ -27,7 +27,7 @@ from poolbot.nodes.observe import Observer
 from poolbot.nodes.reader import NodeReader, Reading
 from poolbot.parallel import ask_each
 from poolbot.reply import Reply
-from poolbot.reply.errors import BadUsage, PoolError
+from poolbot.reply.errors import BadUsage, PoolError, Refused
 
 _ANY_EVICTION = f"{EVICTING} planned"  # a drain's reason, for a policy that reads it
 _EVICTING_HAZARDS: tuple[Hazard, ...] = ("own-retirement", "accepted-while-draining")  # a refusal can show their cost
@@ -43,7 +43,11 @@ def propose_drain(drains: Drains, caller: Caller, request: DrainRequest, command
         )
     # A runbook may show many nodes that it then closes a few at a time. Each real step meets the budget.
     if caller.within != PREVIEW and not request.over_budget:
-        require_budget(drains.settings, listed, [name for name in names if name in listed.nodes])
+        running = [name for name in names if name in listed.nodes]
+        try:
+            require_budget(drains.settings, listed, running)
+        except Refused:  # nodes may have reopened since the last poll
+            require_budget(drains.settings, drains.nodes.collector.view(), running)
     found = _Planner(reader, request, drains.run_times).plan(names)
     if not request.deadline:  # which is only added to whatever keeps the node closed
         found = [_unless_a_runbook_reopens(each, listed.closed, caller, drains.run_is_open) for each in found]

@@ -1,5 +1,6 @@
 """The runs of jobs that flocked here, from the nodes' own records. Their schedds are another site's."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from poolbot.ads.job_id import JobId
@@ -11,7 +12,7 @@ from poolbot.history.history import History
 from poolbot.history.run import RUN_ATTRIBUTES
 from poolbot.history.schedds import OVERLAP, PAGE, store_runs
 from poolbot.parallel import ask_each
-from poolbot.reply.errors import DaemonDead, PoolError
+from poolbot.reply.errors import BadUsage, DaemonDead, PoolError
 from poolbot.units import DAY, HOUR
 
 _BADPUT = ("BadputCausedByDraining", "BadputCausedByPreemption")
@@ -20,6 +21,11 @@ _NODES_PER_ROUND = 100
 
 
 def record_guests(history: History) -> None:
+    with suppress(PoolError):  # a dead collector must not stop the recording. Each node's cursor waits for it
+        _record(history)
+
+
+def _record(history: History) -> None:
     if history.host_nodes.all() or history.collector.schedds.read().guests:
         _note_guests(history)
         now = history.clock.now()
@@ -56,8 +62,9 @@ def _read(history: History, host: HostNode) -> int:
     names, until = (*RUN_ATTRIBUTES, *_BADPUT, "CompletionDate"), f"CompletionDate < {host.cursor - OVERLAP}"
     records = history.pool.history(node.startd, "startd", "RemotePool isnt undefined", names, limit=PAGE, until=until)
     for record in records:
-        source = Source(JobId.parse(record.text("GlobalJobId")).schedd, detailed_codes="VacateReasonCode" in record)
-        store_runs(history, source, [_as_epoch(record)])
+        with suppress(BadUsage):  # it names no job
+            schedd = JobId.parse(record.text("GlobalJobId")).schedd
+            store_runs(history, Source(schedd, detailed_codes="VacateReasonCode" in record), [_as_epoch(record)])
     return max([host.cursor, *(record.integer("CompletionDate") for record in records)])
 
 

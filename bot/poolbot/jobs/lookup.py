@@ -29,6 +29,7 @@ from poolbot.reply import Step
 from poolbot.reply.errors import BadUsage, HistoryOff, NotFound, PoolError
 from poolbot.reply.words import did_you_mean, listing, span
 
+_FEW_SCHEDDS = 4
 _PATIENCE = 0.7  # seconds, for the other schedds once one has the job
 _MOST_LOOKS = 200  # runs of a cluster whose nodes are asked at once
 
@@ -43,22 +44,22 @@ class Found:
     unread: dict[str, PoolError] = field(default_factory=dict)  # by schedd
     ads: dict[JobId, Ad] = field(default_factory=dict)  # of those in the queue. Whole, if there is only one
     factory: Ad | None = None  # the cluster's own ad, if it has yet to make this job, or any of its jobs
+    passed_over: int = 0  # schedds whose history was not read again
 
     def caveats(self) -> list[str]:
-        return [f"Not checked on {schedd}: {error}" for schedd, error in self.unread.items()]
+        lines = [f"Not checked on {schedd}: {error}" for schedd, error in self.unread.items()]
+        if not self.source.address:
+            lines.append(f"This is a job of another pool, from {self.source.schedd}.")
+        if self.passed_over:
+            lines.append(
+                f"This is the job of {self.source.schedd}. If yours has only just left another schedd, add --schedd."
+            )
+        return lines
 
 
 def find_job(history: History, job: JobId, schedd: str | None) -> Found:
     sources = _candidates(history, job, schedd or job.schedd)
-    answers: dict[Source, Found | PoolError] = {}
-    likely = sources
-    if len(sources) > 1:  # a full look reads a schedd's histories, so it goes first to those with some sign of the job
-        signs = ask_those_that_answer(lambda source: _has_sign_of(history, source, job), sources, _PATIENCE)
-        late = PoolError("It had not answered when another had.")
-        answers = {each: error for each in sources if isinstance(error := signs.get(each, late), PoolError)}
-        showing = True in signs.values()
-        likely = [each for each in sources if each not in answers and (signs[each] or not showing or not each.polled)]
-    answers |= ask_each(lambda source: _ask(history, source, job), likely)
+    answers, passed_over = _ask_all(history, sources, job)
     unread = {source.schedd: answer for source, answer in answers.items() if isinstance(answer, PoolError)}
     finds = [
         _with_stored(history, job, answer if isinstance(answer, Found) else Found(source))
@@ -79,8 +80,22 @@ def find_job(history: History, job: JobId, schedd: str | None) -> Found:
             f"Check the id, as condor_q shows it. Ended jobs are known for {span(history.keep)} at most, and a "
             "schedd before 24.12 shows only its last 50,000.",
         )
-    found = replace(finds[0], unread=unread)
+    found = replace(finds[0], unread=unread, passed_over=passed_over)
     return _with_evidence(history, job, found)
+
+
+def _ask_all(history: History, sources: list[Source], job: JobId) -> tuple[dict[Source, Found | PoolError], int]:
+    """A full look reads a schedd's histories. Of many, those with no sign of the job are spared it, and counted."""
+    answers: dict[Source, Found | PoolError] = {}
+    own, likely = [each for each in sources if each.address], sources
+    if len(own) > _FEW_SCHEDDS:
+        signs = ask_those_that_answer(lambda source: _has_sign_of(history, source, job), own, _PATIENCE)
+        late = PoolError("It had not answered when another had.")
+        answers = {each: error for each in own if isinstance(error := signs.get(each, late), PoolError)}
+        without = [each for each in own if signs.get(each) is False and each.polled and True in signs.values()]
+        likely = [each for each in sources if each not in answers and each not in without]
+    answers |= ask_each(lambda source: _ask(history, source, job), likely)
+    return answers, len(sources) - len(answers)
 
 
 def _candidates(history: History, job: JobId, name: str) -> list[Source]:
@@ -99,7 +114,7 @@ def _candidates(history: History, job: JobId, name: str) -> list[Source]:
 
 def _has_sign_of(history: History, source: Source, job: JobId) -> bool:
     stored = _with_stored(history, job, Found(source))
-    if stored.standings or stored.runs or not source.address:
+    if stored.standings or stored.runs:
         return True
     return history.pool.has_job(daemon_of(source), job.cluster, job.proc)
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from poolbot.ads.names import short
 from poolbot.ads.node import Daemon
 from poolbot.classads.expr import Ad, one_of
 from poolbot.condor.pool import Pool
@@ -37,7 +36,7 @@ class Schedds:
         """This holds at once after a restart, when the masters have yet to report."""
         collectors = self._pool.ads("Collector", ("Machine", "MyAddress"))
         machines = {ad.text("Machine").lower() for ad in collectors}
-        ours = {*machines, *map(short, machines), *(_host(ad.text("MyAddress")) for ad in collectors)}
+        ours = {*machines, *(_host(ad.text("MyAddress")) for ad in collectors)}
         return [
             ad for ad in schedds if not ours.isdisjoint(map(_host, ad.text("CollectorHost").replace(",", " ").split()))
         ]

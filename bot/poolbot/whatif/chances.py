@@ -38,8 +38,10 @@ def _allowed(
         return {run.run: False for run in runs if run.cause in rivals}
     if values.rule is None:
         return {}
-    several = any(key.startswith(f"{NEGOTIATOR}:") for key in policies)  # then no one rule is known to have held
-    nothing, rule, records = Ad({}), canonical(values.rule), () if several else policies.get(NEGOTIATOR, ())
+    # While a pool has several negotiators, no one rule is known to have held.
+    several = max((each[-1].since for key, each in policies.items() if key.startswith(f"{NEGOTIATOR}:")), default=-1)
+    records = [record for record in policies.get(NEGOTIATOR, ()) if record.since >= several]
+    nothing, rule = Ad({}), canonical(values.rule)
     differs = {text: canonical(text) != rule for text in {record.knobs.get(POLICY, "") for record in records}}
     # RANK needs no leave of that rule.
     ruled = [run for run in runs if run.cause in rivals - {"machine-rank"}]

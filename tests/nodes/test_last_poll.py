@@ -1,0 +1,86 @@
+"""What the service's last poll may stand in for, and what it may not."""
+
+import pytest
+
+from poolbot.nodes import collector
+from tests.support import words_of
+
+
+def listings(fake):
+    return sum(call.name == "ads" and call.arguments[0] in ("Startd", "Any") for call in fake.pool.calls)
+
+
+@pytest.fixture
+def fake(fake_site):
+    fake = fake_site(
+        defrag=True, settings={"drain": {"budget_nodes": 2}}, manager_config="DEFRAG_DRAINING_MACHINES_PER_HOUR = 9"
+    )
+    fake.nodes = [
+        fake.pool.add_node(f"wn{number}", "cordon", config="MaxJobRetirementTime = 7200") for number in range(10)
+    ]
+    fake.poll()
+    return fake
+
+
+def test_a_plan_for_one_node_lists_no_pool_and_sees_a_job_that_has_just_started(fake):
+    before, job = listings(fake), fake.nodes[0].start_job()
+    assert [each["job"] for each in fake.ann.ask("drain wn0 fan").data["nodes"][0]["jobs"]] == [job.id]
+    assert listings(fake) == before
+
+
+def test_a_node_that_has_joined_since_is_found(fake):
+    fake.pool.add_node("new1", "cordon")
+    fake.clock.advance(1)
+    assert fake.ann.ask("drain new1 fan").unconfirmed
+
+
+def test_the_budget_counts_what_others_have_closed_or_reopened_since(fake):
+    for node in fake.nodes[:8]:
+        node.drain()
+    fake.clock.advance(1)
+    assert "budget" in words_of(fake.ann.confirm(fake.ann.ask("drain wn9 fan")))
+    assert fake.nodes[9].takes_jobs()
+    fake.poll()
+    for node in fake.nodes[:8]:
+        node.cancel_drain()
+    fake.clock.advance(1)
+    fake.ann.do("drain wn9 fan")
+
+
+def test_a_large_pool_is_listed_every_second_poll_and_a_lost_node_is_seen_within_two(fake, monkeypatch):
+    monkeypatch.setattr(collector, "LARGE_POOL", 0)
+    before = listings(fake)
+    for _ in range(6):
+        fake.poll()
+    assert listings(fake) - before == 3
+    fake.nodes[0].shut_down()
+    fake.poll()
+    fake.poll()
+    assert "wn0" in fake.ann.ask("status").answer
+
+
+def test_on_a_large_pool_a_question_shows_its_age_and_a_pause_sees_the_latest_drain(fake, monkeypatch):
+    monkeypatch.setattr(collector, "LARGE_POOL", 0)
+    fake.ann.ask("defrag")
+    fake.nodes[0].start_job()
+    fake.pool.defrag.drain(fake.nodes[0])
+    fake.clock.advance(30)
+    assert "as of 30 s ago" in fake.ann.ask("defrag").footnote
+    assert "Drains in flight" in words_of(fake.ann.ask("defrag pause"))
+
+
+@pytest.mark.parametrize(("schedds", "words"), [(2, "There is a job 1.0 on"), (6, "only just left another schedd")])
+def test_a_job_that_has_just_left_another_schedd_is_not_passed_over_in_silence(fake, schedds, words):
+    others = [fake.pool.add_schedd(f"ap{number}") for number in range(2, schedds + 1)]
+    fake.nodes[0].start_job().finish()
+    fake.poll(600)
+    fake.nodes[0].start_job(schedd=others[0]).remove()
+    assert words in words_of(fake.ann.ask("why 1.0"))
+
+
+def test_evictions_are_told_while_the_collector_is_down(fake_site):
+    fake = fake_site(served=False)
+    fake.pool.add_node("wn1")
+    fake.poll()
+    fake.pool.collector.kill()
+    assert fake.admin.ask("evictions").failure is None
