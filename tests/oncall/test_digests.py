@@ -56,7 +56,9 @@ def rig(tmp_path, monkeypatch):
                 "api_url": slack.api_url,
                 "channel": OPS.id,
             }
-            settings = Settings(state_dir=tmp_path, time_zone=PARIS, slack=chat, digests={"daily": {}} | rig.digests)
+            settings = Settings(
+                state_dir=tmp_path, time_zone=PARIS, slack=chat, digests={"daily": {"cron": ""}} | rig.digests
+            )
             return Site(settings, Grammar, SetClock(lambda: rig.now, PARIS))
 
         def tick(moment, *, deliver=True):
@@ -246,3 +248,8 @@ def test_evictions_that_are_recorded_after_the_window_raise_one_alert(rig, healt
         rig.now += 5
         alerts.raise_alerts(healthy.alerts)
     assert [alert in queued.reply.answer for queued in healthy.outbox.unsent()] == [True] * bool(alert)
+
+
+def test_moving_the_daily_digest_to_another_channel_keeps_its_schedule(fake_site):
+    daily = fake_site(settings={"digests": {"daily": {"channel": "C0GENERAL1"}}}).site.digests.schedules["daily"]
+    assert (daily.cron, daily.channel) == ("0 8 * * *", "C0GENERAL1")

@@ -47,8 +47,8 @@ def test_a_run_of_unknown_length_or_policy_is_not_judged(recorded):
 
 def test_a_run_that_was_cut_short_is_neither_short_nor_left_out():
     lengths = Lengths([(10, True), (20, False), (30, True), (40, True)])
-    assert lengths.outlook(0, 25) == (0.75, 10 + 0.75 * 15)
-    assert (lengths.outlook(15, 35)[0], lengths.median(15)) == (0.5, 30)
+    assert lengths.under_limit(0, 25) == (0.75, 10 + 0.75 * 15)
+    assert (lengths.under_limit(15, 35)[0], lengths.median(15)) == (0.5, 30)
 
 
 def test_cores_stand_idle_until_the_last_job_has_gone():

@@ -153,4 +153,4 @@ def in_group(group: str, user: str) -> bool:
 
 def parent_slot(name: str) -> str:
     """A dynamic slot has its parent's name, with _N after the number."""
-    return re.sub(r"_\d+@", "@", name)
+    return re.sub(r"^([^@]*\d)_\d+@", r"\1@", name)

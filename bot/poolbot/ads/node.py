@@ -170,7 +170,7 @@ class Node:
     @property
     def shutting_down(self) -> bool:
         """Whether the startd is to exit or restart after its last job. Under a drain that cannot be seen."""
-        return not self.drain and all(map(_admits_nothing, self.slots))
+        return not self.drain and all(map(requirements_are_false, self.slots))
 
     @property
     def stopping_peacefully(self) -> bool:
@@ -180,7 +180,7 @@ class Node:
         def shows_it(slot: Ad) -> bool:
             policy = slot.source("MaxJobRetirementTime")
             never_by_policy = not references(policy) and (slot.number("MaxJobRetirementTime") or 0) < ENDLESS
-            return retires_for_ever(slot) and (never_by_policy or (unlabelled and _admits_nothing(slot)))
+            return retires_for_ever(slot) and (never_by_policy or (unlabelled and requirements_are_false(slot)))
 
         return any(shows_it(job.slot) for job in self.jobs)
 
@@ -203,7 +203,7 @@ def retires_for_ever(slot: Ad) -> bool:
     return slot.integer("RetirementTimeRemaining") > ENDLESS
 
 
-def _admits_nothing(slot: Ad) -> bool:
+def requirements_are_false(slot: Ad) -> bool:
     """So it is in a shutdown, and in a drain that was given no START. Ours always give one."""
     return slot.source("Requirements") == "false"
 

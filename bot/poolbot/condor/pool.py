@@ -71,7 +71,7 @@ class Pool(Protocol):
         """A graceful drain that starts no more jobs and stays closed, provided `check` is true on every slot."""
 
     def cancel_drain(self, node: Node) -> None:
-        """Cancels the drain that `node` shows, and no other. `Startds.cancel_drain` does so safely."""
+        """Cancels the drain that `node` shows, and no other. `nodes/cancel_drain.py` does so safely."""
 
     def kill_job(self, startd: Daemon, slot: str) -> None: ...
 

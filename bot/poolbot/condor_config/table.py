@@ -64,7 +64,8 @@ class Table:
     def define(self, name: str, raw: str, place: Place, unknown: tuple[str, ...]) -> None:
         name = name.upper()
         default, earlier = DEFAULTS.get(name.rpartition(".")[2], ""), self._defined.get(name)
-        if raw.lower() == default.lower() in ("true", "false") and (not earlier or earlier.parts == (default,)):
+        restates_default = raw.lower() in ("true", "false") and raw.lower() == default.lower()
+        if restates_default and (not earlier or earlier.parts == (default,)):
             raw = default  # HTCondor keeps its own spelling
         parts: list[str | Definition] = []
         undefined: tuple[str, ...] = ()

@@ -63,16 +63,24 @@ class Tuning:
         return sum(self.budget)
 
     @property
-    def off(self) -> str:
-        """Why these values stop all draining, if they do."""
+    def stopped_by(self) -> str:
+        """The knob whose value stops all draining, if one does."""
         if not 0 < self.interval <= HOUR:
-            return f"{names.INTERVAL} is {self.interval}, and outside 1 to 3600 the daemon silently drains nothing"
+            return names.INTERVAL
         for name in (names.CONCURRENT, names.WHOLE):
             if self.cap(name) == 0:
-                return f"{name} is 0"
-        if self.rate <= 0:
-            return f"{names.RATE} is 0"
-        return "" if self.burst else f"{names.RATE} is so low that it rounds to no drain a day"
+                return name
+        return "" if self.rate > 0 and self.burst else names.RATE
+
+    @property
+    def off(self) -> str:
+        """Why these values stop all draining, if they do."""
+        knob = self.stopped_by
+        if knob == names.INTERVAL:
+            return f"{knob} is {self.interval}, and outside 1 to 3600 the daemon silently drains nothing"
+        if knob == names.RATE and self.rate > 0:
+            return f"{knob} is so low that it rounds to no drain a day"
+        return f"{knob} is 0" if knob else ""
 
     @property
     def pace(self) -> str:

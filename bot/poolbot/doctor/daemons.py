@@ -60,7 +60,8 @@ def examine_pool(pool_nodes: Nodes, settings: PoolSettings, nodes: str = "") -> 
         if not any(daemon.kind == part for daemon in tasks) and not (part == "startd" and nodes):
             yield Check("error" if part in ("schedd", "startd") else "note", part, "The collector lists none.")
     startds = [daemon for daemon in tasks if daemon.kind == "startd"]
-    left_out = set(startds) - set(startds[:: ceil(len(startds) / MOST_NODES) or 1] if not nodes else startds)
+    one_in = 1 if nodes else max(1, ceil(len(startds) / MOST_NODES))
+    left_out = set(startds) - set(startds[::one_in])
     if left_out:
         yield Check("note", "startd", f"{count(len(left_out), 'node')} not tried. Name nodes to try them all.")
     answers = ask_each(lambda each: list(tasks[each](each)), (each for each in tasks if each not in left_out))

@@ -13,7 +13,7 @@ from poolbot.operations.change import Command
 def to_close(plan: NodePlan, reason: str, switch: str, close_by: int = 0) -> Iterator[Command]:
     if plan.down:
         return
-    if close_by:
+    if close_by and plan.backfill:
         yield _config_val(plan.node, "-rset", f"{CLOSE_BY} = {close_by}")
     if plan.lasts:
         yield _config_val(plan.node, "-set", f"{switch} = False")

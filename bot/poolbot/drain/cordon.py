@@ -99,16 +99,16 @@ def uncordon(startds: Startds, node: Node, *, persistent: bool, override_files: 
         with contextlib.suppress(SettingRefused):  # then it reads no such file, or the switch reads back off below
             startds.pool.persist_knob(startd, switch, None)
     # Back to the files' value first, since a runtime True would override whatever the site sets there later.
-    node = _set_switch(startds, node, None, off=False, seconds=3)
+    node = _set_switch(startds, node, None, seconds=3)
     if node.switched_off(switch) and override_files:
-        _set_switch(startds, node, OVER_THE_FILES, off=False)
+        _set_switch(startds, node, OVER_THE_FILES)
 
 
 def has_persistent_config(pool: Pool, startd: Daemon) -> bool:
     return pool.knobs(startd, [PERSISTENT_CONFIG]).flag(PERSISTENT_CONFIG)
 
 
-def _set_switch(startds: Startds, node: Node, value: str | None, *, off: bool, seconds: float = 5) -> Node:
+def _set_switch(startds: Startds, node: Node, value: str | None, *, seconds: float = 5) -> Node:
     switch = startds.switch
     startds.pool.set_knobs(node.startd, {switch: value})
-    return startds.wait_for(node.startd, lambda seen: seen.switched_off(switch) == off, seconds)
+    return startds.wait_for(node.startd, lambda seen: not seen.switched_off(switch), seconds)

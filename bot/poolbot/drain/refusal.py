@@ -36,7 +36,9 @@ class Blocked:
         """Whether the trouble is that it would not stay closed, and not that a job is at risk."""
         if self.cause == "others' drain":
             return not self.plan.jobs
-        return self.cause in ("runbook", "others' stop")
+        if self.cause == "others' stop":
+            return self.others is not None and self.others.kind == "others-stop"
+        return self.cause == "runbook"
 
 
 def show_refusal(nodes: Sequence[NodePlan | Blocked], request: DrainRequest) -> Reply:

@@ -35,10 +35,8 @@ Hazard = Literal[
     "guard-stops",  # PREEMPT would no longer evict it as on an open node
 ]
 
-READ_FROM_JOBS = (
-    *JOB_ATTRIBUTES,
-    "JobUniverse",
-)  # by the tests here. No other attribute of a job is sure to be fetched
+# Read by the tests here. No other attribute of a job is sure to be fetched.
+READ_FROM_JOBS = (*JOB_ATTRIBUTES, "JobUniverse")
 _LONG_ENOUGH = 90 * DAY
 _EVICT_NOW = -1  # the one retirement time that a peaceful stop leaves in force
 _CHANGED_BY_CLOSING = (

@@ -18,6 +18,7 @@ HOSTS: dict[HostRole, str] = {
     "manager": "the central manager",
     "submit": "the access point",
 }
+FIRST_IN_CONFIG = "first in config.d"
 
 
 @dataclass(frozen=True)

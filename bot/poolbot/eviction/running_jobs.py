@@ -9,7 +9,7 @@ from poolbot.ads.node import Daemon, RunningJob
 from poolbot.classads.expr import Ad, one_of
 from poolbot.condor.pool import Pool
 from poolbot.condor_config.knobs import Knobs
-from poolbot.eviction.fate import SYSTEM_RULES, WORST_FIRST, fate_after_eviction
+from poolbot.eviction.fate import HELD, IDLE, SYSTEM_RULES, WORST_FIRST, fate_after_eviction
 from poolbot.eviction.prediction import Prediction, each_once, unknown_prediction
 from poolbot.eviction.retirement import seconds_until_eviction
 from poolbot.grouping import grouped
@@ -107,5 +107,7 @@ def _batches(
     for start in range(0, len(jobs), _BATCH):
         batch = jobs[start : start + _BATCH]
         # The status test spares the schedd a list search for each of its idle and held jobs.
-        constraint = "JobStatus != 1 && JobStatus != 5 && " + one_of("GlobalJobId", (job.global_id for job in batch))
+        constraint = f"JobStatus != {IDLE} && JobStatus != {HELD} && " + one_of(
+            "GlobalJobId", (job.global_id for job in batch)
+        )
         yield batch, pool.jobs(schedd, constraint, attributes)

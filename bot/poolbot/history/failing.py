@@ -126,7 +126,7 @@ def _live(runs: list[EndedRun], long_enough: float, fewest: int) -> bool:
         lives[run.node] += lived(run, long_enough)
         deaths[run.node] += died(run)
     bad = sum(3 * deaths[node] > lives[node] for node in deaths)
-    good = sum(0 < lives[node] >= 3 * deaths[node] for node in lives)
+    good = sum(lives[node] >= max(1, 3 * deaths[node]) for node in lives)
     return sum(lives.values()) >= fewest and good >= max(1, 3 * bad)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from poolbot.ads import codes
 from poolbot.ads.job_id import id_of
 from poolbot.ads.names import parent_slot
-from poolbot.ads.node import Node, gives_detailed_codes, user_of
+from poolbot.ads.node import Node, gives_detailed_codes, requirements_are_false, user_of
 from poolbot.classads.expr import Ad, attributes, expression, needs, one_of
 from poolbot.eviction.retirement import JOB_ATTRIBUTES
 from poolbot.history.evidence import SLOT_POLICY, Attributes, Evidence, PolicyRecord, Winner
@@ -99,8 +99,7 @@ class NodeRecords:
             unreachable="",
             detailed_codes=gives_detailed_codes(first),
             startd_started=before.startd_started if before.startd_started > run.started else started,
-            shutting_down=before.shutting_down
-            or (soon and first.source("Requirements") == "false" and not self.node.drain),
+            shutting_down=before.shutting_down or (soon and requirements_are_false(first) and not self.node.drain),
             last_drain_start=before.last_drain_start or first.integer("LastDrainStartTime"),
             slot=before.slot or self._slot(run),
             winner=before.winner or self._next_job(run, record),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from poolbot.ads import codes
 from poolbot.ads.job_id import JobId
-from poolbot.ads.names import node_of
+from poolbot.ads.names import node_of, parent_slot
 from poolbot.ads.node import user_of
 from poolbot.classads.expr import Ad, attributes
 from poolbot.eviction.fate import COMPLETED, HELD, IDLE, REMOVED, RUNNING
@@ -79,7 +79,7 @@ class Run:
 
     @property
     def in_dynamic_slot(self) -> bool:
-        return "_" in self.slot.partition("@")[0]
+        return parent_slot(self.slot) != self.slot
 
     @property
     def duration(self) -> int:

@@ -29,7 +29,7 @@ class Lengths:
     def knows(self, age: float) -> bool:
         return len(self._times) - bisect_right(self._times, age) >= _FEWEST
 
-    def outlook(self, age: float, limit: float) -> tuple[float, float]:
+    def under_limit(self, age: float, limit: float) -> tuple[float, float]:
         """For a run of this age: the chance that it outlasts the limit, and its mean length if it is stopped there."""
         now, then = bisect_right(self._times, age) - 1, bisect_right(self._times, limit) - 1
         area = self._area(then, limit) - self._area(now, age)

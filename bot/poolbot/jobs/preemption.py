@@ -67,7 +67,7 @@ def with_preemption(situation: Situation, explanation: Explanation) -> Explanati
 
 
 def busy_slot_attributes(situation: Situation) -> set[str]:
-    """None if busy slots will not be examined."""
+    """Empty if busy slots will not be examined."""
     with contextlib.suppress(PoolError):
         knobs = situation.pool.negotiator_knobs(CONSIDER, EARLY, PSLOT, POLICY)
         if knobs.flag(CONSIDER):

@@ -1,7 +1,7 @@
 """What keeps a node closed, as its slots show it: a drain, a cordon or a peaceful stop."""
 
 from poolbot.ads.drain_reason import operation_of
-from poolbot.ads.node import CLOSE_BY, Node
+from poolbot.ads.node import CLOSE_BY, Node, requirements_are_false
 from poolbot.ads.stale_claims import is_closed_start
 from poolbot.classads.expr import Ad
 from poolbot.classads.terms import never_true
@@ -49,6 +49,6 @@ def _closed_regardless(node: Node) -> bool:
 
     def admits_nothing(slot: Ad) -> bool:
         complete = (slot.text("State"), slot.text("Activity")) == ("Drained", "Idle")
-        return complete or slot.source("Requirements") == "false" or never_true("Start", slot, Ad({}))
+        return complete or requirements_are_false(slot) or never_true("Start", slot, Ad({}))
 
     return (node.drain is not None or node.shutting_down) and all(map(admits_nothing, node.slots))

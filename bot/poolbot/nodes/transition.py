@@ -123,7 +123,8 @@ def advance(closed: ClosedNode, event: Event) -> ClosedNode:  # noqa: C901 - one
             seen = replace(closed, address=node.startd.address, jobs_left=node.jobs_left, checked=at)
             if not is_closed:
                 return replace(seen, state="open")
-            about_to_backfill = CLOSE_BY in node.slots[0] and at < closed.close_by != node.close_by
+            not_yet_set = CLOSE_BY in node.slots[0] and node.close_by != closed.close_by
+            about_to_backfill = not_yet_set and at < closed.close_by
             empty = not (node.jobs_left or node.backfilling or about_to_backfill)
             return replace(seen, state="drained" if empty else "draining", last_seen_closed=at)
         case Silent(state, at):

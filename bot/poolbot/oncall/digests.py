@@ -34,12 +34,14 @@ class Digests:
 
 def schedules(own: Mapping[str, DigestSettings], channel: str | None, commands: Commands) -> dict[str, DigestSettings]:
     """Checked, so that the service refuses to start with a digest that would fail every morning."""
-    digests = {"daily": DigestSettings(cron="0 8 * * *"), "handover": DigestSettings()} | dict(own)
+    digests = {"daily": DigestSettings(), "handover": DigestSettings()} | dict(own)
+    if "cron" not in digests["daily"].model_fields_set:  # a table that only moves it to another channel
+        digests["daily"] = digests["daily"].model_copy(update={"cron": "0 8 * * *"})
     for name, digest in digests.items():
         try:
             if not digest.commands and name not in _BUILT_IN:
                 raise BadUsage("It has no commands.")
-            if digest.cron and name in own and not (digest.channel or channel):
+            if name in own and own[name].cron and not (digest.channel or channel):
                 raise BadUsage("It has a schedule but no channel.")
             if changing := [
                 command for command in digest.commands if commands.role_needed(split(command)) > Role.VIEWER

@@ -162,6 +162,9 @@ class Operations:
     def tell(self, owner: Caller, operation_id: str, reply: Reply) -> None:
         """Pings the owner of an operation in its thread. Called after the audit entry, whose number is its key."""
         reply = replace(reply, notify=owner.id if owner.in_slack else None)
+        self._post_notice(owner, operation_id, reply)
+
+    def _post_notice(self, owner: Caller, operation_id: str, reply: Reply) -> None:
         thread = f"operation:{owner.within or operation_id}"
         self._outbox.post(f"notice:{self.audit.last_id()}", reply, near=owner, parent=thread)
 
@@ -180,8 +183,7 @@ class Operations:
         reply = Reply(
             text, steps=[Step("", ("ops", operation.id), "Show the plan")], tone="warning", notify=" ".join(others)
         )
-        thread = f"operation:{operation.requester.within or operation.id}"
-        self._outbox.post(f"notice:{self.audit.last_id()}", reply, near=operation.requester, parent=thread)
+        self._post_notice(operation.requester, operation.id, reply)
 
     def _resume(self, operation: Operation, actor: Caller, give_up: str = "") -> Reply | None:
         """Finishes an operation whose process died. Such an operation says "applying", yet nobody holds its targets."""

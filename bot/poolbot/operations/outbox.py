@@ -34,7 +34,7 @@ class Outbox:
     def post(
         self, key: str, reply: Reply, *, near: Caller | None = None, channel: str | None = None, parent: str = ""
     ) -> str:
-        """Queues a message where `near` spoke, or else for `channel` or the site's. Returns the one, if there is any."""
+        """Queues a message where `near` spoke, or else for `channel` or the site's. Returns the channel used, if any."""
         channel = (near and near.channel) or channel or self.channel or ""
         if channel:
             body = MESSAGE.dump(replace(reply, data={}))

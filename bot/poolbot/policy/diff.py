@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from poolbot.condor_config.edits import Extend
 from poolbot.condor_config.patch import Patch, unified
+from poolbot.eviction.advice import FIRST_IN_CONFIG
 from poolbot.policy import ads, meaning
 from poolbot.policy.from_files import policy_of
 from poolbot.policy.judge import judge
@@ -64,7 +65,7 @@ def _mending(now: _Judged, faults: Collection[_Fault]) -> _Judged:
         patch.apply(edit)
     for fix, place in {each.fix: each.place for each in findings if not each.edits}.items():
         if fix and (place := fix.after or place):
-            host, first = next(host for host in policy.files if place.file in dict(host)), fix.where.startswith("first")
+            host, first = next(host for host in policy.files if place.file in dict(host)), fix.where == FIRST_IN_CONFIG
             patch.add(host[0 if first else -1][0], fix.config, first=first)
     mended = policy_of(
         [[(name, patch.text(name)) for name, _ in host] for host in policy.files], policy.role, policy.switch

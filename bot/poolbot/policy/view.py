@@ -25,7 +25,7 @@ _judged = lru_cache(maxsize=1)(judge)  # a large pool's policy is kept for a whi
 
 def find_rule(name: str) -> rules.Rule:
     known = rules.rules()
-    if rule := known.get(name.lower().replace("_", "-").strip(".:[]")):
+    if rule := known.get(rules.rule_name(name)):
         return rule
     raise BadUsage(
         f'There is no rule "{clip(name, 60)}".{did_you_mean(name, known)}',

@@ -190,4 +190,6 @@ class PreemptionChange(Change):
             )
             commands += [["condor_config_val", "-address", address, *setting] for setting in settings]
             commands.append(["condor_reconfig", "-addr", address])
+            if self.plan.pauses and not plan.obstacle:
+                commands.append(["condor_config_val", "-address", address, "-set", f"{CONSIDER} = False"])
         return commands

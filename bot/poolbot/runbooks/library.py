@@ -55,7 +55,11 @@ def _load(commands: Commands, path: Path) -> Runbook:
         runbook = Runbook.model_validate(read_toml(path))
     except ValidationError as error:
         problem = error.errors()[0]
-        text = describe_problem({**problem, "loc": problem["loc"][-1:]}, _KEYS).replace("setting", "key").lstrip(": ")
+        text = (
+            describe_problem({**problem, "loc": problem["loc"][-1:]}, _KEYS)
+            .replace("There is no setting ", "There is no key ", 1)
+            .lstrip(": ")
+        )
         raise _invalid(path, problem["loc"], text) from None
     for location, text in _problems(commands, runbook):
         raise _invalid(path, location, text)

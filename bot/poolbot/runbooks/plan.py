@@ -48,9 +48,8 @@ def propose_run(
     values = values | _globs_resolved(listed, runbook, values)
     if runbook.each:
         names = listed.resolve(fill(runbook.each.nodes, values))
-        machines = sorted(
-            {listed.machine(each) for each in names}, key=natural
-        )  # a reboot takes every startd of a host
+        # A reboot takes every startd of a host.
+        machines = sorted({listed.machine(each) for each in names}, key=natural)
         require_budget(
             runbooks.drain_limits, listed, listed.resolve(",".join(machines[: int(fill(runbook.each.at_once, values))]))
         )

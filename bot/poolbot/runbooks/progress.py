@@ -42,7 +42,9 @@ def show_progress(name: str, runbook: Runbook, values: Mapping[str, str], run: R
 
 
 def note_of(lane: Lane) -> str:
-    return " ".join(filter(None, [lane.note, "It is NOT closed, and may take jobs." * lane.unclosed, lane.fallback]))
+    return " ".join(
+        filter(None, [lane.note, "It is NOT closed, and may take jobs." if lane.unclosed else "", lane.fallback])
+    )
 
 
 def unclosed_warning(run: RunbookRun) -> str:

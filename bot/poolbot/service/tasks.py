@@ -59,9 +59,8 @@ def tasks(site: Site) -> list[Task]:
         Task("overrides", min(poll, 5), partial(keep_overrides, site.defrags)),
         Task("pauses", min(poll, 5), partial(keep_pauses, site.pauses)),
         Task("pool", poll, partial(watch_pool, site.history, site.nodes)),
-        Task(
-            "evictions", poll, partial(record_evictions, site.history), limit=6 * HOUR
-        ),  # its first round reads months of history
+        # Its first round reads months of history.
+        Task("evictions", poll, partial(record_evictions, site.history), limit=6 * HOUR),
         Task("advice", poll, partial(refresh_advice, site.history)),
         Task("queues", poll, site.alerts.queues.read),
         Task("alerts", min(poll / 2, 5), partial(raise_alerts, site.alerts)),

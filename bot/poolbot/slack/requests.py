@@ -44,7 +44,7 @@ class Requests:
     def __init__(
         self, settings: Settings, commands: Commands, outbox: Outbox, client: WebClient, sender: Sender
     ) -> None:
-        self._grammar, self._outbox, self._client, self._sender = commands, outbox, client, sender
+        self._commands, self._outbox, self._client, self._sender = commands, outbox, client, sender
         self._slash_command = settings.slack.command
         self.modals = Modals(client, settings.slack.command)
         self.homes = Homes(client, commands, settings.slack.command)
@@ -53,7 +53,7 @@ class Requests:
         self._places = threading.Semaphore(MOST_WAITING)
         self._latest: deque[tuple[float, Future[None]]] = deque(maxlen=2)
         rate = settings.access.commands_per_minute
-        self._commands = RateLimit(burst=rate, seconds_each=60 / rate)
+        self._command_rate = RateLimit(burst=rate, seconds_each=60 / rate)
         self._apologies = RateLimit(burst=1, seconds_each=5)
         self._apologising = ThreadPoolExecutor(2, thread_name_prefix="apology")  # the others are all busy by then
 
@@ -92,7 +92,7 @@ class Requests:
     def take(self, request: Request) -> str:
         """Returns at once: with nothing, or with the reason that the request was turned away."""
         now = time.monotonic()
-        if wait := self._commands.take(request.caller.id, now):
+        if wait := self._command_rate.take(request.caller.id, now):
             return f"poolbot did not run that: you are over access.commands_per_minute. Try again in {ceil(wait)} s."
         if not self._places.acquire(blocking=False):
             return "poolbot is busy, and did not run that. Try again in a few seconds."
@@ -144,7 +144,7 @@ class Requests:
         """None if the channel has the answer already."""
         caller = request.caller
         try:
-            reply = self._share(request) if request.share else self._grammar.run(caller, _words(request))
+            reply = self._share(request) if request.share else self._commands.run(caller, _words(request))
             if request.public and not reply.posted_in and not reply.form:
                 reply = replace(
                     reply, posted_in=self._outbox.post(f"answer:{secrets.token_hex(8)}", reply, near=caller)

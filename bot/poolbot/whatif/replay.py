@@ -130,7 +130,7 @@ def fate_of(run: Replayable, values: Values, run_times: RunTimes) -> Fate | None
         return Fate(0, 0, run.needed) if run.needed <= new else Fate(1, lost, killed)
     if not (lengths := run_times.like(run.user, length)):
         return None
-    chance, mean = lengths.outlook(length, new)
+    chance, mean = lengths.under_limit(length, new)
     return Fate(chance, chance * lost, mean, max(chance * (1 - chance), 1e-9), lost)
 
 

@@ -4,8 +4,8 @@ Proven by code 34.
 """
 
 from poolbot.ads import codes
-from poolbot.history import limits
-from poolbot.history.diagnosis import Claim, Diagnosis, recorded, with_breach
+from poolbot.history import file_errors, limits
+from poolbot.history.diagnosis import Diagnosis, with_breach
 from poolbot.history.evidence import Case
 
 ORDER = 13
@@ -17,8 +17,7 @@ def detect(case: Case) -> Diagnosis | None:
         return None
     resource = codes.RESOURCES.get(case.run.subcode)
     because = f"it used more than its request_{resource}" if resource else "it used more than it requested"
-    held = Claim("proven", f"The schedd recorded hold code {case.code}.")
-    claim = recorded(case.run) if case.run.code == case.code else held
+    claim = file_errors.quoted(case)
     remedy = f"Ask for more with request_{resource}." if resource else "Ask for more."
     found = Diagnosis("proven", f"the node's {resource or 'resource'} limit", [claim], because=because, remedy=remedy)
     # The kernel can stop a job before its use is next sampled.

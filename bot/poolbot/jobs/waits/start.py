@@ -30,7 +30,8 @@ def detect(situation: Situation) -> Explanation | None:
     lacking = [name for name in references(clause) if name.lower().startswith("target.") and name_of(name) not in job]
     remedy = "Change the job to meet that clause, or the clause on those nodes."
     if lacking:
-        remedy = f"The job has no {lacking[0][7:]}. If the site's rules entitle it to one, set it in the submit file."
+        name = lacking[0].partition(".")[2]
+        remedy = f"The job has no {name}. If the site's rules entitle it to one, set it in the submit file."
     examples = [fit.empty.ads[indices[0]] for indices in policies.values()]
     refusing = {_refusing(each.source("Start") or "undefined", each, job) for each in examples}
     never = all(map(fit.steady, (*refusing, *fit.clauses)))

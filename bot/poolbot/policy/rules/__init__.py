@@ -79,3 +79,7 @@ def knobs_of(kind: Kind) -> list[str]:
 def _passage(text: str, more: str = "") -> Passage:
     prose, _, config = text.partition("\n\n")
     return Passage(" ".join(prose.split()), f"{textwrap.dedent(config).strip()}\n{more}".strip())
+
+
+def rule_name(typed: str) -> str:
+    return typed.lower().replace("_", "-").strip(".:[]")

@@ -29,7 +29,7 @@ SEVERITY = "error"
 def check(policy: Policy) -> Iterator[Finding]:
     for defrag in policy.of("DEFRAG"):
         off = Tuning(defrag.knobs).off
-        knob = off.partition(" ")[0]
+        knob = Tuning(defrag.knobs).stopped_by
         ours = any(knob in policy.overrides.get(name, {}) for name in defrag.names)
         runs = policy.live or "DEFRAG" in map(str.upper, defrag.knobs.items("DAEMON_LIST"))
         # Files that neither start the daemon nor set this knob may leave it to another.

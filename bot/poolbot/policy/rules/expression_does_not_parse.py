@@ -21,7 +21,7 @@ from difflib import get_close_matches
 
 from poolbot.classads.expr import LONGEST_EXPRESSION, canonical
 from poolbot.condor_config import Value
-from poolbot.eviction.advice import Fix
+from poolbot.eviction.advice import FIRST_IN_CONFIG, Fix
 from poolbot.eviction.fate import SYSTEM_RULES
 from poolbot.policy.model import EXPRESSIONS, HOST_OF, Finding, Policy, Subject
 from poolbot.policy.probe import without_strings
@@ -68,7 +68,7 @@ def _lacks_macros(policy: Policy, subject: Subject, knob: str, value: Value) -> 
     macros = listing(f"$({name})" for name in value.undefined)
     result = f"does not parse: {clip(value.text, 160)}" if value.text else "is empty"
     # First, or it would replace the site's own macros of the same names.
-    fix = Fix(HOST_OF[subject.kind], "to define them", "use FEATURE : POLICY_EXPR_FRAGMENTS", where="first in config.d")
+    fix = Fix(HOST_OF[subject.kind], "to define them", "use FEATURE : POLICY_EXPR_FRAGMENTS", where=FIRST_IN_CONFIG)
     return subject.finding(
         f"These files do not define {macros}, so {knob} {result}. If the main file does, add that to those checked.",
         knob,

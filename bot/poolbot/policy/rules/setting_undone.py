@@ -62,7 +62,8 @@ def _undone(lines: Sequence[Assignment]) -> Iterator[Finding]:
             knobs = (last.name, "WANT_HOLD") if last.name == "PREEMPT" else (last.name, *own & {"startjobs"})
             # A site's own rule may have been replaced on purpose, and must not be brought back for it.
             edits = () if what == _OWN_RULE else _built_on(last)
-            message += "" if edits or what != _OWN_RULE else " If both are meant, join them. If not, take that one out."
+            if what == _OWN_RULE:
+                message += " If both are meant, join them. If not, take that one out."
             yield Finding(message, knobs, severity, place=last.place, edits=edits, cause=str(last.place))
 
 
