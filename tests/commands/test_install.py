@@ -91,7 +91,7 @@ def test_the_install_page_gives_a_working_bot(installed):
     site, node = installed
     slack = site.bot.slack
     site.follow("6.")
-    assert len(slack.messages(ADMIN)) == 7
+    assert len(slack.messages(ADMIN)) == 8
     assert not slack.pings
     site.bot.start()
     assert site.doctor() == (0, {})

@@ -100,7 +100,7 @@ def test_every_verb_button_and_form_against_every_role(own_lab):
             assert "That needs the operator role" in open_modal(slack, VIEWER, home, label, "That needs").text
 
     for user, command, field, values, expected in (
-        (VIEWER, "check --paste", "Config text", {"--text=": "PREEMPT = True"}, "error"),
+        (VIEWER, "check --paste", "Config text", {"--text=": "START = (Cpus > 1"}, "error"),
         (SECOND_OPERATOR, "defrag edit", "For how long", {"concurrent=": "4"}, "posted in the channel"),
     ):
         opener = slack.ask(user, command)

@@ -108,7 +108,8 @@ def test_the_condor_commands_of_a_cordon_last_too(lab):
     host, admin = lab.node("cordon"), lab.admin()
     for command, value in ((f"drain {host.name} test", "false"), (f"undrain {host.name}", "true")):
         for line in admin.ask(f"ops {admin.ask(command).unconfirmed} --commands").data["commands"]:
-            lab.pool.run(*shlex.split(line))
+            # Just after a reboot, the tool may try a security session of the old startd's.
+            wait_until(lambda line=line: "SECMAN" not in lab.pool.run(*shlex.split(line), check=False), line)
         reboot(lab, host)
         assert lab.slots(host, "StartJobs") == [value]
 

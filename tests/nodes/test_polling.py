@@ -26,6 +26,7 @@ def test_a_poll_makes_one_query_of_the_large_tables(own_lab):
     # A listing from the second in which a run ended may be older than its end.
     await_clock(await_run_end(lab.pool, job) + 2)
 
+    admin.site.nodes.collector.schedds.read()  # which asks once for the collectors' names
     before = len(lab.pool.manager.log("CollectorLog"))
     watch_pool(admin.site.history, admin.site.nodes)
     record_evictions(admin.site.history)

@@ -38,7 +38,7 @@ PLANS = {"drain": "8j9jns4", "evict": "ahs2cha", "undrain": "2wqdjmu", "defrag":
 # Its state, words of its page, and words of its condor commands. Those for defrag need the daemon.
 OPERATIONS = {
     "5rg3ma9": ("done", "Evicting 1 job: 1 is removed for good.", "-reason 'evict: memory test' wn5.pool.test"),
-    "sstm2jr": ("done", "wn5 is open again.", "condor_drain -cancel wn5.pool.test"),
+    "sstm2jr": ("done", "wn5 was undrained", "condor_drain -cancel wn5.pool.test"),
     MARKED: ("done", "wn2 drained Closed by a marked drain", "-reason 'nokill: firmware' wn2.pool.test"),
     PEACEFUL: ("done", "1 job left Closed by a peaceful stop", "condor_off -peaceful -startd -name wn3.pool.test"),
     ASKING: ("done", "is waiting for a person: wn4: empty, and yours", "-reason 'nokill: new fan' wn4.pool.test"),

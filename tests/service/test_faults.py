@@ -157,5 +157,5 @@ def test_rate_limits_lost_replies_and_redelivery_double_nothing(lab):
     assert host.name in slack.ask(VIEWER, "nodes").text
 
     assert len(slack.faults.fired) >= 4
-    assert sum(message.from_bot and not message.thread_ts for message in slack.messages(OPERATOR)) == 1
+    assert sum(message.from_bot and not message.only_for for message in slack.messages(OPERATOR)) == 1
     assert_one_drain(lab, host)

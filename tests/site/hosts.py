@@ -98,7 +98,7 @@ class Hosts:
         self[name].power_on()
         self.start_condor(name)
 
-    def wait_ready(self, startds_since=0):
+    def wait_ready(self, startds_since=0, seconds=240):
         def missing(manager):
             listed = self[manager].run(
                 f"condor_status -pool {manager} -any -const '{ready}' -af MyType Machine", check=False
@@ -110,8 +110,8 @@ class Hosts:
         wanted = {"Machine": NODES, "Scheduler": ("ap1", "ap2"), "Negotiator": ("cm", "cm2"), "Defrag": ("cm",)}
         wanted["DaemonMaster"] = _ROLES.keys() - {"far"}
         with suppress(SandboxError):
-            wait_until(lambda: not missing("cm") and not missing("cm2"), "both collectors to know the pool", 240)
-        assert (missing("cm"), missing("cm2")) == (set(), set())
+            wait_until(lambda: not missing("cm") and not missing("cm2"), "both collectors to know the pool", seconds)
+        assert not (absent := {manager: found for manager in ("cm", "cm2") if (found := missing(manager))}), absent
 
     def submit(self, node, *, schedd="ap1", user="alice", cpus=1, lines=""):
         """A job that runs once, on that node, until it is told to finish."""
