@@ -55,9 +55,9 @@ class Hosts:
             token = self[issuer].run("condor_token_create -identity condor@flock.test")
             self[name].run(f"umask 077; echo {token.strip()} > /etc/condor/tokens.d/flock")
         self["wn3"].rule("add ipproto tcp sport 9618 blackhole")
-        managers = ("cm", "cm2", "far")
-        ask_each(self.start_condor, managers)
+        managers = ("cm2", "cm", "far")  # in turn: 23.9's defrag can give up on a collector that was not there at first
         for name in managers:
+            self.start_condor(name)
             wait_until(self[name].path("/var/log/condor/.collector_address").exists, f"the collector of {name}")
         ask_each(self.start_condor, _ROLES.keys() - managers)
 
