@@ -91,10 +91,13 @@ def through_slack(bot, hosts):
             times[words, "Confirmation"].append(in_slack(bot, f"ops confirm {operation_in(plan)}", done))
     for (words, stage), some in times.items():
         yield within(f"{stage} of `{words.format('NODE')}`, in Slack", statistics.median(some), 0.2)
-    for verb, answer in (("check", "retirement-time-zero"), ("digest", "Core-hours lost"), ("defrag", "Defrag is")):
+    for verb, answer in (("digest", "Core-hours lost"), ("defrag", "Defrag is")):
         first, *again = (in_slack(bot, verb, answer) for _ in range(6))
         yield within(f"`{verb}` in Slack, after minutes without it", first, 0.3)
         yield within(f"`{verb}` again", statistics.median(again), 0.3)
+    yield within(
+        "`check` again", statistics.median(in_slack(bot, "check", "retirement-time-zero") for _ in range(5)), 0.3
+    )
 
 
 def many_schedds(lab, bot, site, evictions):

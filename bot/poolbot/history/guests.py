@@ -26,7 +26,7 @@ def record_guests(history: History) -> None:
 
 
 def _record(history: History) -> None:
-    if history.host_nodes.all() or history.collector.schedds.read().guests:
+    if history.host_nodes.all() or history.collector.schedds.has_guests:
         _note_guests(history)
         now = history.clock.now()
         # Also once an hour, for the runs that were too short to be listed.

@@ -24,7 +24,7 @@ _MY_TYPES: Mapping[Table, str] = {
     "Defrag": "Defrag",
     "Collector": "Collector",
 }
-_MOST_KEPT = 3
+_MOST_KEPT = 5  # enough for the poll's to outlast those that a few verbs ask for
 NOT_DYNAMIC = "DynamicSlot =!= true"  # their parents count them
 
 

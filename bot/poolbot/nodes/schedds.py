@@ -23,6 +23,7 @@ class Schedds:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._ours = {""}  # the ways in which this pool's schedds name its collectors
+        self.has_guests = False  # when last read
 
     def read(self, attributes: Iterable[str] = ()) -> Listed:
         ads = self._pool.ads("Schedd", ["Name", "Machine", "MyAddress", "CollectorHost", *attributes])
@@ -30,6 +31,7 @@ class Schedds:
             if doubtful := [ad for ad in ads if ad.text("CollectorHost") not in self._ours]:
                 self._ours |= {ad.text("CollectorHost") for ad in sign(doubtful)}
         guests = [ad for ad in ads if ad.text("CollectorHost") not in self._ours]
+        self.has_guests = bool(guests)
         return Listed([ad for ad in ads if ad.text("CollectorHost") in self._ours], guests)
 
     def _naming_our_collector(self, schedds: Sequence[Ad]) -> list[Ad]:
