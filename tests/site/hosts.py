@@ -19,6 +19,14 @@ from tests.site.network import DOMAIN
 
 MANAGERS = f"cm.{DOMAIN}, cm2.{DOMAIN}"
 NODES = ("wn1", "wn2", "wn3")
+_ROUNDS = 8
+_DAEMONS = {
+    "Machine": "startd",
+    "Scheduler": "schedd",
+    "Negotiator": "negotiator",
+    "Defrag": "defrag",
+    "DaemonMaster": "master",
+}
 _STARTD = "NUM_CPUS = 4\nMEMORY = 8192\nuse FEATURE : PartitionableSlot\n"
 _BEHIND_CCB = "CCB_ADDRESS = $(COLLECTOR_HOST)\nPRIVATE_NETWORK_NAME = behind\nCCB_RECONNECT_TIME = 3"
 _OURS = f"CONDOR_HOST = cm.{DOMAIN}\nCOLLECTOR_HOST = {MANAGERS}\nTRUST_DOMAIN = {DOMAIN}\nUID_DOMAIN = {DOMAIN}\n"
@@ -55,7 +63,7 @@ class Hosts:
             token = self[issuer].run("condor_token_create -identity condor@flock.test")
             self[name].run(f"umask 077; echo {token.strip()} > /etc/condor/tokens.d/flock")
         self["wn3"].rule("add ipproto tcp sport 9618 blackhole")
-        managers = ("cm2", "cm", "far")  # in turn: 23.9's defrag can give up on a collector that was not there at first
+        managers = ("cm2", "cm", "far")  # in turn, so that most daemons find both collectors up
         for name in managers:
             self.start_condor(name)
             wait_until(self[name].path("/var/log/condor/.collector_address").exists, f"the collector of {name}")
@@ -98,7 +106,7 @@ class Hosts:
         self[name].power_on()
         self.start_condor(name)
 
-    def wait_ready(self, startds_since=0, seconds=240):
+    def wait_ready(self, startds_since=0):
         def missing(manager):
             listed = self[manager].run(
                 f"condor_status -pool {manager} -any -const '{ready}' -af MyType Machine", check=False
@@ -109,9 +117,14 @@ class Hosts:
         ready += f' && (Machine != "wn3.{DOMAIN}" || regexp("CCBID", MyAddress))'
         wanted = {"Machine": NODES, "Scheduler": ("ap1", "ap2"), "Negotiator": ("cm", "cm2"), "Defrag": ("cm",)}
         wanted["DaemonMaster"] = _ROLES.keys() - {"far"}
-        with suppress(SandboxError):
-            wait_until(lambda: not missing("cm") and not missing("cm2"), "both collectors to know the pool", seconds)
-        assert not (absent := {manager: found for manager in ("cm", "cm2") if (found := missing(manager))}), absent
+        for _ in range(_ROUNDS):
+            with suppress(SandboxError):
+                wait_until(lambda: not missing("cm") and not missing("cm2"), "both collectors to know the pool", 30)
+                return
+            # A 23.9 daemon now and then never reports to one of two collectors, until it is started again.
+            for kind, host in map(str.split, missing("cm") ^ missing("cm2")):
+                self[host.partition(".")[0]].run(f"condor_restart -daemon {_DAEMONS[kind]}")
+        raise AssertionError(f"cm lacks {missing('cm')}, and cm2 {missing('cm2')}.")
 
     def submit(self, node, *, schedd="ap1", user="alice", cpus=1, lines=""):
         """A job that runs once, on that node, until it is told to finish."""
