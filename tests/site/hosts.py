@@ -20,13 +20,7 @@ from tests.site.network import DOMAIN
 MANAGERS = f"cm.{DOMAIN}, cm2.{DOMAIN}"
 NODES = ("wn1", "wn2", "wn3")
 _ROUNDS = 8
-_DAEMONS = {
-    "Machine": "startd",
-    "Scheduler": "schedd",
-    "Negotiator": "negotiator",
-    "Defrag": "defrag",
-    "DaemonMaster": "master",
-}
+_DAEMONS = {"Machine": "startd", "Scheduler": "schedd", "Negotiator": "negotiator", "Defrag": "defrag"}
 _STARTD = "NUM_CPUS = 4\nMEMORY = 8192\nuse FEATURE : PartitionableSlot\n"
 _BEHIND_CCB = "CCB_ADDRESS = $(COLLECTOR_HOST)\nPRIVATE_NETWORK_NAME = behind\nCCB_RECONNECT_TIME = 3"
 _OURS = f"CONDOR_HOST = cm.{DOMAIN}\nCOLLECTOR_HOST = {MANAGERS}\nTRUST_DOMAIN = {DOMAIN}\nUID_DOMAIN = {DOMAIN}\n"
@@ -123,7 +117,11 @@ class Hosts:
                 return
             # A 23.9 daemon now and then never reports to one of two collectors, until it is started again.
             for kind, host in map(str.split, missing("cm") ^ missing("cm2")):
-                self[host.partition(".")[0]].run(f"condor_restart -daemon {_DAEMONS[kind]}")
+                name = host.partition(".")[0]
+                if daemon := _DAEMONS.get(kind):
+                    self[name].run(f"condor_off -daemon {daemon}; sleep 3; condor_on -daemon {daemon}")
+                else:
+                    self.reboot(name)
         raise AssertionError(f"cm lacks {missing('cm')}, and cm2 {missing('cm2')}.")
 
     def submit(self, node, *, schedd="ap1", user="alice", cpus=1, lines=""):
