@@ -25,7 +25,7 @@ def measure(series="25", scale=1, prepare=lambda _: None, more=lambda *_: ()):
         bot, site = unhurried_bot(lab), lab.admin().site
         with sampling_memory(bot.process.pid) as readings:
             wait_until(lambda: backfilled(site), "the backfill", 900)
-            wait_until(lambda: "did not answer" not in from_slack(bot, "check", "")[1], "every node's policy", 900)
+            yield Row("The first `check`, which asks every node", in_terminal(bot, "check", "retirement-time-zero"))
             yield from in_a_terminal(lab, bot, hosts)
             yield from through_slack(bot, hosts)
             site.database.query("UPDATE runs SET look_again = NULL")  # as in a service that has caught up
