@@ -17,8 +17,10 @@ from poolbot.settings_file import find_settings_file
 from poolbot_commands.screen import Screen
 
 _GREETING_SECONDS = 1  # a service that takes longer is hung
+BEAT_SECONDS = 2  # while it works on a command, it shows this often that it is alive
+_LONGEST_SILENCE = 15 * BEAT_SECONDS
 _NOT_FOR_ANSWERS = ("POOLBOT_SLACK__", "POOLBOT_MONITOR__", "POOLBOT_CONFIG", "POOLBOT_SANDBOX_")
-_CUT_OFF = "The service stopped before it had answered. To see what became of a change: poolbot ops\n"
+_CUT_OFF = "The service stopped or hung before it had answered. To see what became of a change: poolbot ops\n"
 
 
 def socket_name(config: str | None) -> str:
@@ -58,7 +60,7 @@ def run_in_service(arguments: list[str], screen: Screen) -> int | None:
                 return None
         except OSError:
             return None
-        connection.settimeout(None)
+        connection.settimeout(_LONGEST_SILENCE)
         _tell(connection, arguments, _config_in(arguments), vars(screen))
         for message in _messages(lines):
             match message:
@@ -73,12 +75,12 @@ def run_in_service(arguments: list[str], screen: Screen) -> int | None:
 
 
 def _tell(connection: socket.socket, *message: object) -> None:
-    with suppress(ConnectionError):  # the end of the messages shows it
+    with suppress(ConnectionError, TimeoutError):  # the end of the messages shows it
         send(connection, *message)
 
 
 def _messages(lines: BufferedIOBase) -> Iterator[object]:
-    with suppress(ConnectionError, ValueError):  # the service has gone, perhaps in the middle of a line
+    with suppress(ConnectionError, TimeoutError, ValueError):  # it may have gone in the middle of a line
         yield from map(json.loads, lines)
 
 

@@ -17,7 +17,7 @@ from poolbot.site import Site
 from poolbot_commands import grammar
 from poolbot_commands.conversation import Invocation, converse, finish, read_options
 from poolbot_commands.screen import Screen
-from poolbot_commands.service_socket import peer_of, send
+from poolbot_commands.service_socket import BEAT_SECONDS, peer_of, send
 
 log = logging.getLogger(__name__)
 _LONGEST_REQUEST = 1_000_000
@@ -25,16 +25,37 @@ _LONGEST_REQUEST = 1_000_000
 
 class _Remote(Screen):
     def __init__(self, connection: socket.socket, lines: BufferedIOBase, looks: dict[str, Any]) -> None:
-        self._connection, self._lines = connection, lines
+        self._connection, self._lines, self._sending = connection, lines, threading.Lock()
         self.width, self.encoding = looks["width"], looks["encoding"]
         self.ttys, self.environment = looks["ttys"], looks["environment"]
 
     def write(self, text: str, stderr: bool = False) -> None:
-        send(self._connection, "write", text, stderr)
+        self._send("write", text, stderr)
 
     def read_line(self) -> str:
-        send(self._connection, "read")
+        self._send("read")
         return str(json.loads(self._lines.readline() or '[""]')[0])
+
+    def _send(self, *message: object) -> None:
+        with self._sending:
+            send(self._connection, *message)
+
+    @contextmanager
+    def kept_waiting(self) -> Iterator[None]:
+        """So that the terminal can tell a long command from a hung service."""
+        done = threading.Event()
+
+        def beat() -> None:
+            with suppress(ConnectionError):
+                while not done.wait(BEAT_SECONDS):
+                    self._send("alive")
+
+        (thread := threading.Thread(target=beat, name="terminal's beat", daemon=True)).start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
 
 
 @contextmanager
@@ -53,9 +74,9 @@ def serving_terminals(site: Site, name: str) -> Iterator[None]:
                     arguments, config, looks = json.loads(request)
                     invocation, screen = read_options(arguments), _Remote(self.connection, self.rfile, looks)
                     if invocation.config == config and _can_run_here(invocation):
-                        code = finish(
-                            converse(site, caller_at_terminal(pid, uid), invocation, screen), invocation, screen
-                        )
+                        with screen.kept_waiting():
+                            reply = converse(site, caller_at_terminal(pid, uid), invocation, screen)
+                            code = finish(reply, invocation, screen)
                 send(self.connection, "exit", code)
 
     try:  # with an empty name the kernel picks one, which nobody finds

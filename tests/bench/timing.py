@@ -66,7 +66,7 @@ def from_slack(bot, text, expect):
         bot.slack.command(ADMIN, text)
         answer = bot.slack.wait_for(ADMIN, expect, after=mark).text
     else:
-        answer = bot.slack.ask(ADMIN, text, timeout=120, unless="Alert opened").text
+        answer = bot.slack.ask(ADMIN, text, timeout=120).text
     seconds = time.perf_counter() - started
     assert _says(answer, expect), (text, answer)
     return seconds, answer

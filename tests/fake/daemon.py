@@ -28,7 +28,7 @@ class FakeDaemon:
 
     @property
     def name(self):
-        return self.host.machine
+        return self.host.daemon_name
 
     @property
     def address(self):

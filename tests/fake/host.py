@@ -61,9 +61,10 @@ class Master(FakeDaemon):
 
 class Host:
     def __init__(self, world, name, kinds, texts):
-        """`kinds` are the classes of its daemons, and `texts` its config files."""
+        """`kinds` are the classes of its daemons, and `texts` its config files. "second@wn1" shares wn1's machine."""
         self.world, self.name = world, name
-        self.machine = name if "." in name else f"{name}.{DOMAIN}"
+        self.daemon_name = name if "." in name else f"{name}.{DOMAIN}"
+        self.machine = self.daemon_name.rpartition("@")[2]
         number = next(world.serial)
         self.address = f"192.0.2.{number % 250 + 1}:{9618 + number // 250}"
         self.boots, self.daemons = 0, {}

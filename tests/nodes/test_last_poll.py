@@ -2,7 +2,10 @@
 
 import pytest
 
+from poolbot.history.coverage import HostNode
+from poolbot.history.recorder import record_evictions
 from poolbot.nodes import collector
+from tests.fake.node import FakeNode
 from tests.support import words_of
 
 
@@ -34,17 +37,61 @@ def test_a_node_that_has_joined_since_is_found(fake):
     assert fake.ann.ask("drain new1 fan").unconfirmed
 
 
-def test_the_budget_counts_what_others_have_closed_or_reopened_since(fake):
+@pytest.fixture(params=["small", "large"])
+def _either_size(request, monkeypatch):
+    if request.param == "large":
+        monkeypatch.setattr(collector, "LARGE_POOL", 0)
+
+
+@pytest.mark.usefixtures("_either_size")
+def test_a_startd_that_has_joined_the_host_since_is_not_left_open(fake):
+    fake.pool.add_node("second@wn0", "cordon")
+    fake.clock.advance(1)
+    assert "did not show second@wn0" in words_of(fake.ann.confirm(fake.ann.ask("drain wn0 fan")))
+    assert fake.nodes[0].takes_jobs()
+    assert len(fake.ann.ask("drain wn0 fan").data["nodes"]) == 2
+
+
+@pytest.mark.usefixtures("_either_size")
+def test_a_collector_that_has_restarted_since_leaves_the_drains_in_flight_unknown(fake):
+    fake.clock.advance(600)
+    fake.poll()
+    fake.pool.collector.restart()
+    fake.pool.defrag.reconfig()
+    assert "Drains may be in flight" in words_of(fake.ann.ask("defrag pause"))
+
+
+@pytest.mark.usefixtures("_either_size")
+def test_a_pause_does_not_list_a_drain_that_has_ended_since(fake):
+    fake.nodes[0].start_job()
+    fake.pool.defrag.drain(fake.nodes[0])
+    fake.poll(120)
+    assert "Drains in flight" in words_of(fake.ann.ask("defrag pause"))
+    fake.nodes[0].cancel_drain()
+    fake.clock.advance(1)
+    assert "Drains in flight" not in words_of(fake.ann.ask("defrag pause"))
+
+
+@pytest.mark.usefixtures("_either_size")
+@pytest.mark.parametrize("close", [FakeNode.drain, lambda node: node.configure("StartJobs = False")])
+def test_the_budget_counts_what_others_have_closed_since(fake, close):
     for node in fake.nodes[:8]:
-        node.drain()
+        close(node)
     fake.clock.advance(1)
     assert "budget" in words_of(fake.ann.confirm(fake.ann.ask("drain wn9 fan")))
     assert fake.nodes[9].takes_jobs()
-    fake.poll()
+
+
+@pytest.mark.usefixtures("_either_size")
+def test_the_budget_counts_what_others_have_reopened_since(fake):
+    for node in fake.nodes[:8]:
+        node.drain()
+    fake.poll(120)
     for node in fake.nodes[:8]:
         node.cancel_drain()
     fake.clock.advance(1)
     fake.ann.do("drain wn9 fan")
+    assert not fake.nodes[9].takes_jobs()
 
 
 def test_a_large_pool_is_listed_every_second_poll_and_a_lost_node_is_seen_within_two(fake, monkeypatch):
@@ -69,6 +116,13 @@ def test_on_a_large_pool_a_question_shows_its_age_and_a_pause_sees_the_latest_dr
     assert "Drains in flight" in words_of(fake.ann.ask("defrag pause"))
 
 
+def test_on_a_large_pool_a_digest_shows_its_age(fake, monkeypatch):
+    monkeypatch.setattr(collector, "LARGE_POOL", 0)
+    assert "as of" not in fake.ann.ask("digest").footnote
+    fake.clock.advance(120)
+    assert "as of 2 min ago" in fake.ann.ask("digest").footnote
+
+
 @pytest.mark.parametrize(("schedds", "words"), [(2, "There is a job 1.0 on"), (6, "only just left another schedd")])
 def test_a_job_that_has_just_left_another_schedd_is_not_passed_over_in_silence(fake, schedds, words):
     others = [fake.pool.add_schedd(f"ap{number}") for number in range(2, schedds + 1)]
@@ -84,3 +138,14 @@ def test_evictions_are_told_while_the_collector_is_down(fake_site):
     fake.poll()
     fake.pool.collector.kill()
     assert fake.admin.ask("evictions").failure is None
+
+
+def test_guests_evictions_are_unknown_while_the_collector_is_down(fake):
+    name = fake.nodes[1].machine
+    fake.site.history.host_nodes.put(name, HostNode(name, ["far#1.0#1 1"], fake.clock.now(), 0))
+    fake.pool.collector.kill()
+    record_evictions(fake.site.history)
+    assert "jobs from another pool run there" in words_of(fake.admin.ask("evictions"))
+    fake.pool.collector.start()
+    fake.poll(600)
+    assert "jobs from another pool run there" not in words_of(fake.admin.ask("evictions"))

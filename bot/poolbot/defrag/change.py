@@ -47,15 +47,8 @@ def propose_defrag(
 
 
 def plan_change(defrag: Defrag, live: Knobs, present: Wanted, wanted: Wanted, summary: str, *, cancel: bool) -> Plan:
-    """Harm is judged now and after each expiry: a faster rate under a pause does nothing until the pause ends."""
-    now = defrag.defrags.clock.now()
-    ends = sorted({each.until for each in (*present.overrides, *wanted.overrides) if each.until and each.until > now})
-    stages = [
-        (defrag.applied(present.at(moment), live, present), defrag.applied(wanted.at(moment), live, present))
-        for moment in (now, *ends)
-    ]
-    stages[0] = live, stages[0][1]
-    previewer = Previewer(defrag, *(knobs for stage in stages for knobs in stage))
+    stages = _stages(defrag, live, present, wanted)
+    previewer = Previewer(defrag, *(new for _, new in stages))
     harm, harmful = _first_harm(previewer, stages)
     until = next((each.until for each in wanted.overrides if each not in present.overrides), None)
     later = defrag.applied(wanted.at(until), live, present) if until else None
@@ -79,6 +72,16 @@ def plan_change(defrag: Defrag, live: Knobs, present: Wanted, wanted: Wanted, su
         obstacle=defrag.persistent.obstacle(live, defrag.process(live)),
         no_longer_lasting=[knob for knob, held in defrag.persistent.record.values.items() if lasting.get(knob) != held],
     )
+
+
+def _stages(defrag: Defrag, live: Knobs, present: Wanted, wanted: Wanted) -> list[tuple[Knobs, Knobs]]:
+    """The knobs without and with a change, now and after each expiry: a faster rate does nothing until a pause ends."""
+    now = defrag.defrags.clock.now()
+    ends = sorted({each.until for each in (*present.overrides, *wanted.overrides) if each.until and each.until > now})
+    later = [
+        (defrag.applied(present.at(end), live, present), defrag.applied(wanted.at(end), live, present)) for end in ends
+    ]
+    return [(live, defrag.applied(wanted.at(now), live, present)), *later]
 
 
 def _first_harm(previewer: Previewer, stages: Sequence[tuple[Knobs, Knobs]]) -> tuple[Escalation | None, Knobs | None]:
@@ -168,6 +171,8 @@ class DefragChange(Change):
         if moved or present.overrides != self.plan.present.overrides:
             what = listing(moved) or "Another override"
             raise Refused(f"{what} changed after this plan was made, so nothing was sent.")
+        if not any(defrag.may_evict_more(old, new) for old, new in _stages(defrag, live, present, wanted)):
+            return
         fresh = plan_change(defrag, live, present, wanted, self.plan.title, cancel=self.plan.cancel).at_worst
         if fresh and not (self.plan.at_worst and set(self.plan.at_worst.exposed).issuperset(fresh.exposed)):
             raise Refused("It would now expose jobs that the plan did not show, so nothing was sent.")

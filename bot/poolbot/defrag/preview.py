@@ -63,7 +63,7 @@ class Preview:
 
 
 class Previewer:
-    """Reads the pool once, for any number of previews."""
+    """Reads the pool once, for previews of each of the given values."""
 
     def __init__(self, defrag: Defrag, *knobs: Knobs, only_to_show: bool = False) -> None:
         self._defrag, self._defrags = defrag, defrag.defrags
@@ -72,7 +72,14 @@ class Previewer:
         self._attributes = (*_SLOT_ATTRIBUTES, *read)
         self._steady = [name for name in STEADY if name.lower() in read]
         collector = self._defrags.collector
-        listed = collector.for_a_question(self._attributes) if only_to_show else collector.view(also=self._attributes)
+        # A daemon that is to drain nothing matters only to the nodes that it is draining already.
+        self._only_draining = not only_to_show and all(Tuning(each).off for each in knobs)
+        if self._only_draining:
+            listed = collector.for_closed_nodes()
+        else:
+            listed = (
+                collector.for_a_question(self._attributes) if only_to_show else collector.view(also=self._attributes)
+            )
         self._reader = NodeReader(self._defrags.nodes.startds, listed.read_all())
         self.partial = self._reader.listed.partial
         self._previews: dict[str, Preview] = {}
@@ -92,7 +99,8 @@ class Previewer:
     @cached_property
     def slots(self) -> list[Ad]:
         """From the collector, because that is where the daemon looks."""
-        return [slot.needed_for(self._attributes) for slot in self._reader.listed.partitionable_slots]
+        slots = self._reader.listed.partitionable_slots
+        return [slot.needed_for(self._attributes) for slot in slots if slot.flag("Draining") or not self._only_draining]
 
     def label(self, node: str) -> str:
         return self._reader.listed.label(node)
@@ -123,8 +131,9 @@ class Previewer:
         at_risk |= {node for node in examined if not isinstance(self._readings[node], Reading)}
         busy = {node_of(slot.text("Name")) for slot in self.slots if slot.integer("NumDynamicSlots")}
         at_risk |= busy.intersection(others).intersection([*bare, *ahead.picks])
-        at_risk |= others & self._short_of_time if others - at_risk else set()
-        picked = [(self.label(node), job) for node, job in jobs if node in ahead.picks or node in ahead.tied]
+        at_risk |= others & self._short_of_time if (others - at_risk) & (busy | self._claimed) else set()
+        next_up = {*ahead.picks, *ahead.tied}
+        picked = [(self.label(node), job) for node, job in jobs if node in next_up]
         unprotected = {*present, *ahead.whole}.intersection(reachable, bare)
         later = [node for node in reachable if node not in present and (node in at_risk or node in bare)]
         because, fix = self._explain(tuning, sorted(at_risk), soon, [bare[node] for node in reachable if node in bare])
@@ -176,10 +185,19 @@ class Previewer:
     @cached_property
     def _giving_no_time(self) -> list[Ad]:
         """Static slots too: a drain takes the whole node."""
-        slots = [slot.needed_for(("Name", *_RETIREMENT)) for slot in self._reader.listed.slots]
-        alike = grouped(slots, lambda slot: repr(sorted(slot.needed_for(_RETIREMENT).values.items())))
+        alike = grouped(
+            self._reader.listed.slots, lambda slot: repr(sorted(slot.needed_for(_RETIREMENT).values.items()))
+        )
         reason = self._defrag.drain_reason
-        return [slot for group in alike.values() if least_time(group[0], reason) <= self._grace for slot in group]
+        short = (
+            group for group in alike.values() if least_time(group[0].needed_for(_RETIREMENT), reason) <= self._grace
+        )
+        return [slot for group in short for slot in group]
+
+    @cached_property
+    def _claimed(self) -> set[str]:
+        """The nodes with a static slot in use."""
+        return {node_of(slot.text("Name")) for slot in self._reader.listed.slots if slot.text("State") == "Claimed"}
 
     @cached_property
     def _short_of_time(self) -> set[str]:
@@ -201,7 +219,8 @@ class Previewer:
             for job in reading.node.jobs
             if job.global_id in soon and (ad := reading.ad(job))
         ]
-        for_any_job = (slot for slot in unprotected if time_given(slot, self._defrag.drain_reason) <= self._grace)
+        slots = (slot.needed_for(("Name", *_RETIREMENT)) for slot in unprotected)
+        for_any_job = (slot for slot in slots if time_given(slot, self._defrag.drain_reason) <= self._grace)
         cases = sorted(cases, key=lambda case: -case[2]) or [(slot, Ad({}), 0) for slot in islice(for_any_job, 1)]
         if not cases and unprotected:
             return "the node's retirement time depends on the job, and may be too short for some", None

@@ -1,11 +1,12 @@
 """A drain as an operation: what its plan amounts to, and applying that to each node."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from poolbot.access.people import Caller, Role
 from poolbot.ads.drain_reason import EVICTING, signed_reason
-from poolbot.ads.names import expand
+from poolbot.ads.names import brief, expand
 from poolbot.ads.node import Node
 from poolbot.drain import by_hand, view
 from poolbot.drain.backfill import set_close_by
@@ -18,13 +19,14 @@ from poolbot.drain.stored import DRAIN_PLAN
 from poolbot.eviction.prediction import HeavyLoss, heavy_loss
 from poolbot.nodes.closed import ClosedNode
 from poolbot.nodes.closed_with import about_to_open, closed_by_us_with
-from poolbot.nodes.reader import Reading
+from poolbot.nodes.collector import CollectorView
+from poolbot.nodes.reader import NodeReader, Reading
 from poolbot.nodes.transition import NewDeadline, NewReason, Seen, Silent, Told, advance
 from poolbot.operations.change import Change, Command, Report, Unforeseen, reporting_failure
 from poolbot.operations.model import Operation, Result
 from poolbot.parallel import ask_each
 from poolbot.reply import Reply
-from poolbot.reply.errors import OutcomeUnknown, PoolError
+from poolbot.reply.errors import BadUsage, NotFound, OutcomeUnknown, PoolError, Refused
 
 
 @dataclass(frozen=True)
@@ -94,11 +96,12 @@ class Drain(Change):
         ]
 
     def apply(self, operation: Operation, pending: Sequence[str], report: Report) -> None:
-        # A new listing, since the budget must count what others have closed since the last poll.
-        reader, table = self.drains.nodes.reader(), self.drains.nodes.closed
-        running = [name for name in pending if name in reader.listed.nodes]
-        if not self.plan.request.over_budget:
-            require_budget(self.drains.settings, reader.listed, running, self._being_drained(besides=operation))
+        nodes, hosts = self.drains.nodes, {plan.machine for plan in self.plan.nodes}
+        try:
+            listed = self._as_planned(nodes.collector.for_closed_nodes(hosts), operation, pending)
+        except Refused:  # a whole listing may show more room, and the next plan will be made from it
+            listed = self._as_planned(nodes.collector.view(), operation, pending)
+        reader, table = NodeReader(nodes.startds, listed), nodes.closed
         closer, plans = Closer(self.drains.nodes, reader), {plan.node: plan for plan in self.plan.nodes}
         readings = reader.read_all(pending)  # one query per schedd, instead of one per node
 
@@ -114,6 +117,21 @@ class Drain(Change):
                 report(self._apply_to(closer, operation, plans[name], readings[name]))
 
         ask_each(close, pending)
+
+    def _as_planned(self, listed: CollectorView, operation: Operation, pending: Sequence[str]) -> CollectorView:
+        """The plan may be from the last poll. Since then others can have closed nodes, and a host can have gained one."""
+        if not self.plan.request.over_budget:
+            running = [name for name in pending if name in listed.nodes]
+            require_budget(self.drains.settings, listed, running, self._being_drained(besides=operation))
+        hosts, planned = {plan.machine for plan in self.plan.nodes}, {plan.node for plan in self.plan.nodes}
+        beside = {name for name, node in listed.nodes.items() if node.machine in hosts and name not in planned}
+        with suppress(NotFound, BadUsage, PoolError):  # a node that has gone fails by itself
+            beside &= set(listed.resolve(self.plan.request.nodes) if beside else ())
+        if beside:
+            raise Refused(
+                f"The plan did not show {brief(beside)} on the same host, so nothing was closed. Plan it again."
+            )
+        return listed
 
     def _being_drained(self, besides: Operation) -> set[str]:
         operations = self.drains.operations

@@ -45,7 +45,7 @@ class Fix:
     """Lines to add to a site's config. They build on what it has, so they must be read after it."""
 
     role: HostRole
-    purpose: str
+    purpose: str  # if it grants `hours`, what follows "to give jobs so many hours"
     config: str
     where: str = "last in config.d"
     tailored: bool = False  # to the policy of some nodes, so that it may be wrong for others
@@ -59,14 +59,14 @@ class Fix:
         if not measured or not self.hours or measured.hours * HOUR <= self.present:
             return self
         config = self.config.replace(_at_least(self.hours), _at_least(measured.hours))
-        purpose = self.purpose.replace(f" {self.hours} hours", f" {measured.hours} hours")
-        return replace(self, config=config, purpose=purpose, hours=measured.hours, basis=str(measured))
+        return replace(self, config=config, hours=measured.hours, basis=str(measured))
 
     def for_nodes(self, nodes: str) -> Fix:
         return replace(self, hosts=nodes) if self.tailored and nodes else self
 
     def block(self) -> Code:
-        title = f"On {self.hosts or HOSTS[self.role]}, {self.where}, {self.purpose}"
+        purpose = f"to give jobs {self.hours} hours {self.purpose}" if self.hours else self.purpose
+        title = f"On {self.hosts or HOSTS[self.role]}, {self.where}, {purpose}"
         return Code(self.config, f"{title}. {self.basis}" if self.basis else title)
 
 
@@ -91,7 +91,7 @@ FREE_SLOTS_FIRST = Fix(
 def grant_retirement(longest_job: float = 0, policies: Policies = (), present: float = 0) -> Fix:
     hours = max(72, 24 * (int(longest_job * 1.5 / HOUR) // 24 + 1))
     when = "" if are_known(policies) else " in a drain"
-    purpose = f"to give jobs {hours} hours from their start to finish{when}, unless the node's own policy evicts them"
+    purpose = f"from their start to finish{when}, unless the node's own policy evicts them"
     basis = "That is a rule of thumb: 72 hours, or half as long again as the longest job"
     return Fix(
         "execute", purpose, retirement_line(_at_least(hours), policies), hours=hours, present=present, basis=basis

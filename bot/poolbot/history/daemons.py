@@ -55,10 +55,15 @@ def note_defrag(history: History, listed: CollectorView) -> None:
 def note_negotiators(history: History) -> dict[str, Daemon]:
     """By the keys of their policies."""
     ads = history.pool.ads("Negotiator", ("Name", "MyAddress", "DaemonStartTime", "DaemonLastReconfigTime"))
-    by_key = {f"{NEGOTIATOR}:{ad.text('Name')}" if len(ads) > 1 else NEGOTIATOR: ad for ad in ads}
+    by_key = {own_key(ad.text("Name")) if len(ads) > 1 else NEGOTIATOR: ad for ad in ads}
     daemons = {key: (Daemon.of("negotiator", ad), config_stamp(ad)) for key, ad in by_key.items()}
     _note_policies(history, daemons, [*history.policy_knobs("NEGOTIATOR"), SLOT_CONSTRAINT])
     return {key: daemon for key, (daemon, _) in daemons.items()}
+
+
+def own_key(name: str) -> str:
+    """For the policy of one negotiator among several."""
+    return f"{NEGOTIATOR}:{name}"
 
 
 def negotiator_of(slot: Ad, policies: Mapping[str, PolicyRecord | None]) -> str:

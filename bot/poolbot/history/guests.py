@@ -21,8 +21,13 @@ _NODES_PER_ROUND = 100
 
 
 def record_guests(history: History) -> None:
-    with suppress(PoolError):  # a dead collector must not stop the recording. Each node's cursor waits for it
+    try:
         _record(history)
+    except PoolError:  # a dead collector must not stop the recording. Each node's cursor waits for it
+        since = history.clock.now() - history.collector.poll_interval
+        with history.database.transaction():
+            for host in history.host_nodes.all():
+                history.host_nodes.put(host.node, replace(host, unlisted_since=host.unlisted_since or since))
 
 
 def _record(history: History) -> None:
@@ -50,8 +55,8 @@ def _note_guests(history: History) -> None:
                 history.host_nodes.put(
                     name, HostNode(name, guests, now, min(slot.integer("JobStart") for slot in listed[name]) - HOUR)
                 )
-            elif guests != known[name].guests:
-                history.host_nodes.put(name, replace(known[name], guests=guests, changed=now))
+            elif guests != known[name].guests or known[name].unlisted_since:
+                history.host_nodes.put(name, replace(known[name], guests=guests, changed=now, unlisted_since=0))
 
 
 def _read(history: History, host: HostNode) -> int:

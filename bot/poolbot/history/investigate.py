@@ -210,7 +210,9 @@ class _Investigation:
         return found[0] if found else None
 
     def _negotiator_of(self, run: Run, node: Node) -> str:
-        if len(self._negotiators) < 2:
+        # One that has had a key of its own may be alone only because the others are unlisted for a moment.
+        keys = [daemons.own_key(each.name) for each in self._negotiators.values()]
+        if len(keys) < 2 and not self.history.observations.current_policies(keys):
             return NEGOTIATOR
         slot = next((slot for slot in node.slots if slot.text("Name").lower() == parent_slot(run.slot)), node.slots[0])
         return daemons.negotiator_of(

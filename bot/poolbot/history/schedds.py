@@ -237,6 +237,10 @@ def recorded_gaps(history: History, start: float, end: float) -> list[Gap]:
         if overdue and source.polled < end and (not source.polled or source.polled > start - 7 * DAY):
             why = f"it could not be read. {source.error}".rstrip(".") if source.error else "it has not been read since"
             gaps.append(Gap(source.schedd, max(start, source.polled), end, why))
+    for host in history.host_nodes.all():
+        if 0 < host.unlisted_since < end:
+            why = "jobs from another pool run there, and without the collector their evictions are not read"
+            gaps.append(Gap(host.node, max(start, host.unlisted_since), end, why))
     if uncounted := history.runs.uncounted(start, end):
         gaps.append(Gap("poolbot", *uncounted, "it is still working out the causes of these runs"))
     return gaps if sources else [Gap("every schedd", start, end, "none has been read yet")]

@@ -8,7 +8,7 @@ from typing import Self, cast
 
 from poolbot.ads.names import brief, choices, fits_glob, host_of, is_glidein_name, is_glob, natural, node_of, short
 from poolbot.ads.node import TRANSIENT_ATTRIBUTES, Daemon, Node, started_at
-from poolbot.classads.expr import Ad, attributes
+from poolbot.classads.expr import Ad, attributes, one_of
 from poolbot.clock import Clock
 from poolbot.condor.pool import Pool
 from poolbot.grouping import grouped
@@ -87,7 +87,7 @@ class Collector:
 
     def for_one_host(self, text: str, answers: Callable[[Daemon], object]) -> CollectorView:
         """Where the service's last poll found a host will do, if its startds still answer there. Else a new view."""
-        if self.listings.kept("Startd", POLLED_FOR_MATCHING, self.clock.monotonic() - self.oldest_listing):
+        if self._has_polled:
             listed = self.last_polled()
             with contextlib.suppress(NotFound, BadUsage, PoolError):
                 names = [] if any(map(is_glob, choices(text))) else listed.resolve(text)
@@ -96,6 +96,19 @@ class Collector:
                         answers(listed.nodes[name].startd)
                     return listed
         return self.view()
+
+    def for_closed_nodes(self, hosts: Iterable[str] = ()) -> CollectorView:
+        """New as to which nodes are closed, and as to these hosts. On a large pool the rest is the last poll's."""
+        if self.listings.slots > LARGE_POOL and self._has_polled:
+            listed = self.last_polled().read_all()
+            closed = (node.machine for node in listed.nodes.values() if node.drain or node.switched_off(self.switch))
+            if listed.renew({*hosts, *closed}, f"Draining =?= true || {self.switch} =?= false"):
+                return listed
+        return self.view()
+
+    @property
+    def _has_polled(self) -> bool:
+        return bool(self.listings.kept("Startd", POLLED_FOR_MATCHING, self.clock.monotonic() - self.oldest_listing))
 
 
 class CollectorView:
@@ -122,6 +135,19 @@ class CollectorView:
 
     def read_all(self) -> Self:
         return self.read(*self._attributes)
+
+    def renew(self, hosts: set[str], slots: str) -> bool:
+        """Reads these hosts' ads again, and the slots that meet a constraint. False if the collector has restarted."""
+        of_collectors = 'COLLECTOR_StartTime > 0 || MyType == "Collector"'
+        new = self._collector.listings.some(
+            self._attributes, f"{slots} || {one_of('Machine', hosts)} || {of_collectors}"
+        )
+        now = self._collector.clock.now()
+        before, after = (
+            collector_start(each["Master"].ads, each["Collector"].ads, now) for each in (self._listings, new)
+        )
+        self._listings = {table: old.with_newer(new[table].ads, hosts) for table, old in self._listings.items()}
+        return before == after < now
 
     def _listing(self, table: Table) -> Listing:
         return self._listings.get(table) or self.read(table)._listings[table]

@@ -1,13 +1,13 @@
 """The collector's large tables, shared by all who read them.
 
 For each query of slots, masters or defrag daemons the collector forks, and for slots it then tests every ad, however few
-match. So a narrow query saves it nothing. What does is to ask for all of them at once, and seldom.
+match. So a narrow query saves it only the sending. What saves more is to ask for all of them at once, and seldom.
 """
 
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -42,6 +42,12 @@ class Listing:
     def directory(self) -> Directory:
         return Directory({name: node.machine for name, node in self.nodes.items()})
 
+    def with_newer(self, ads: list[Ad], hosts: Collection[str]) -> Listing:
+        """`ads` has all that there is now of these hosts, and may have others."""
+        names = {ad.text("Name") for ad in ads}
+        rest = [ad for ad in self.ads if ad.text("Name") not in names and ad.text("Machine").lower() not in hosts]
+        return replace(self, ads=[*rest, *ads])
+
 
 class Listings:
     def __init__(self, pool: Pool, clock: Clock) -> None:
@@ -69,6 +75,11 @@ class Listings:
         if table == "Startd":
             self.slots = sum(1 + ad.integer("NumDynamicSlots") for ad in new.ads)
 
+    def some(self, wanted: Mapping[Table, Collection[str]], constraint: str) -> dict[Table, Listing]:
+        """Only the ads that meet a constraint, as they are now. They are not kept."""
+        attributes = frozenset().union(*wanted.values())
+        return _ask(self._pool, list(wanted), attributes, self._clock.monotonic(), f"{NOT_DYNAMIC} && ({constraint})")
+
     def kept(self, table: Table, attributes: Collection[str], since: float) -> Listing | None:
         """As `read`, but only if that needs no query."""
         return self._usable({table: attributes}, since).get(table)
@@ -82,10 +93,12 @@ class Listings:
         }
 
 
-def _ask(pool: Pool, tables: list[Table], attributes: frozenset[str], asked_at: float) -> dict[Table, Listing]:
+def _ask(
+    pool: Pool, tables: list[Table], attributes: frozenset[str], asked_at: float, wanted: str = NOT_DYNAMIC
+) -> dict[Table, Listing]:
     if len(tables) == 1:
-        return {tables[0]: Listing(pool.ads(tables[0], sorted(attributes), NOT_DYNAMIC), attributes, asked_at)}
-    constraint = f"{NOT_DYNAMIC} && {one_of('MyType', (_MY_TYPES[table] for table in tables))}"
+        return {tables[0]: Listing(pool.ads(tables[0], sorted(attributes), wanted), attributes, asked_at)}
+    constraint = f"{wanted} && {one_of('MyType', (_MY_TYPES[table] for table in tables))}"
     ads = pool.ads("Any", ["MyType", *sorted(attributes)], constraint)
     return {
         table: Listing([ad for ad in ads if ad.text("MyType") == _MY_TYPES[table]], attributes, asked_at)

@@ -24,6 +24,7 @@ from poolbot.units import DAY, HOUR
 
 _LONG_CLOSED = 3 * DAY
 _PAST_PERIODS = 7
+_WORTH_TELLING = 90  # seconds of age. Less is a small pool's ordinary poll
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Daily:
     findings: Sequence[str] = ()
     unread: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    age: float = 0  # of the oldest reading that it rests on
 
     def write(self) -> Reply:
         sources, now = self.sources, self.sources.clock.now()
@@ -59,10 +61,10 @@ class Daily:
             )
         )
         data = {"attention": lines, "unknown": unread}
+        as_of = f"Nodes and queues as of {span(self.age)} ago" if self.age >= _WORTH_TELLING else ""
         if not lines and not unread:
-            return Reply(
-                f"All clear: in the last {span(now - self.since)} nothing needed attention.", data=data, tone="good"
-            )
+            answer = f"All clear: in the last {span(now - self.since)} nothing needed attention."
+            return Reply(answer, data=data, tone="good", footnote=as_of)
         blocks: list[Block] = [
             Bullets(lines[1:]),
             *([chart(sources.history, period)] if sources.history.runs.total(period).evictions else []),
@@ -70,9 +72,8 @@ class Daily:
         shown = unread if len(unread) <= 4 else [*unread[:4], f"{len(unread) - 4} more."]
         blocks.append(Bullets(shown, "Could not be read"))
         answer = lines[0] if lines else "Nothing that could be read needs attention, but not everything could be read."
-        return Reply(
-            answer, blocks, self.steps, data, "warning", footnote=f"Digest of the last {span(now - self.since)}"
-        )
+        footnote = ". ".join(filter(None, [f"Digest of the last {span(now - self.since)}", as_of]))
+        return Reply(answer, blocks, self.steps, data, "warning", footnote=footnote)
 
     def _losses(self, period: Selection) -> Iterator[str]:
         runs, length = self.sources.history.runs, period.end - period.start
@@ -123,7 +124,8 @@ class Daily:
             self.steps.append(Step("For the nodes:", ("nodes",), "Nodes"))
 
     def _defrag(self) -> Iterator[str]:
-        demand, _ = self.sources.alerts.queues.demand()
+        demand, age = self.sources.alerts.queues.demand()
+        self.age = max(self.age, age)
         if demand.jobs and demand.longest_wait > HOUR:
             doing = list(map(_doing, all_daemons(self.sources.defrags)))
             boost = Step("To speed defrag up:", ("runbook", "run", "multicore-boost"), "Plan a multicore boost")
@@ -146,6 +148,7 @@ class Daily:
     def _new_findings(self) -> Iterator[str]:
         policy = self.sources.read_policy()
         self.unread += policy.unread
+        self.age = max(self.age, self.sources.clock.now() - policy.listed_at)
         found = {
             f"{each.rule} {each.message}": each
             for each in findings_of(policy, self.sources.silenced)[0]

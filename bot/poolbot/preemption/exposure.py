@@ -37,7 +37,7 @@ def can_allow(rule: str) -> bool:
 
 
 def read_exposure(collector: Collector, negotiators: Sequence[Knobs], *, with_fates: bool) -> Exposure:
-    listed = collector.view(also=["Rank"])
+    listed = collector.view(also=["Rank"]).read_all()
     rules = {knobs[POLICY] for knobs in negotiators if can_allow(knobs[POLICY])}
     sources = {slot.source("Rank") for slot in listed.slots}
     preferring = {source for source in sources if references(source) or varies(source)}

@@ -141,18 +141,18 @@ class SlackSimulator:
             lambda m: containing in m.text, user, after, channel, timeout, f"message with {containing!r}"
         )
 
-    def ask(self, user: User, text: str, channel: Channel = OPS, *, timeout: float = 30, unless: str = "") -> Message:
-        """Run a command and return the first reply, passing over edits, threads and the answers to other commands."""
+    def ask(self, user: User, text: str, channel: Channel = OPS, *, timeout: float = 30) -> Message:
+        """Run a command and return the first reply, passing over edits, threads, alerts and other commands' answers."""
         after = self.mark()
-        causes = (None, self.command(user, text, channel).response_url)
-        return self._first(
-            lambda m: not m.edits and not m.thread_ts and m.cause in causes and not (unless and unless in m.text),
-            user,
-            after,
-            channel,
-            timeout,
-            f"reply to {text!r}",
-        )
+        response_url = self.command(user, text, channel).response_url
+
+        def answers(message: Message) -> bool:
+            if message.edits or message.thread_ts:
+                return False
+            # A plan is posted to the channel as an alert is, and only their words tell the two apart.
+            return message.cause == response_url if message.cause else "Alert opened" not in message.text
+
+        return self._first(answers, user, after, channel, timeout, f"reply to {text!r}")
 
     def wait_connected(self, timeout: float = 30) -> None:
         """Wait for a working socket. One that a fault has cut, silenced or asked to refresh does not count."""
