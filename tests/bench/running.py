@@ -1,33 +1,42 @@
-"""A queue with thousands of jobs that really run."""
+"""The large pool, with 20,000 of its queued jobs running.
+
+Only 40 have a shadow and a starter. The rest are marked as running in the real schedd: on one machine, each further starter
+makes all the others slower, since each reads the whole process table.
+"""
 
 import random
 import statistics
 import time
 
-from poolbot.units import DAY
 from poolbot_sandbox.waiting import wait_until
-from tests.bench.timing import Row, bench_lab, in_slack, unhurried_bot
-
-NODES, CORES = 20, 100
-_CALM = "UPDATE_INTERVAL = 300\nPOLLING_INTERVAL = 60\nSTARTD_DEBUG =\nUSE_PROCD = False"
+from tests.bench import clones
+from tests.bench.large import backfilled, large_pool
+from tests.bench.timing import Row, in_slack, unhurried_bot
 
 
 def measure():
-    with bench_lab(schedd_config="PERIODIC_EXPR_INTERVAL = 300\nMAX_JOBS_RUNNING = 10000") as lab:
-        hosts = lab.nodes(NODES, "cordon", cpus=CORES, config=_CALM)
-        jobs = lab.pool.submit(count=NODES * CORES, seconds=DAY, lines="log =")
+    with large_pool(ended_jobs=10_000) as (lab, hosts, _):
+        marked = [*lab.queued["nodes-full"], *lab.queued["next-cycle"]]
+        for number, job in enumerate(marked):
+            host, started = f'"slot1_1@{clones.node_name(number)}.pool.test"', int(time.time()) - 60 * number
+            values = ("JobStatus=2", f"RemoteHost={host}", f"JobCurrentStartDate={started}")
+            lab.pool.run("condor_qedit", job.partition(".")[0], *values)
+        running = len(lab.pool.run("condor_q", "-allusers", "-const", "JobStatus == 2", "-af", "ProcId").split())
+        bot, site = unhurried_bot(lab), lab.admin().site
+        wait_until(lambda: backfilled(site), "the backfill", 900)
+        bot.terminal("check")  # the first one asks every node
+        yield from rows(bot, hosts, marked, running)
 
-        def started():
-            return len(lab.pool.run("condor_q", "-const", "JobCurrentStartExecutingDate > 0", "-af", "ProcId").split())
 
-        wait_until(lambda: time.sleep(5) or started() == len(jobs), "every job to start", 900)
-        bot = unhurried_bot(lab)
-        questions = {
-            "jobs": lambda: ("jobs", f"{len(jobs):,} running"),
-            "why JOB": lambda: (f"why {random.choice(jobs).id}", "is running"),
-            "check": lambda: ("check", "retirement-time-zero"),
-            "drain NODE test": lambda: (f"drain {random.choice(hosts).name} test", f"{CORES} running jobs"),
-        }
-        for form, question in questions.items():
-            seconds = statistics.median(time.sleep(1.2) or in_slack(bot, *question()) for _ in range(5))
-            yield Row(f"{len(jobs):,} running jobs: `{form}`, in Slack", seconds)
+def rows(bot, hosts, marked, running):
+    questions = {
+        "jobs": lambda: ("jobs", f"{running:,} running"),
+        "status": lambda: ("status", f"{running:,} running"),
+        "why JOB": lambda: (f"why {random.choice(marked)}", "is running"),
+        "check": lambda: ("check", "retirement-time-zero"),
+        "drain NODE test": lambda: (f"drain {random.choice(hosts).name} test", "2 running jobs"),
+    }
+    for form, question in questions.items():
+        times = [time.sleep(1.2) or in_slack(bot, *question()) for _ in range(5)]
+        yield Row(f"{running:,} running jobs: `{form}`, in Slack", statistics.median(times))
+        yield Row("The slowest of those", max(times))

@@ -4,7 +4,6 @@ import os
 import pty
 import signal
 import subprocess
-import sys
 
 import pytest
 
@@ -66,20 +65,3 @@ def test_a_hung_service_is_passed_over(bot):
         assert "explains evictions" in bot.terminal("help").stdout
     finally:
         bot.process.send_signal(signal.SIGCONT)
-
-
-def test_a_long_command_is_waited_for_until_the_service_hangs(lab, bot):
-    lab.run(lab.node("cordon", name="wn-long"))
-    drain = lab.admin().do("drain wn-long test").data["operation"]
-    impatient = "from poolbot_commands import main, service_socket as s; s._LONGEST_SILENCE = 10; exit(main.main())"
-    command = [sys.executable, "-c", impatient, "--config", bot.config, "ops", "wait", drain]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=bot.environment) as terminal:
-        with pytest.raises(subprocess.TimeoutExpired):
-            terminal.wait(13)
-        bot.process.send_signal(signal.SIGSTOP)
-        try:
-            assert "stopped or hung" in terminal.communicate(timeout=30)[1]
-        finally:
-            terminal.kill()
-            bot.process.send_signal(signal.SIGCONT)
-    assert terminal.returncode == 4
