@@ -138,7 +138,7 @@ def healthy(rig, monkeypatch):
         queues = QueueState(rig.now, Analysis(rig.now, (0, 0), Counter(), [], [], None), 0, [], None)
         monkeypatch.setattr(site.alerts.queues, "recent", lambda served: queues)
         monkeypatch.setattr("poolbot.oncall.survey.catch_up", lambda _: None)
-        monkeypatch.setattr(site, "read_policy", lambda: Policy([], True, "StartJobs"))
+        monkeypatch.setattr(site, "read_policy", lambda: Policy([], True, "StartJobs", listed_at=site.clock.now()))
         monkeypatch.setattr(site.pool, "ads", lambda kind, *_: [Ad({})][:0])
         site.history.sources.put("ap", Source("ap", polled=rig.now))
         yield site
