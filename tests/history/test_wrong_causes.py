@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -99,7 +100,11 @@ def test_a_group_takes_back_its_quota(own_lab):
     borrowers = lab.run(host, 4, user="ann", requirements=ONCE, lines="accounting_group = group_a")
     make_worst(lab.pool, "group_b.bob")
     lab.run(host, 2, user="bob", lines="accounting_group = group_b")
-    use = ("condor_status", "-any", "-const", "IsAccountingGroup && EffectiveQuota > 0", "-af", "WeightedResourcesUsed")
+    # The negotiator's count goes back to 4 and 0 for as long as the collector shows it the old claims.
+    claims = ("condor_status", "-const", 'Activity == "Busy"', "-af", "AccountingGroup")
+    wait_until(lambda: lab.pool.run(*claims).count("group_b") == 2, "the new claims")
+    counted = f"IsAccountingGroup && EffectiveQuota > 0 && LastUpdate > {int(time.time())}"
+    use = ("condor_status", "-any", "-const", counted, "-af", "WeightedResourcesUsed")
     wait_until(lambda: lab.pool.run(*use).split() == ["2.0", "2.0"], "the negotiator's count")
     admin = lab.admin()
 
