@@ -7,9 +7,12 @@ from tests.fake.host import Host
 from tests.fake.manager import Negotiator
 
 
-@pytest.mark.parametrize(("both_listed", "policy"), [(True, "negotiator:cm2.pool.test"), (False, "")])
-def test_one_that_is_unlisted_does_not_leave_its_nodes_to_the_other(fake_site, both_listed, policy):
-    fake = fake_site(manager_config='NEGOTIATOR_SLOT_CONSTRAINT = Machine != "wn2.pool.test"')
+@pytest.mark.parametrize("both_listed", [True, False])
+@pytest.mark.parametrize(
+    ("first_serves", "policy"), [('Machine != "wn2.pool.test"', "negotiator:cm2.pool.test"), ("", "")]
+)
+def test_one_that_is_unlisted_does_not_leave_its_nodes_to_the_other(fake_site, both_listed, first_serves, policy):
+    fake = fake_site(manager_config=f"NEGOTIATOR_SLOT_CONSTRAINT = {first_serves}")
     second = Host(fake.pool.world, "cm2", [Negotiator], ['NEGOTIATOR_SLOT_CONSTRAINT = Machine == "wn2.pool.test"'])
     second.boot()
     node = fake.pool.add_node("wn2")

@@ -4,6 +4,7 @@ import pytest
 
 from poolbot.history.coverage import HostNode
 from poolbot.history.recorder import record_evictions
+from poolbot.history.schedds import recorded_gaps
 from poolbot.nodes import collector
 from tests.fake.node import FakeNode
 from tests.support import words_of
@@ -50,6 +51,32 @@ def test_a_startd_that_has_joined_the_host_since_is_not_left_open(fake):
     assert "did not show second@wn0" in words_of(fake.ann.confirm(fake.ann.ask("drain wn0 fan")))
     assert fake.nodes[0].takes_jobs()
     assert len(fake.ann.ask("drain wn0 fan").data["nodes"]) == 2
+
+
+@pytest.mark.usefixtures("_either_size")
+def test_a_startd_that_was_not_named_is_no_obstacle_even_if_the_named_one_has_gone(fake):
+    named, _ = (fake.pool.add_node(f"glidein_{number}@far", "cordon") for number in (1, 2))
+    fake.poll(120)
+    plan = fake.ann.ask("drain glidein_1@far,wn1 fan")
+    named.shut_down()
+    fake.clock.advance(1)
+    fake.ann.confirm(plan)
+    assert not fake.nodes[1].takes_jobs()
+
+
+@pytest.mark.usefixtures("_either_size")
+@pytest.mark.parametrize("others_asked", [0, 1, 10])
+def test_nodes_that_have_left_since_make_no_room_in_the_budget(fake, monkeypatch, others_asked):
+    monkeypatch.setattr(collector, "_OPEN_PER_CLOSED", others_asked)
+    fake.nodes += [fake.pool.add_node(f"wn{number}", "cordon") for number in (10, 11)]
+    fake.nodes[1].drain()
+    fake.nodes[2].drain()
+    fake.poll(120)
+    plan = fake.ann.ask("drain wn0 fan")
+    fake.nodes[11].shut_down()
+    fake.clock.advance(1)
+    assert "budget" in words_of(fake.ann.confirm(plan))
+    assert fake.nodes[0].takes_jobs()
 
 
 @pytest.mark.usefixtures("_either_size")
@@ -149,3 +176,16 @@ def test_guests_evictions_are_unknown_while_the_collector_is_down(fake):
     fake.pool.collector.start()
     fake.poll(600)
     assert "jobs from another pool run there" not in words_of(fake.admin.ask("evictions"))
+
+
+def test_they_stay_unknown_if_their_node_has_left_meanwhile(fake):
+    history, name, began = fake.site.history, fake.nodes[1].machine, fake.clock.now()
+    history.host_nodes.put(name, HostNode(name, ["far#1.0#1 1"], began, 0))
+    fake.pool.collector.kill()
+    record_evictions(history)
+    fake.clock.advance(3600)
+    fake.nodes[1].shut_down()
+    fake.pool.collector.start()
+    fake.poll()
+    (gap,) = (gap for gap in recorded_gaps(history, began, fake.clock.now()) if gap.schedd == name)
+    assert gap.start <= began < began + 3600 <= gap.end

@@ -12,7 +12,7 @@ def require_budget(
     limits: DrainSettings, listed: CollectorView, closing: Collection[str], also_closing: Collection[str] = ()
 ) -> None:
     cores = {name: each.cores for name, each in listed.closed.items()}
-    cores |= {name: node.cores for name, node in listed.nodes.items()}
+    cores |= {name: node.cores for name, node in listed.nodes.items() if node.machine not in listed.not_renewed}
     closed = {*listed.closed, *also_closing}
     closed |= {name for name, node in listed.nodes.items() if node.drain or node.switched_off(limits.switch)}
     if closed.issuperset(closing):

@@ -1,7 +1,6 @@
 """A drain as an operation: what its plan amounts to, and applying that to each node."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from poolbot.access.people import Caller, Role
@@ -26,7 +25,7 @@ from poolbot.operations.change import Change, Command, Report, Unforeseen, repor
 from poolbot.operations.model import Operation, Result
 from poolbot.parallel import ask_each
 from poolbot.reply import Reply
-from poolbot.reply.errors import BadUsage, NotFound, OutcomeUnknown, PoolError, Refused
+from poolbot.reply.errors import OutcomeUnknown, PoolError, Refused
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,8 @@ class Drain(Change):
         ]
 
     def apply(self, operation: Operation, pending: Sequence[str], report: Report) -> None:
-        nodes, hosts = self.drains.nodes, {plan.machine for plan in self.plan.nodes}
+        nodes = self.drains.nodes
+        hosts = {plan.machine for plan in self.plan.nodes} | {closed.machine for closed in nodes.closed.all()}
         try:
             listed = self._as_planned(nodes.collector.for_closed_nodes(hosts), operation, pending)
         except Refused:  # a whole listing may show more room, and the next plan will be made from it
@@ -123,13 +123,13 @@ class Drain(Change):
         if not self.plan.request.over_budget:
             running = [name for name in pending if name in listed.nodes]
             require_budget(self.drains.settings, listed, running, self._being_drained(besides=operation))
+        if any(each.operation == operation.id for each in listed.closed.values()):  # it began before a crash
+            return listed
         hosts, planned = {plan.machine for plan in self.plan.nodes}, {plan.node for plan in self.plan.nodes}
         beside = {name for name, node in listed.nodes.items() if node.machine in hosts and name not in planned}
-        with suppress(NotFound, BadUsage, PoolError):  # a node that has gone fails by itself
-            beside &= set(listed.resolve(self.plan.request.nodes) if beside else ())
-        if beside:
+        if beside and (missed := beside & listed.chosen_by(self.plan.request.nodes)):
             raise Refused(
-                f"The plan did not show {brief(beside)} on the same host, so nothing was closed. Plan it again."
+                f"The plan did not show {brief(missed)} on the same host, so nothing was closed. Plan it again."
             )
         return listed
 

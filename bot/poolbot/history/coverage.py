@@ -43,4 +43,4 @@ class HostNode:
     changed: float  # when one of those last ended or began
     cursor: int  # by the node's clock
     read: float = 0
-    unlisted_since: float = 0  # since when the collector has not said what runs there
+    unlisted_since: float = 0  # when the collector ceased to say what runs there, until the node is read again

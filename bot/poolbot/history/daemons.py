@@ -14,6 +14,7 @@ from poolbot.history.history import History
 from poolbot.history.observations import Observations
 from poolbot.nodes.collector import CollectorView
 from poolbot.parallel import ask_each
+from poolbot.units import HOUR
 
 DEFRAG = "defrag"
 SLOT_CONSTRAINT = "NEGOTIATOR_SLOT_CONSTRAINT"
@@ -55,15 +56,17 @@ def note_defrag(history: History, listed: CollectorView) -> None:
 def note_negotiators(history: History) -> dict[str, Daemon]:
     """By the keys of their policies."""
     ads = history.pool.ads("Negotiator", ("Name", "MyAddress", "DaemonStartTime", "DaemonLastReconfigTime"))
-    by_key = {own_key(ad.text("Name")) if len(ads) > 1 else NEGOTIATOR: ad for ad in ads}
+    by_key = {f"{NEGOTIATOR}:{ad.text('Name')}" if len(ads) > 1 else NEGOTIATOR: ad for ad in ads}
     daemons = {key: (Daemon.of("negotiator", ad), config_stamp(ad)) for key, ad in by_key.items()}
+    history.fellow_negotiators.update(dict.fromkeys(by_key.keys() - {NEGOTIATOR}, history.clock.now()))
     _note_policies(history, daemons, [*history.policy_knobs("NEGOTIATOR"), SLOT_CONSTRAINT])
     return {key: daemon for key, (daemon, _) in daemons.items()}
 
 
-def own_key(name: str) -> str:
-    """For the policy of one negotiator among several."""
-    return f"{NEGOTIATOR}:{name}"
+def negotiator_keys(history: History) -> list[str]:
+    """Those of several negotiators. One that has been unlisted for less than an hour may still be at work."""
+    lately = history.clock.now() - HOUR
+    return sorted(key for key, listed in list(history.fellow_negotiators.items()) if listed > lately)
 
 
 def negotiator_of(slot: Ad, policies: Mapping[str, PolicyRecord | None]) -> str:

@@ -56,7 +56,7 @@ def _note_guests(history: History) -> None:
                     name, HostNode(name, guests, now, min(slot.integer("JobStart") for slot in listed[name]) - HOUR)
                 )
             elif guests != known[name].guests or known[name].unlisted_since:
-                history.host_nodes.put(name, replace(known[name], guests=guests, changed=now, unlisted_since=0))
+                history.host_nodes.put(name, replace(known[name], guests=guests, changed=now))
 
 
 def _read(history: History, host: HostNode) -> int:
@@ -86,11 +86,10 @@ def _put(history: History, host: HostNode, cursor: int | PoolError, now: float) 
     if isinstance(cursor, PoolError):
         if host.read < host.changed:
             why = "the node could not be read, and jobs from another pool had ended or begun there"
-            history.observations.add_gap(
-                Gap(host.node, host.changed - history.collector.poll_interval, host.changed, why)
-            )
+            since = host.unlisted_since or host.changed - history.collector.poll_interval
+            history.observations.add_gap(Gap(host.node, since, host.changed, why))
         cursor = host.cursor
     if forgotten:
         history.host_nodes.delete(host.node)
     else:
-        history.host_nodes.put(host.node, replace(host, cursor=cursor, read=now))
+        history.host_nodes.put(host.node, replace(host, cursor=cursor, read=now, unlisted_since=0))

@@ -39,6 +39,7 @@ class History:
         self.sources = Documents(database, "sources", SOURCE)
         self.host_nodes = Documents(database, "host_nodes", HOST_NODE)
         self.policy_retries: dict[str, float] = {}  # when to ask again the daemons that would not tell theirs
+        self.fellow_negotiators: dict[str, float] = {}  # when each was last listed beside another, by its policy's key
 
     def measured(self) -> Measured | None:
         """What the record last recommended, if it had enough to go by."""

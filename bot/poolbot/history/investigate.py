@@ -210,14 +210,10 @@ class _Investigation:
         return found[0] if found else None
 
     def _negotiator_of(self, run: Run, node: Node) -> str:
-        # One that has had a key of its own may be alone only because the others are unlisted for a moment.
-        keys = [daemons.own_key(each.name) for each in self._negotiators.values()]
-        if len(keys) < 2 and not self.history.observations.current_policies(keys):
+        if not (keys := daemons.negotiator_keys(self.history)):
             return NEGOTIATOR
         slot = next((slot for slot in node.slots if slot.text("Name").lower() == parent_slot(run.slot)), node.slots[0])
-        return daemons.negotiator_of(
-            slot, {key: self.history.observations.policy_at(key, run.ended) for key in self._negotiators}
-        )
+        return daemons.negotiator_of(slot, {key: self.history.observations.policy_at(key, run.ended) for key in keys})
 
     def _priorities_at(self, key: str) -> dict[str, float]:
         if key not in self._priorities and key in self._negotiators:

@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
+from itertools import islice
 from typing import Self, cast
 
 from poolbot.ads.names import brief, choices, fits_glob, host_of, is_glidein_name, is_glob, natural, node_of, short
@@ -35,6 +36,7 @@ POLLED_FOR_MATCHING = attributes(
     "Arch OpSys CondorVersion HasFileTransfer FileSystemDomain",
 )
 LARGE_POOL = 20_000  # slots
+_OPEN_PER_CLOSED = 10  # enough nodes to show, as a rule, that the budget has room
 _DAEMON_ATTRIBUTES = attributes("Name Machine MyAddress DaemonStartTime MyCurrentTime")
 
 
@@ -98,11 +100,15 @@ class Collector:
         return self.view()
 
     def for_closed_nodes(self, hosts: Iterable[str] = ()) -> CollectorView:
-        """New as to which nodes are closed, and as to these hosts. On a large pool the rest is the last poll's."""
+        """New as to the closed nodes, these hosts and some others. On a large pool the rest is the last poll's."""
         if self.listings.slots > LARGE_POOL and self._has_polled:
             listed = self.last_polled().read_all()
-            closed = (node.machine for node in listed.nodes.values() if node.drain or node.switched_off(self.switch))
-            if listed.renew({*hosts, *closed}, f"Draining =?= true || {self.switch} =?= false"):
+            nodes = listed.nodes.values()
+            asked = {*hosts, *(node.machine for node in nodes if node.drain or node.switched_off(self.switch))}
+            others = islice(
+                (node.machine for node in nodes if node.machine not in asked), _OPEN_PER_CLOSED * len(asked)
+            )
+            if listed.renew({*asked, *others}, f"Draining =?= true || {self.switch} =?= false"):
                 return listed
         return self.view()
 
@@ -125,6 +131,7 @@ class CollectorView:
             "Collector": _DAEMON_ATTRIBUTES,
         }
         self._listings: dict[Table, Listing] = {}
+        self.not_renewed: set[str] = set()  # the hosts that `renew` passed over, which may have left since
 
     def read(self, *tables: Table) -> Self:
         """Several parts in one query."""
@@ -147,6 +154,8 @@ class CollectorView:
             collector_start(each["Master"].ads, each["Collector"].ads, now) for each in (self._listings, new)
         )
         self._listings = {table: old.with_newer(new[table].ads, hosts) for table, old in self._listings.items()}
+        renewed = {ad.text("Machine").lower() for ad in new["Startd"].ads}
+        self.not_renewed = {node.machine for node in self.nodes.values()} - renewed
         return before == after < now
 
     def _listing(self, table: Table) -> Listing:
@@ -273,17 +282,22 @@ class CollectorView:
         return short(name) if namesakes <= 1 else name
 
     def resolve(self, text: str) -> list[str]:
-        asked = choices(text)
-        found = {name: self._meant_by(name) for name, wanted in asked.items() if wanted}
+        found = {name: self._meant_by(name) for name, wanted in choices(text).items() if wanted}
         if unknown := [name for name, nodes in found.items() if not nodes]:
             raise self._unknown(unknown)
         for name, nodes in found.items():
             if not is_glob(name) and len(hosts := sorted(set(map(host_of, nodes)))) > 1:
                 raise BadUsage(f"{name} could mean {listing(hosts, joint='or')}.", "Give the full host name.")
-        left_out = (self._meant_by(name) for name, wanted in asked.items() if not wanted)
-        if chosen := set().union(*found.values()).difference(*left_out):
+        if chosen := self.chosen_by(text):
             return sorted(chosen, key=natural)
         raise BadUsage(f"{clip(text, 60)} leaves out every node that it names.", "Leave out fewer.")
+
+    def chosen_by(self, text: str) -> set[str]:
+        """As `resolve`, but a name that is unknown or ambiguous is no error."""
+        asked = choices(text)
+        found = (self._meant_by(name) for name, wanted in asked.items() if wanted)
+        left_out = (self._meant_by(name) for name, wanted in asked.items() if not wanted)
+        return set().union(*found).difference(*left_out)
 
     def _meant_by(self, name: str) -> set[str]:
         # Stopped nodes may cost another query, so they are looked among only for a name that is not found otherwise.

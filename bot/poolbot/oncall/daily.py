@@ -41,7 +41,8 @@ class Daily:
         sources, now = self.sources, self.sources.clock.now()
         present = survey(sources)
         lines, self.steps, self.unread = present.lines, present.steps, list(present.unknown)
-        self.findings = self.known
+        read_at = [present.nodes.at if present.nodes else now, present.queues.analysis.at if present.queues else now]
+        self.findings, self.age = self.known, now - min(read_at)
         period = Selection(self.since, now)
         sections: dict[str, Callable[[], Iterator[str]]] = {
             "evictions": lambda: self._losses(period),
