@@ -67,7 +67,7 @@ def in_a_terminal(lab, bot, hosts):
     jobs = [job for sort, some in lab.queued.items() if sort != "held" for job in random.sample(some, 3)]
     times = in_turns(
         lambda job: in_terminal(bot, f"why {job}", f"Job {job}"),
-        lambda job: by_tool(lab.pool, "slots", "condor_q", "-better-analyze", job),
+        lambda job: by_tool(lab.pool, "Run analysis summary", "condor_q", "-better-analyze", job),
         jobs,
     )
     yield faster("`why` on an idle job in a terminal, beside `condor_q -better-analyze`", *times, 1)

@@ -18,7 +18,10 @@ def rows(lab, bot):
         jobs = random.sample(lab.queued[sort], 11)
         # In turns, or the machine's drift would pass for a difference.
         times = [
-            (by_tool(lab.pool, "slots", "condor_q", "-better-analyze", job), in_slack(bot, f"why {job}", answer))
+            (
+                by_tool(lab.pool, "Run analysis summary", "condor_q", "-better-analyze", job),
+                in_slack(bot, f"why {job}", answer),
+            )
             for job in jobs
         ]
         tool, ours = map(statistics.median, zip(*times, strict=True))

@@ -55,6 +55,7 @@ class EveryRun:
         )
 
     def names(self, kind: Kind) -> list[str]:
+        """Also the users and nodes of interrupted runs that are not among these."""
         return [name for (name,) in self._query("SELECT name FROM names WHERE kind = ?", kind)]
 
     def delivered(self, selection: Selection) -> dict[str, Delivered]:

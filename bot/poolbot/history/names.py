@@ -8,7 +8,7 @@ from poolbot.reply.words import clip, did_you_mean
 
 
 def users_meant(history: History, typed: str) -> list[str]:
-    recorded = {*history.runs.names("user"), *history.every_run.names("user")}
+    recorded = history.every_run.names("user")
     if found := [name for name in recorded if means_user(typed, name)]:
         return found
     known = known_users(history)
@@ -21,11 +21,11 @@ def users_meant(history: History, typed: str) -> list[str]:
 def known_users(history: History) -> set[str]:
     accounts = history.pool.ads("Accounting", ["Name"]) + history.pool.ads("Submitter", ["Name"])
     listed = {ad.text("Name").partition("@")[0] for ad in accounts}
-    return listed.union(history.runs.names("user"), history.every_run.names("user"))
+    return listed.union(history.every_run.names("user"))
 
 
 def known_nodes(history: History) -> set[str]:
-    return history.collector.last_polled().names.union(history.runs.names("node"), history.every_run.names("node"))
+    return history.collector.last_polled().names.union(history.every_run.names("node"))
 
 
 def members_of(history: History, group: str) -> list[str]:
@@ -38,7 +38,7 @@ def members_of(history: History, group: str) -> list[str]:
 
 
 def nodes_meant(history: History, typed: str) -> list[str]:
-    recorded = {*history.runs.names("node"), *history.every_run.names("node")}
+    recorded = history.every_run.names("node")
     means = matcher(typed)
     if found := list(filter(means, recorded)):
         return found

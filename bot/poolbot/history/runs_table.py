@@ -199,10 +199,6 @@ class Runs:
         order = "ORDER BY removed DESC, core_seconds DESC"
         return self._select(f"id IN (SELECT id {source} {order} LIMIT ?) {order}", *values, limit)
 
-    def names(self, column: Literal["user", "node"]) -> list[str]:
-        source, values = Selection(0, float("inf"), meant=list(Meant)).sql()
-        return [name for (name,) in self._database.query(f"SELECT DISTINCT {column} {source}", *values)]
-
     def prune(self, before: float) -> None:
         self._database.query("DELETE FROM runs WHERE ended < ?", before)
         self._database.query("DELETE FROM endings WHERE since < ?", before)

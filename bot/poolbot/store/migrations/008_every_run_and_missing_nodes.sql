@@ -5,8 +5,12 @@ ALTER TABLE known_nodes ADD COLUMN transient INTEGER NOT NULL DEFAULT 0;
 
 CREATE TABLE failing_nodes (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
 
--- The names in every_run, each stored once.
+-- The names in every_run, each stored once. Those in runs are here too, so that no question scans runs for a name.
 CREATE TABLE names (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL, UNIQUE (kind, name)) STRICT;
+INSERT INTO names (kind, name) SELECT 'node', node FROM runs UNION SELECT 'user', user FROM runs;
+CREATE TRIGGER note_names AFTER INSERT ON runs BEGIN
+    INSERT INTO names (kind, name) VALUES ('node', new.node), ('user', new.user) ON CONFLICT DO NOTHING;
+END;
 
 -- One row per run, however it ended. It has no index but its key, to stay small.
 CREATE TABLE every_run (
