@@ -73,6 +73,7 @@ def measure():
             yield Row(f"Backfill of {clones.ENDED:,} jobs and {len(evictions):,} evictions", seconds)
             seconds = timed(wait_until, lambda: site.history.sources.all()[0].every_run_since, "the other runs", 900)
             yield Row("Then of all their runs, with the wait for the next poll", seconds)
+            yield Row("Peak memory until then", f"{max(readings):.0f} MB")
             yield from _history(lab.pool, bot, site, evictions)
             yield from _nodes(lab.pool, bot, hosts)
             yield from _check(lab.pool, bot)

@@ -32,6 +32,14 @@ def test_a_plan_for_one_node_lists_no_pool_and_sees_a_job_that_has_just_started(
     assert listings(fake) == before
 
 
+def test_a_plan_for_a_few_nodes_lists_the_pool_only_if_one_has_moved(fake):
+    before = listings(fake)
+    assert fake.ann.ask("drain wn[0-1] fan").unconfirmed
+    assert listings(fake) == before
+    fake.nodes[1].reboot(1)
+    assert [each["method"] for each in fake.ann.ask("drain wn[0-1] fan").data["nodes"]] == ["cordon", "cordon"]
+
+
 def test_a_node_that_has_joined_since_is_found(fake):
     fake.pool.add_node("new1", "cordon")
     fake.clock.advance(1)

@@ -20,6 +20,7 @@ from poolbot.nodes.known import KnownNodes
 from poolbot.nodes.listings import Listing, Listings, Table
 from poolbot.nodes.partial_view import AWAITED_FOR, KnownNode, PartialView, collector_start, seconds_to_refill
 from poolbot.nodes.schedds import Schedds
+from poolbot.parallel import ask_each
 from poolbot.reply import Step
 from poolbot.reply.errors import BadUsage, NotFound, PoolError, StorageError
 from poolbot.reply.words import clip, did_you_mean, listing
@@ -36,6 +37,7 @@ POLLED_FOR_MATCHING = attributes(
     "Arch OpSys CondorVersion HasFileTransfer FileSystemDomain",
 )
 LARGE_POOL = 20_000  # slots
+_FEW_NODES = 40  # asking more would take as long as listing a large pool
 _OPEN_PER_CLOSED = 10  # enough nodes to show, as a rule, that the budget has room
 _DAEMON_ATTRIBUTES = attributes("Name Machine MyAddress DaemonStartTime MyCurrentTime")
 
@@ -87,16 +89,16 @@ class Collector:
         """A listing costs the collector in proportion to its slots, so a large pool has one at every second poll."""
         return self.poll_interval * (2 if self.listings.slots > LARGE_POOL else 1)
 
-    def for_one_host(self, text: str, answers: Callable[[Daemon], object]) -> CollectorView:
-        """Where the service's last poll found a host will do, if its startds still answer there. Else a new view."""
+    def for_named_nodes(self, text: str, answers: Callable[[Daemon], object]) -> CollectorView:
+        """Where the service's last poll found a few nodes will do, if they still answer there. Else a new view."""
         if self._has_polled:
             listed = self.last_polled()
             with contextlib.suppress(NotFound, BadUsage, PoolError):
                 names = [] if any(map(is_glob, choices(text))) else listed.resolve(text)
-                if len(set(map(host_of, names))) == 1 and listed.nodes.keys() >= set(names):
-                    for name in names:
-                        answers(listed.nodes[name].startd)
-                    return listed
+                if 0 < len(names) <= _FEW_NODES and listed.nodes.keys() >= set(names):
+                    heard = ask_each(answers, (listed.nodes[name].startd for name in names))
+                    if not any(isinstance(each, PoolError) for each in heard.values()):
+                        return listed
         return self.view()
 
     def for_closed_nodes(self, hosts: Iterable[str] = ()) -> CollectorView:

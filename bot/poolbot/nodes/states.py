@@ -33,7 +33,7 @@ class Nodes:
 
     def locate(self, names: str) -> CollectorView:
         """For those who then ask these nodes themselves."""
-        return self.collector.for_one_host(names, self.startds.read)
+        return self.collector.for_named_nodes(names, self.startds.read)
 
     def observe(self, closed: Iterable[ClosedNode]) -> list[Observed]:
         return Observer(self.startds, self.collector.view()).observe(closed)
