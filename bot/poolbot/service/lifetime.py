@@ -1,5 +1,6 @@
 """Starting and stopping the service."""
 
+import ctypes
 import logging
 import signal
 import sys
@@ -15,6 +16,7 @@ from poolbot.site import Site
 from poolbot.store.database import SERVICE_LOCK
 
 log = logging.getLogger(__name__)
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # from malloc.h
 
 
 @contextmanager
@@ -27,6 +29,7 @@ def running_service(site: Site) -> Iterator[threading.Event]:
                 "Stop it first, or set state_dir to another folder.",
             )
         _log_as_json()
+        _give_memory_back()
         stop = threading.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: stop.set())
@@ -45,6 +48,13 @@ def running_service(site: Site) -> Iterator[threading.Event]:
                 thread.join(2)  # whatever is cut short is resumed at the next start
             site.hooks.await_all()
             log.info("stopped")
+
+
+def _give_memory_back() -> None:
+    """By default glibc keeps, for each thread, as much as that thread once needed for a large answer."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_ARENA_MAX, 1)
+    mallopt(_M_MMAP_THRESHOLD, 128 * 1024)
 
 
 def _log_as_json() -> None:
