@@ -71,6 +71,7 @@ def test_every_verb_button_and_form_against_every_role(own_lab):
     bot = lab.bot(access={"commands_per_minute": 10_000})
     slack, terminal = bot.slack, lab.admin()
     terminal.do("drain wn2 test")
+    slack.wait_for(OPERATOR, "wn2 is closed")  # or this message could be taken for an answer
     before = terminal.ask("log").data["entries"]
 
     offered = {}

@@ -110,7 +110,9 @@ def test_a_defrag_drain_is_taken_over(own_lab, dropins):
 
     await_age(40, *jobs)  # their retirement time is over
     await_polls(4, host)
-    assert all(reason.startswith("nokill: ours now") for reason in lab.slots(host, "DrainReason"))
+    # Defrag can get in between a peaceful stop and the drain that labels it. Its drain then harms nothing either.
+    reasons = ("nokill: ours now",) if dropins else ("nokill: ours now", "Defrag")
+    assert all(reason.startswith(reasons) for reason in lab.slots(host, "DrainReason")), lab.slots(host, "DrainReason")
     finish_unharmed(jobs)
 
 

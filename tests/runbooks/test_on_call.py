@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from poolbot.ads.names import fold
+from poolbot.reply.words import count
 from poolbot_sandbox.jobs import Event
 from poolbot_sandbox.slack import OPERATOR, OUTSIDER, SECOND_OPERATOR, VIEWER
 from poolbot_sandbox.stage import GRID_SITE_DEFRAG, ONLINE, start_incident
@@ -50,7 +51,7 @@ def test_defrag_destroys_jobs_and_one_click_and_one_confirmation_stop_it(own_lab
     # A job can start again before the schedd gets round to removing it.
     evicted = sum(job.evictions() for job in doomed)
     digest = slack.ask(VIEWER, "digest").text
-    assert f"in {evicted} evictions: {evicted} by defrag; {destroyed} jobs removed for good" in digest
+    assert f"in {count(evicted, 'eviction')}: {evicted} by defrag; {count(destroyed, 'job')} removed for good" in digest
     assert "Defrag has been paused" in digest
     assert "paused by operator" in slack.ask(VIEWER, "digest handover").text
 

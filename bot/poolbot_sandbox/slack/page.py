@@ -9,7 +9,7 @@ from aiohttp import web
 
 from poolbot_sandbox.slack.directory import ADMIN, BOT, CHANNELS, NAMES, USERS, User
 from poolbot_sandbox.slack.gestures import Gestures
-from poolbot_sandbox.slack.records import Message, NoAck, NotPossible, View
+from poolbot_sandbox.slack.records import Message, NoAck, NotPossible
 from poolbot_sandbox.slack.text import Json
 
 CONTENT_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -91,9 +91,8 @@ class Page:
             case {"do": "send", "text": str(text), "channel": channel, "thread": thread}:
                 await self._send(user, text.strip(), channel, self.workspace.current[thread] if thread else None)
             case {"do": "click", "on": str(key), "version": version, "button": int(index)}:
-                surface = self.workspace.current.get(key) or self.workspace.views.get((user.id, key))
-                if surface is None or version != (surface.hash if isinstance(surface, View) else surface.edits):
-                    raise NotPossible("That changed just as you clicked. Look again.")
+                if (surface := self.workspace.as_shown(key, version)) is None:
+                    raise NotPossible("That has gone. Look again.")
                 await self.gestures.click(user, surface, index)
             case {"do": "submit", "values": dict(values)}:
                 await self.gestures.submit(user, {key: str(value) for key, value in values.items()})

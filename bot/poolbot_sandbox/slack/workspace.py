@@ -47,6 +47,7 @@ class Workspace:
         self.current: dict[str, Message] = {}
         self.typed: list[Message] = []  # slash commands: Slack shows none, but the page reads better with them
         self.views: dict[tuple[str, str], View] = {}  # by user ID and "modal" or "home"
+        self._shown_views: dict[str, View] = {}  # by hash
         self.triggers: dict[str, Trigger] = {}
         self.reply_rights: dict[str, ReplyRight] = {}
         self.pings: list[Ping] = []
@@ -96,9 +97,14 @@ class Workspace:
         """Open or replace a user's modal or Home tab. Like Slack, this names the blocks that have no ID."""
         blocks = [{"block_id": f"block{n}"} | block for n, block in enumerate(body["blocks"])]
         view = View(view_id or f"V{secrets.token_hex(5).upper()}", self.next_ts(), body | {"blocks": blocks})
-        self.views[user_id, body["type"]] = view
+        self.views[user_id, body["type"]] = self._shown_views[view.hash] = view
         self.announce()
         return view
+
+    def as_shown(self, key: str, version: object) -> Message | View | None:
+        """A message or view as a page drew it. As in Slack, a click counts even if an update was on its way."""
+        versions = (each for each in reversed(self.log) if each.ts == key and each.edits == version)
+        return next(versions, None) if key in self.current else self._shown_views.get(str(version))
 
     def close_modal(self, user: User) -> None:
         self.views.pop((user.id, "modal"), None)
