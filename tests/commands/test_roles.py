@@ -71,10 +71,10 @@ def test_every_verb_button_and_form_against_every_role(own_lab):
     bot = lab.bot(access={"commands_per_minute": 10_000})
     slack, terminal = bot.slack, lab.admin()
     terminal.do("drain wn2 test")
-    slack.wait_for(OPERATOR, "wn2 is closed")  # or this message could be taken for an answer
+    drained = slack.wait_for(OPERATOR, "wn2 is closed")  # now, or this message could be taken for an answer
     before = terminal.ask("log").data["entries"]
 
-    offered = {}
+    offered = {("drain wn2", label): (drained, value, "operator") for label, value in buttons(drained).items()}
     for command, role in EXAMPLES.items():
         for user, roles in MAY.items():
             answer = ask(slack, user, command)
