@@ -69,7 +69,7 @@ def test_the_bindings_wait_for_as_long_as_the_settings_allow(timeout, multiplier
 def test_only_reads_are_retried(monkeypatch, method, failure, error, tries):
     calls, made = Calls(PoolSettings()), []
 
-    def fail(*arguments):
+    def fail(*arguments, **_):
         made.append(arguments)
         raise failure
 
@@ -84,7 +84,7 @@ def test_only_reads_are_retried(monkeypatch, method, failure, error, tries):
 def test_more_scans_than_there_are_places_take_turns_and_leave_room_for_other_calls(monkeypatch):
     calls, scanning, go_on, answers = Calls(PoolSettings()), [], threading.Event(), []
 
-    def call(name, _arguments, _deadline, watch):
+    def call(name, _arguments, _deadline, watch, **_):
         if watch:
             scanning.append(name)
             go_on.wait()

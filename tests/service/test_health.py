@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from poolbot.access.people import Caller
-from poolbot.condor.client import Workers
+from poolbot.condor.workers import Workers
 from poolbot.service.monitor import monitoring
 from poolbot.service.tasks import Task
 from poolbot.settings import Settings
@@ -29,7 +29,7 @@ def rig(tmp_path, monkeypatch):
         port = free.getsockname()[1]
     rig, ready = SimpleNamespace(begun=threading.Event(), freed=threading.Event(), skipped=0), threading.Event()
 
-    def hang(*_):
+    def hang(*_, **__):
         rig.begun.set()
         rig.freed.wait()
         return []

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from poolbot.ads.drain_reason import MARK, is_defrag_reason, operation_of
 from poolbot.ads.names import is_glidein_name, node_of
@@ -70,7 +71,7 @@ class Node:
     name: str
     slots: Sequence[Ad]
 
-    @property
+    @cached_property
     def machine(self) -> str:
         return self.slots[0].text("Machine").lower()
 
@@ -78,7 +79,7 @@ class Node:
     def startd(self) -> Daemon:
         return Daemon("startd", self.name, self.slots[0].text("MyAddress"))
 
-    @property
+    @cached_property
     def cores(self) -> int:
         return self.slots[0].integer("TotalCpus")
 
@@ -128,7 +129,7 @@ class Node:
             return len(self.jobs) + len(self.leaving)
         return len(self.jobs) + len(self.leaving) + sum(slot.integer("NumDynamicSlots") for slot in self.slots)
 
-    @property
+    @cached_property
     def drain(self) -> Ad | None:
         """A slot ad that describes the drain in progress."""
         return next((slot for slot in self.slots if slot.flag("Draining")), None)

@@ -64,7 +64,8 @@ class Ad:
 
     def value(self, name: str, target: Ad | None = None) -> Any:
         value = self.values.get(name.lower())
-        return evaluate(str(value)[1:], self, target) if is_expression(value) else value
+        # `is_expression`, written out: a listing of a large pool comes here a hundred thousand times.
+        return evaluate(value[1:], self, target) if type(value) is str and value[:1] == _EXPRESSION else value
 
     def text(self, name: str) -> str:
         value = self.value(name)
@@ -72,12 +73,12 @@ class Ad:
 
     def number(self, name: str, target: Ad | None = None) -> float | None:
         value = self.value(name, target)
-        return value if isinstance(value, int | float) else None
+        return value if isinstance(value, (int, float)) else None
 
     def integer(self, name: str) -> int:
         """For counters and times, where absent means zero."""
-        number = self.number(name) or 0
-        return int(number) if math.isfinite(number) else 0
+        value = self.value(name)
+        return int(value) if isinstance(value, (int, float)) and math.isfinite(value) else 0
 
     def flag(self, name: str) -> bool:
         return self.value(name) is True

@@ -1,7 +1,7 @@
-"""The process that has the bindings loaded. It forks a worker for each call, which takes and returns plain values.
+"""The process that has the bindings loaded, and the workers that it forks. They take and return plain values.
 
-The bindings hold the GIL, can block for ever and can exit the interpreter. A fork costs about a millisecond, keeps no
-security session that a daemon's restart would make stale, and is killed by the kernel at its deadline.
+The bindings hold the GIL, can block for ever and can exit the interpreter. So a worker makes one call at a time, and the
+kernel kills it at that call's deadline. It stays for another only after a question that left nothing behind in it.
 """
 
 import contextlib
@@ -26,6 +26,11 @@ from htcondor2.htcondor2_impl import _remote_param_get, _remote_param_keys, _rem
 
 Values = dict[str, Any]
 _DECODER = json.JSONDecoder(strict=False)
+_QUERY_TIMEOUT = str(htcondor2.param["QUERY_TIMEOUT"])  # as configured
+_LONGEST_IDLE = 90  # seconds, which is from one poll to the next
+_MOST_CALLS = 500  # the bindings leak a little
+_LONG_ANSWER = 100_000  # bytes. Only an exit gives back the memory that a longer one took
+_LEAVES_NOTHING = {"ads", "collectors", "jobs", "history", "knobs", "priorities", "identity"}
 
 
 def main() -> None:
@@ -48,18 +53,38 @@ def main() -> None:
 def _serve(connection: int, log: int) -> None:
     os.dup2(log, sys.stderr.fileno())
     with socket.socket(fileno=connection) as channel, channel.makefile("rb") as requests:
-        name, arguments, deadline = pickle.load(requests)  # noqa: S301 - a private socket to our parent
-        signal.setitimer(signal.ITIMER_REAL, deadline)  # with no handler, SIGALRM kills even inside C code
-        arguments += (partial(_start_again, channel, deadline),) if name == "knobs" else ()
-        try:
-            if "CCBID=" in arguments[0]:
-                _go_through_broker(arguments[0])
-            answer = True, globals()[name](*arguments)
-        except Exception as error:  # noqa: BLE001 - the bindings' exceptions cannot be pickled, so all cross as text
-            answer = False, f"{type(error).__name__}: {error}"
-        pickled = pickle.dumps(answer)
-        del answer  # before the bot builds its own copy
-        channel.sendall(pickled)
+        for calls_left in reversed(range(_MOST_CALLS)):
+            name, arguments, deadline, repeatable = pickle.load(requests)  # noqa: S301 - a private socket to our parent
+            signal.setitimer(signal.ITIMER_REAL, deadline)  # with no handler, SIGALRM kills even inside C code
+            arguments += (partial(_start_again, channel, deadline),) if name == "knobs" else ()
+            succeeded, answer = _call(name, arguments)
+            unchanged = succeeded and name in _LEAVES_NOTHING and not _is_brokered(arguments[0])
+            stays = repeatable and unchanged and calls_left and len(answer) < _LONG_ANSWER
+            channel.sendall(b"+" if stays else b".")
+            channel.sendall(answer)
+            if not stays:
+                return
+            _clear_log()
+            signal.setitimer(signal.ITIMER_REAL, _LONGEST_IDLE)
+
+
+def _call(name: str, arguments: tuple[Any, ...]) -> tuple[bool, bytes]:
+    try:
+        if _is_brokered(arguments[0]):
+            _go_through_broker(arguments[0])
+        return True, pickle.dumps((True, globals()[name](*arguments)))
+    except Exception as error:  # noqa: BLE001 - the bindings' exceptions cannot be pickled, so all cross as text
+        return False, pickle.dumps((False, f"{type(error).__name__}: {error}"))
+
+
+def _clear_log() -> None:
+    """Or what is in it would be taken for the cause of the next failure."""
+    os.ftruncate(sys.stderr.fileno(), 0)
+    os.lseek(sys.stderr.fileno(), 0, os.SEEK_SET)
+
+
+def _is_brokered(address: str) -> bool:
+    return "CCBID=" in address
 
 
 def _start_again(channel: socket.socket, deadline: float) -> None:
@@ -81,8 +106,7 @@ def _go_through_broker(address: str) -> None:
         htcondor2.ping(address, "READ")
     except htcondor2.HTCondorException:
         _expect_call_back(True)
-        os.ftruncate(sys.stderr.fileno(), 0)  # or this failure would be taken for the call's own
-        os.lseek(sys.stderr.fileno(), 0, os.SEEK_SET)
+        _clear_log()
 
 
 def _plain(ad: Any) -> Values:
@@ -134,8 +158,7 @@ def _location(address: str) -> Any:
 
 def ads(address: str, kind: str, constraint: str, attributes: list[str]) -> list[Values]:
     """Asks the collector or, given its address, a startd. directQuery can return another machine's slot."""
-    if not address:
-        _share_time_among_collectors()
+    htcondor2.param["QUERY_TIMEOUT"] = _query_timeout(1 if address else len(collectors("")))
     found = htcondor2.Collector(address or None).query(htcondor2.AdType[kind], constraint, attributes)
     return _all_plain(found)
 
@@ -144,12 +167,13 @@ def collectors(_address: str) -> list[str]:
     return re.findall(r"[^\s,]+", htcondor2.param.get("COLLECTOR_HOST", ""))
 
 
-def _share_time_among_collectors() -> None:
-    """The bindings would wait a minute for a silent one, and this worker would be killed before they asked the next."""
-    if len(hosts := collectors("")) > 1:
-        share = signal.getitimer(signal.ITIMER_REAL)[0] / len(hosts)
-        multiplier = int(htcondor2.param.get("TIMEOUT_MULTIPLIER", 1)) or 1
-        htcondor2.param["QUERY_TIMEOUT"] = str(max(1, int(share / multiplier)))
+def _query_timeout(hosts: int) -> str:
+    """The bindings would wait a minute for a silent collector, and this worker would be killed before they asked the next."""
+    if hosts <= 1:
+        return _QUERY_TIMEOUT
+    share = signal.getitimer(signal.ITIMER_REAL)[0] / hosts
+    multiplier = int(htcondor2.param.get("TIMEOUT_MULTIPLIER", 1)) or 1
+    return str(max(1, int(share / multiplier)))
 
 
 def jobs(address: str, constraint: str, attributes: list[str], limit: int, option: str = "Default") -> list[Values]:
@@ -170,8 +194,8 @@ def history(address: str, source: str, constraint: str, attributes: list[str], l
 def knobs(address: str, names: list[str], pattern: str, answered: Callable[[], None]) -> dict[str, str]:
     location = _location(address)
     if pattern:
-        listed = {key.rpartition(".")[2].upper() for key in _remote_param_keys(location._handle).split(",")}
-        names = [*names, *(name for name in listed if re.fullmatch(pattern, name) and name not in names)]
+        listed = {key.rpartition(".")[2] for key in _remote_param_keys(location._handle).upper().split(",")}
+        names = [*names, *(name for name in filter(re.compile(pattern).fullmatch, listed) if name not in names)]
     values = {}
     for name in names:  # a connection each
         values[name] = _remote_param_get(location._handle, name)
@@ -218,7 +242,7 @@ def run_config_val(address: str, program: str, arguments: list[str]) -> tuple[in
         check=False,
         preexec_fn=lambda: signal.setitimer(signal.ITIMER_REAL, deadline),  # so that it does not outlive this worker
     )
-    if done.returncode and "CCBID=" in address and htcondor2.param.get("TOOLS_ASSUME_FIREWALLS") == "True":
+    if done.returncode and _is_brokered(address) and htcondor2.param.get("TOOLS_ASSUME_FIREWALLS") == "True":
         _expect_call_back(True)  # the program may be too old to go through the broker
         return run_config_val(address, program, arguments)
     return done.returncode, done.stderr

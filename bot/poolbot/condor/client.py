@@ -1,18 +1,10 @@
 """Calls to real daemons. Each is made by a worker process, with a deadline."""
 
-import os
-import pickle
-import selectors
 import shutil
-import socket
-import subprocess
-import sys
-import tempfile
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import IO, Any, Literal
+from typing import Any, Literal
 
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_random
 
@@ -20,10 +12,11 @@ from poolbot.ads.node import Daemon, Node, startd_names
 from poolbot.ads.stale_claims import CLOSED_START
 from poolbot.classads.expr import Ad
 from poolbot.condor.environment import client_environment
-from poolbot.condor.failures import CallFailed, CallTimedOut, WorkerFailed, explain, hung
+from poolbot.condor.failures import CallFailed, CallTimedOut, explain, hung
 from poolbot.condor.hung import HungDaemons
 from poolbot.condor.pool import COLLECTOR, AdKind, HistorySource, Pool
 from poolbot.condor.settings import PoolSettings
+from poolbot.condor.workers import Workers
 from poolbot.condor_config.knobs import Knobs
 from poolbot.parallel import ask_each
 from poolbot.reply.errors import PoolError, SettingRefused
@@ -168,7 +161,11 @@ class Calls:
         self._hung = HungDaemons(self.workers.call)
 
     def read(self, daemon: Daemon, name: str, *arguments: Any) -> Any:
-        return self._retrying()(self.write, daemon, name, *arguments)
+        def attempt() -> Any:
+            with self._gates[daemon.address]:
+                return self._call(daemon, name, arguments, self._timeout, repeatable=True)
+
+        return self._retrying()(attempt)
 
     def write(self, daemon: Daemon, name: str, *arguments: Any) -> Any:
         """Tried once: a reply can be lost after the daemon has acted."""
@@ -182,7 +179,7 @@ class Calls:
             self.read(daemon, "identity", "READ")
 
         with self._scans[daemon.address], self._all_scans:
-            return self._retrying()(self._call, daemon, name, arguments, SCAN_DEADLINE, still_answers)
+            return self._retrying()(self._call, daemon, name, arguments, SCAN_DEADLINE, still_answers, repeatable=True)
 
     def _retrying(self) -> Retrying:
         return Retrying(
@@ -199,104 +196,16 @@ class Calls:
         arguments: tuple[Any, ...],
         deadline: float,
         watch: Callable[[], None] | None = None,
+        *,
+        repeatable: bool = False,
     ) -> Any:
         if self._hung.includes(daemon):
             raise hung(daemon, self._timeout)
         try:
             with underway("a call to a daemon", LONGEST_QUEUE + deadline), self._all:
-                return self.workers.call(name, (daemon.address, *arguments), deadline, watch)
+                return self.workers.call(name, (daemon.address, *arguments), deadline, watch, repeatable=repeatable)
         except CallTimedOut:
             self._hung.add(daemon)
             raise hung(daemon, self._timeout) from None
         except CallFailed as failure:
             raise explain(daemon, failure) from None
-
-
-class Workers:
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = environment
-        self._lock = threading.Lock()
-        self._closed = False
-        self._parent: tuple[subprocess.Popen[bytes], socket.socket, IO[bytes]] | None = None
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._stop()
-
-    def call(
-        self, name: str, arguments: tuple[Any, ...], deadline: float, watch: Callable[[], None] | None = None
-    ) -> Any:
-        """`watch` is called every few seconds of a long wait, and raises to give up."""
-        ours, theirs = socket.socketpair()
-        with ours, _new_log() as log:
-            try:
-                with theirs, self._lock:
-                    _, control, parent_log = self._running()
-                    socket.send_fds(control, [b"."], [theirs.fileno(), log.fileno()])
-                started = time.monotonic()
-                ours.settimeout(deadline + 1)
-                ours.sendall(pickle.dumps((name, arguments, deadline)))
-                patience = 0.25  # short at first, or a hung daemon would be reported that much later
-                while watch and not _readable(ours, patience):
-                    watch()
-                    patience = 3
-                with ours.makefile("rb") as answers:
-                    # Read to its end first, so that the worker has gone before a long answer is built again here.
-                    succeeded, answer = pickle.loads(answers.read().lstrip(b" "))  # noqa: S301 - a private socket to our own child
-            except TimeoutError:
-                raise CallTimedOut from None
-            except EOFError, pickle.UnpicklingError:
-                if time.monotonic() - started >= deadline:
-                    raise CallTimedOut from None
-                raise WorkerFailed(f"The worker process ended. {_read(log) or self._read_shared(parent_log)}") from None
-            except ConnectionError:
-                raise WorkerFailed(f"The bindings did not load. {self._read_shared(parent_log)}") from None
-            if not succeeded:
-                raise CallFailed(f"{answer}\n{_read(log)}")
-            return answer
-
-    def _read_shared(self, log: IO[bytes]) -> str:
-        with self._lock:  # or it could be closed halfway
-            return _read(log)
-
-    def _running(self) -> tuple[subprocess.Popen[bytes], socket.socket, IO[bytes]]:
-        if self._closed:
-            raise WorkerFailed("The worker process ended: poolbot is stopping.")
-        if self._parent is None or self._parent[0].poll() is not None:
-            self._stop()
-            (control, theirs), log = socket.socketpair(), _new_log()
-            with theirs:
-                process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "poolbot.condor._worker"],
-                    stdin=theirs.fileno(),
-                    stdout=log,
-                    stderr=log,
-                    env=self._environment,
-                    start_new_session=True,  # it kills its own process group when we go
-                )
-            self._parent = process, control, log
-        return self._parent
-
-    def _stop(self) -> None:
-        if self._parent:
-            process, control, log = self._parent
-            control.close()
-            process.wait()
-            log.close()
-            self._parent = None
-
-
-def _new_log() -> IO[bytes]:
-    # In memory, so that a full disk cannot stop a call. Some builds of Python lack memfd_create.
-    return tempfile.TemporaryFile(dir="/dev/shm")
-
-
-def _read(log: IO[bytes]) -> str:
-    return "" if log.closed else os.pread(log.fileno(), 20_000, 0).decode(errors="replace").strip()
-
-
-def _readable(channel: socket.socket, seconds: float) -> bool:
-    with selectors.PollSelector() as selector:
-        selector.register(channel, selectors.EVENT_READ)
-        return bool(selector.select(seconds))

@@ -110,4 +110,4 @@ def _batches(
         constraint = f"JobStatus != {IDLE} && JobStatus != {HELD} && " + one_of(
             "GlobalJobId", (job.global_id for job in batch)
         )
-        yield batch, pool.jobs(schedd, constraint, attributes)
+        yield batch, pool.jobs(schedd, constraint, attributes, len(batch))  # so that it can stop at the last

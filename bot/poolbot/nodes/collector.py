@@ -89,17 +89,20 @@ class Collector:
         """A listing costs the collector in proportion to its slots, so a large pool has one at every second poll."""
         return self.poll_interval * (2 if self.listings.slots > LARGE_POOL else 1)
 
-    def for_named_nodes(self, text: str, answers: Callable[[Daemon], object]) -> CollectorView:
-        """Where the service's last poll found a few nodes will do, if they still answer there. Else a new view."""
+    def for_named_nodes(self, text: str, read: Callable[[Daemon], Node]) -> tuple[CollectorView, list[Node]]:
+        """Where the service's last poll found a few nodes will do, if they still answer there. Else a new view.
+
+        With the answers that showed so.
+        """
         if self._has_polled:
             listed = self.last_polled()
             with contextlib.suppress(NotFound, BadUsage, PoolError):
                 names = [] if any(map(is_glob, choices(text))) else listed.resolve(text)
                 if 0 < len(names) <= _FEW_NODES and listed.nodes.keys() >= set(names):
-                    heard = ask_each(answers, (listed.nodes[name].startd for name in names))
-                    if not any(isinstance(each, PoolError) for each in heard.values()):
-                        return listed
-        return self.view()
+                    answers = ask_each(read, (listed.nodes[name].startd for name in names)).values()
+                    if len(heard := [each for each in answers if isinstance(each, Node)]) == len(names):
+                        return listed, heard
+        return self.view(), []
 
     def for_closed_nodes(self, hosts: Iterable[str] = ()) -> CollectorView:
         """New as to the closed nodes, these hosts and some others. On a large pool the rest is the last poll's."""

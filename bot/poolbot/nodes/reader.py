@@ -55,8 +55,10 @@ class Reading:
 class NodeReader:
     """Remembers the job ads it has read, so that reading a node again costs one call to its startd."""
 
-    def __init__(self, startds: Startds, listed: CollectorView) -> None:
+    def __init__(self, startds: Startds, listed: CollectorView, just_read: Iterable[Node] = ()) -> None:
+        """`just_read` stands for the first reading of those nodes."""
         self.startds, self.listed = startds, listed
+        self._just_read = {node.name: node for node in just_read}
         self.also_from_jobs: set[str] = set()  # attributes, besides those that decide a job's retirement
         self._ads: dict[str, Ad | PoolError] = {}
 
@@ -98,4 +100,4 @@ class NodeReader:
     def _read_node(self, name: str, startd: Daemon | None) -> Node:
         if startd is None:
             raise PoolError(f"The collector has no ad from startd {name}.", "Check that it is running.")
-        return self.startds.read(startd)
+        return self._just_read.pop(name, None) or self.startds.read(startd)

@@ -29,11 +29,13 @@ class Nodes:
         self._latest_failing: dict[str, FailingNode] = {}
 
     def reader(self, names: str = "") -> NodeReader:
-        return NodeReader(self.startds, self.locate(names) if names else self.collector.view())
+        if not names:
+            return NodeReader(self.startds, self.collector.view())
+        return NodeReader(self.startds, *self.collector.for_named_nodes(names, self.startds.read))
 
     def locate(self, names: str) -> CollectorView:
         """For those who then ask these nodes themselves."""
-        return self.collector.for_named_nodes(names, self.startds.read)
+        return self.reader(names).listed
 
     def observe(self, closed: Iterable[ClosedNode]) -> list[Observed]:
         return Observer(self.startds, self.collector.view()).observe(closed)
