@@ -69,12 +69,9 @@ class Interface:
             ]
             return select(groups, self.world.now, constraint, (), limit)
 
-    def has_job(self, schedd, cluster, proc):
-        return bool(
-            self.jobs(
-                schedd, f"ClusterId == {cluster}" + ("" if proc is None else f" && ProcId == {proc}"), ["ClusterId"], 1
-            )
-        )
+    def job(self, schedd, cluster, proc, attributes=()):
+        constraint = f"ClusterId == {cluster}" + ("" if proc is None else f" && ProcId == {proc}")
+        return next(iter(self.jobs(schedd, constraint, attributes, 1)), None)
 
     def factory(self, schedd, cluster):
         with self._call("factory", schedd, cluster):

@@ -5,6 +5,7 @@ kernel kills it at that call's deadline. It stays for another only after a quest
 """
 
 import contextlib
+import gc
 import json
 import os
 import pickle
@@ -37,6 +38,7 @@ def main() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the workers
     htcondor2.enable_debug("D_ALWAYS")  # the cause of a failure appears only there
     bot = socket.socket(fileno=sys.stdin.fileno())
+    gc.freeze()  # or each worker's first collection would copy every page
     while descriptors := socket.recv_fds(bot, 1, 2)[1]:
         if os.fork() == 0:
             try:

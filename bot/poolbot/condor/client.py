@@ -71,17 +71,18 @@ class PoolClient(Pool):
     def job_groups(self, schedd: Daemon, constraint: str, attributes: Sequence[str], limit: int) -> list[Ad]:
         return list(map(Ad, self._calls.read(schedd, "jobs", constraint, list(attributes), limit, "GroupBy")))
 
-    def has_job(self, schedd: Daemon, cluster: int, proc: int | None) -> bool:
-        which = "true" if proc is None else f"ProcId =?= {proc} || JobMaterializeNextProcId <= {proc}"
-        return bool(
-            self._calls.read(
-                schedd, "jobs", f"ClusterId == {cluster} && ({which})", ["ClusterId"], 1, "IncludeClusterAd"
-            )
-        )
+    def job(self, schedd: Daemon, cluster: int, proc: int | None, attributes: Sequence[str] = ()) -> Ad | None:
+        to_come = f"ProcId is undefined && JobMaterializeNextProcId <= {proc}"
+        constraint = f"ClusterId == {cluster}" + ("" if proc is None else f" && (ProcId =?= {proc} || ({to_come}))")
+        return self._first_of_queue(schedd, constraint, attributes)
 
     def factory(self, schedd: Daemon, cluster: int) -> Ad | None:
         constraint = f"ClusterId == {cluster} && ProcId is undefined && JobMaterializeNextProcId isnt undefined"
-        return next(map(Ad, self._calls.read(schedd, "jobs", constraint, [], 1, "IncludeClusterAd")), None)
+        return self._first_of_queue(schedd, constraint, ())
+
+    def _first_of_queue(self, schedd: Daemon, constraint: str, attributes: Sequence[str]) -> Ad | None:
+        found = self._calls.read(schedd, "jobs", constraint, list(attributes), 1, "IncludeClusterAd")
+        return next(map(Ad, found), None)
 
     def history(
         self,

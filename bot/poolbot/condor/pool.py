@@ -38,8 +38,8 @@ class Pool(Protocol):
         It has JobCount, and JobIds begins with one of them. The constraint sees only those attributes.
         """
 
-    def has_job(self, schedd: Daemon, cluster: int, proc: int | None) -> bool:
-        """In its queue, or in a factory that may yet make it."""
+    def job(self, schedd: Daemon, cluster: int, proc: int | None, attributes: Sequence[str] = ()) -> Ad | None:
+        """That job, or the ad of a factory that has not come to it, which has no ProcId. With no `proc`, any of the cluster's."""
 
     def factory(self, schedd: Daemon, cluster: int) -> Ad | None:
         """The cluster's own ad, if it makes its jobs a few at a time."""

@@ -125,7 +125,9 @@ def _read_policy(history: History, daemon: Daemon, names: Sequence[str], node: N
     """With what any type of slot has of its own, and then the type of each slot."""
     types = {slot.integer("SlotID"): slot_type(slot) for slot in node.slots} if node else {}
     by_type = knobs_by_type(set(types.values()) - {0})
-    knobs = history.pool.knobs(daemon, [*names, *by_type])
+    knobs = history.pool.knobs(
+        daemon, names, "|".join(by_type)
+    )  # few are set, and each that is asked costs a connection
     if own := {name: knobs[name] for name in by_type if knobs[name]}:
         own |= {type_knob(number): str(each) for number, each in types.items()}
     return {name: knobs[name] for name in names} | own

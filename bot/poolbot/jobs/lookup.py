@@ -116,7 +116,7 @@ def _has_sign_of(history: History, source: Source, job: JobId) -> bool:
     stored = _with_stored(history, job, Found(source))
     if stored.standings or stored.runs:
         return True
-    return history.pool.has_job(daemon_of(source), job.cluster, job.proc)
+    return history.pool.job(daemon_of(source), job.cluster, job.proc, ["ClusterId"]) is not None
 
 
 def _ask(history: History, source: Source, job: JobId) -> Found:
@@ -127,9 +127,9 @@ def _ask(history: History, source: Source, job: JobId) -> Found:
     recorded = ended and job.proc is not None and source.polled > ended + OVERLAP
     if recorded and (job.queued or not source.may_reuse_id(ended)):
         return Found(source)  # the record is complete, and cannot change
-    schedd = daemon_of(source)
-    queued = _in_queue(history.pool, schedd, job)
-    factory = _factory(history.pool, schedd, job) if job.proc is None or not (queued or ended) else None
+    queued, factory = _in_queue(history.pool, daemon_of(source), job)
+    if not _will_make(factory, job) or (ended and job.proc is not None):
+        factory = None
     if factory and job.proc is not None:
         return Found(source, factory=factory)
     never_ran = job.proc is not None and queued and not queued[0].integer("NumShadowStarts")
@@ -144,19 +144,20 @@ def _ask(history: History, source: Source, job: JobId) -> Found:
     return Found(source, {each: Standing.read(ad, source.schedd) for each, ad in ads.items()}, ads=ads, factory=factory)
 
 
-def _in_queue(pool: Pool, schedd: Daemon, job: JobId) -> list[Ad]:
+def _in_queue(pool: Pool, schedd: Daemon, job: JobId) -> tuple[list[Ad], Ad | None]:
+    """The jobs, and their factory. Each question is a search of the whole queue."""
     if job.proc is not None:
-        return pool.jobs(schedd, job.constraint, (), 1)
+        ad = pool.job(schedd, job.cluster, job.proc)
+        return ([ad], None) if ad and "ProcId" in ad else ([], ad)
     queued = pool.jobs(schedd, job.constraint, (*RUN_ATTRIBUTES, "HoldReason", "QDate"))
-    return pool.jobs(schedd, job.constraint, (), 1) if len(queued) == 1 else queued
+    return pool.jobs(schedd, job.constraint, (), 1) if len(queued) == 1 else queued, pool.factory(schedd, job.cluster)
 
 
-def _factory(pool: Pool, schedd: Daemon, job: JobId) -> Ad | None:
-    ad = pool.factory(schedd, job.cluster)
-    if ad is None:
-        return None
-    to_come = range(ad.integer("JobMaterializeNextProcId"), ad.integer("TotalSubmitProcs"))
-    return ad if to_come and (job.proc is None or job.proc in to_come) else None
+def _will_make(factory: Ad | None, job: JobId) -> bool:
+    if factory is None:
+        return False
+    to_come = range(factory.integer("JobMaterializeNextProcId"), factory.integer("TotalSubmitProcs"))
+    return bool(to_come) and (job.proc is None or job.proc in to_come)
 
 
 def _scan(history: History, source: Source, job: JobId, queue_dates: list[int]) -> Source:

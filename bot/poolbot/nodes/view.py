@@ -22,6 +22,7 @@ _CAUSES: Mapping[Cause | None, str] = {
     "gone": "neither its startd nor its master is listed",
     "collector restart": "it has not reported since the collector restarted",
 }
+_CLOSED_BY: Mapping[Cause | None, str] = {"defrag": "defrag", "others": "someone else", "turned off": "someone else"}
 
 
 def show_nodes(states: NodeStates, now: float, zone: tzinfo, *, named: bool) -> Reply:
@@ -38,7 +39,7 @@ def show_nodes(states: NodeStates, now: float, zone: tzinfo, *, named: bool) -> 
 def closed_by(status: NodeStatus) -> str:
     if status.closed:
         return status.closed.owner.name
-    return {"defrag": "defrag", "others": "someone else", "turned off": "someone else"}.get(status.cause or "", "")
+    return _CLOSED_BY.get(status.cause, "")
 
 
 def reason_for(status: NodeStatus) -> str:
