@@ -39,6 +39,9 @@ class Schedd:
     def factory(self, *_):
         return None
 
+    def job(self, schedd, cluster, proc):
+        return next(iter(self.jobs(schedd, f"ClusterId == {cluster} && ProcId == {proc}")), None)
+
     def job_groups(self, *_):
         return []
 
