@@ -5,6 +5,7 @@ import signal
 from contextlib import closing
 
 import pytest
+from tenacity import stop_after_attempt
 
 from poolbot.ads.node import Daemon
 from poolbot.condor.client import PoolClient
@@ -58,7 +59,9 @@ def test_a_worker_that_has_gone_meanwhile_is_replaced(lab, client):
     assert lab.pool.ap.machine in [schedd.name for schedd in client.daemons("Schedd")]
 
 
-def test_a_security_session_from_before_a_restart_fails_no_question(own_lab):
+def test_a_security_session_from_before_a_restart_fails_no_question(own_lab, monkeypatch):
+    monkeypatch.setattr("poolbot.condor.workers._QUICK_FAILURE", 0)  # as if the daemon were slow to turn it down
+    monkeypatch.setattr("poolbot.condor.client.stop_after_attempt", lambda _: stop_after_attempt(1))
     lab = own_lab()
     (job,) = lab.pool.submit(lines="hold = True")
     with closing(PoolClient(PoolSettings(condor_config=lab.pool.client_config))) as client:

@@ -4,7 +4,7 @@ from poolbot.ads.node import Node
 from poolbot.ads.stale_claims import CLOSED_START, switch_can_crash
 from poolbot.classads.expr import Ad, expression
 from poolbot.eviction.retirement import retirement_time
-from poolbot.nodes.closed_with import start_obeys
+from poolbot.nodes.closed_with import closed_with, start_obeys
 
 DROPIN = f"(StartJobs =?= True || ({CLOSED_START}))"
 
@@ -61,3 +61,10 @@ def test_a_switch_may_be_a_macro_and_a_drain_hides_it(start, obeys):
 def test_the_forecast_uses_the_start_that_the_drain_sets(kind, seconds):
     slot = Ad.of(SlotType=kind, MaxJobRetirementTime=expression("ifThenElse(START, 0, 86400)"))
     assert retirement_time(slot, Ad({}), "evict: test") == seconds
+
+
+@pytest.mark.parametrize(("start", "cordoned"), [(DROPIN, True), ("true", False)])
+def test_a_slot_that_is_being_freed_does_not_hide_the_cordon(start, cordoned):
+    parent = Ad.of(Start=expression(start), StartJobs=False, SlotType="Partitionable")
+    freed = Ad.of(State="Preempting", Requirements=False, StartJobs=False, SlotType="Dynamic")
+    assert ("cordon" in closed_with(Node("wn1", [parent, freed]), "StartJobs")) is cordoned

@@ -206,7 +206,7 @@ def test_no_expression_drags_in_the_environment():
 
 def test_a_policy_is_read_again_only_after_a_reconfig_or_for_a_knob_that_is_new(site, monkeypatch):
     asked = []
-    site.pool.knobs = lambda _, names: asked.append(names) or Knobs({"PREEMPT": "False"})
+    site.pool.knobs = lambda _, names, _matching: asked.append(names) or Knobs({"PREEMPT": "False"})
 
     def note(reconfigured, *names):
         monkeypatch.setattr(site.history, "policy_knobs", lambda _: names)

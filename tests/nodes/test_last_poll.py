@@ -2,10 +2,12 @@
 
 import pytest
 
+from poolbot.drain.budget import require_budget
 from poolbot.history.coverage import HostNode
 from poolbot.history.recorder import record_evictions
 from poolbot.history.schedds import recorded_gaps
 from poolbot.nodes import collector
+from poolbot.reply.errors import Refused
 from tests.fake.node import FakeNode
 from tests.support import words_of
 
@@ -88,6 +90,16 @@ def test_nodes_that_have_left_since_make_no_room_in_the_budget(fake, monkeypatch
 
 
 @pytest.mark.usefixtures("_either_size")
+def test_nodes_that_another_drain_is_about_to_close_count_though_they_were_not_asked_again(fake, monkeypatch):
+    monkeypatch.setattr(collector, "LARGE_POOL", 5)
+    monkeypatch.setattr(collector, "_OPEN_PER_CLOSED", 4)
+    site = fake.site
+    listed = site.nodes.collector.for_closed_nodes([fake.nodes[0].machine])
+    assert len(listed.not_renewed) == 5
+    with pytest.raises(Refused, match="6 nodes closed"):
+        require_budget(site.drains.settings, listed, [fake.nodes[0].machine], listed.not_renewed)
+
+
 def test_a_collector_that_has_restarted_since_leaves_the_drains_in_flight_unknown(fake):
     fake.clock.advance(600)
     fake.poll()

@@ -84,11 +84,13 @@ def assert_one_drain(lab, host):
 
 
 @newest_only
-def test_a_second_collector_stands_in_for_a_silent_one(lab):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
+@pytest.mark.parametrize("host_is_off", [False, True])
+def test_a_second_collector_stands_in_for_a_silent_one(lab, host_is_off):
+    with socket.create_server(("127.0.0.1", 0), backlog=0 if host_is_off else 50) as silent, socket.socket() as first:
+        first.connect(silent.getsockname())  # once the backlog is full, packets are dropped
         both = f"127.0.0.1:{silent.getsockname()[1]}, 127.0.0.1:{lab.pool.manager.port}"
-        pool = lab.admin(pool={"collector": both}).site.pool
-        for _ in range(4):  # the bindings shuffle them
+        pool = lab.admin(pool={"collector": both, "timeout": f"{TIMEOUT}s"}).site.pool
+        for _ in range(4):  # also once the first is known to be silent
             assert lab.pool.ap.machine in [schedd.name for schedd in pool.daemons("Schedd")]
 
 

@@ -27,7 +27,6 @@ from htcondor2.htcondor2_impl import _remote_param_get, _remote_param_keys, _rem
 
 Values = dict[str, Any]
 _DECODER = json.JSONDecoder(strict=False)
-_QUERY_TIMEOUT = str(htcondor2.param["QUERY_TIMEOUT"])  # as configured
 _LONGEST_IDLE = 90  # seconds, which is from one poll to the next
 _MOST_CALLS = 500  # the bindings leak a little
 _LONG_ANSWER = 100_000  # bytes. Only an exit gives back the memory that a longer one took
@@ -159,23 +158,13 @@ def _location(address: str) -> Any:
 
 
 def ads(address: str, kind: str, constraint: str, attributes: list[str]) -> list[Values]:
-    """Asks the collector or, given its address, a startd. directQuery can return another machine's slot."""
-    htcondor2.param["QUERY_TIMEOUT"] = _query_timeout(1 if address else len(collectors("")))
+    """Asks the collector or, given its address, one of several or a startd. directQuery can return another machine's slot."""
     found = htcondor2.Collector(address or None).query(htcondor2.AdType[kind], constraint, attributes)
     return _all_plain(found)
 
 
 def collectors(_address: str) -> list[str]:
     return re.findall(r"[^\s,]+", htcondor2.param.get("COLLECTOR_HOST", ""))
-
-
-def _query_timeout(hosts: int) -> str:
-    """The bindings would wait a minute for a silent collector, and this worker would be killed before they asked the next."""
-    if hosts <= 1:
-        return _QUERY_TIMEOUT
-    share = signal.getitimer(signal.ITIMER_REAL)[0] / hosts
-    multiplier = int(htcondor2.param.get("TIMEOUT_MULTIPLIER", 1)) or 1
-    return str(max(1, int(share / multiplier)))
 
 
 def jobs(address: str, constraint: str, attributes: list[str], limit: int, option: str = "Default") -> list[Values]:

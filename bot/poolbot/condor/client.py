@@ -4,6 +4,8 @@ import shutil
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, Literal
 
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_random
@@ -46,18 +48,27 @@ class PoolClient(Pool):
         return shutil.which(self._config_val) is not None
 
     def ads(self, kind: AdKind, attributes: Sequence[str], constraint: str = "true") -> list[Ad]:
-        return list(map(Ad, self._calls.read(COLLECTOR, "ads", kind, constraint, list(attributes))))
+        def ask(collector: Daemon) -> list[Ad]:
+            return list(map(Ad, self._calls.read(collector, "ads", kind, constraint, list(attributes))))
+
+        # One at a time, because the bindings wait 10 s for a host that is off before they try the next.
+        *others, last = self._collectors if len(self._collectors) > 1 else [COLLECTOR]
+        for collector in others:
+            with suppress(PoolError):
+                return ask(collector)
+        return ask(last)
+
+    @cached_property
+    def _collectors(self) -> list[Daemon]:
+        return [Daemon("collector", name, name) for name in self._calls.read(COLLECTOR, "collectors")]
 
     def daemons(self, kind: AdKind) -> list[Daemon]:
         ads = self.ads(kind, ("Name", "MyAddress"))
         return sorted((Daemon.of(kind, ad) for ad in ads), key=str)
 
     def silent_collectors(self) -> list[str]:
-        def ask(name: str) -> object:
-            return self._calls.read(Daemon("collector", name, name), "ads", "Collector", "false", [])
-
-        answers = ask_each(ask, self._calls.read(COLLECTOR, "collectors"))
-        return [name for name, answer in answers.items() if isinstance(answer, PoolError)]
+        answers = ask_each(lambda each: self._calls.read(each, "ads", "Collector", "false", []), self._collectors)
+        return [each.name for each, answer in answers.items() if isinstance(answer, PoolError)]
 
     def node(self, startd: Daemon, attributes: Sequence[str] = ()) -> Node:
         slots = list(map(Ad, self._calls.read(startd, "ads", "Startd", "true", list(attributes))))

@@ -32,6 +32,11 @@ class CallTimedOut(Exception):
     pass
 
 
+def is_stale_session(failure: CallFailed) -> bool:
+    """Whether the daemon has restarted since the worker last asked it."""
+    return "rejected our session id" in str(failure)
+
+
 def _subject(daemon: Daemon) -> str:
     return str(daemon)[0].upper() + str(daemon)[1:]
 

@@ -43,10 +43,10 @@ class HungDaemons:
 
     def _probe(self, daemon: Daemon) -> None:
         try:
-            if daemon.address:
-                self._call("identity", (daemon.address, "READ"), _PROBE_DEADLINE)
+            if daemon.kind == "collector":
+                self._call("ads", (daemon.address, "Collector", "false", []), _PROBE_DEADLINE)
             else:
-                self._call("ads", ("", "Collector", "false", []), _PROBE_DEADLINE)
+                self._call("identity", (daemon.address, "READ"), _PROBE_DEADLINE)
         except CallTimedOut:
             return
         except CallFailed:

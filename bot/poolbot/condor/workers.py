@@ -13,10 +13,10 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from typing import IO, Any
 
-from poolbot.condor.failures import CallFailed, CallTimedOut, WorkerFailed
+from poolbot.condor.failures import CallFailed, CallTimedOut, WorkerFailed, is_stale_session
 
 _MOST_IDLE = 24  # enough to ask 20 schedds at once
-_STALE_WITHIN = 2  # seconds, in which a daemon turns down a security session from before its restart
+_QUICK_FAILURE = 2  # seconds. A kept worker's may come of its own state, and costs little to try again
 
 
 class _Worker:
@@ -79,8 +79,8 @@ class Workers:
         if repeatable and (used := self._take_idle()):
             try:
                 return self._ask(used, request, deadline, watch)
-            except CallFailed:
-                if time.monotonic() - started > _STALE_WITHIN:
+            except CallFailed as failure:
+                if time.monotonic() - started > _QUICK_FAILURE and not is_stale_session(failure):
                     raise
         return self._ask(self._fork(), request, deadline, watch)
 

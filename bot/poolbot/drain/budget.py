@@ -11,8 +11,6 @@ from poolbot.reply.words import count
 def require_budget(
     limits: DrainSettings, listed: CollectorView, closing: Collection[str], also_closing: Collection[str] = ()
 ) -> None:
-    cores = {name: each.cores for name, each in listed.closed.items()}
-    cores |= {name: node.cores for name, node in listed.nodes.items() if node.machine not in listed.not_renewed}
     closed = {*listed.closed, *also_closing}
     closed |= {name for name, node in listed.nodes.items() if node.drain or node.switched_off(limits.switch)}
     if closed.issuperset(closing):
@@ -29,7 +27,13 @@ def require_budget(
             partial.way_out,
             "Or drain fewer nodes, or have an admin add --over-budget.",
         )
-    # A node that is missing runs no job, so its cores do not make room for closing others.
+    # A node that is missing, or may have left, runs no job. So its cores do not make room for closing others.
+    cores = {name: each.cores for name, each in listed.closed.items()}
+    cores |= {
+        name: node.cores
+        for name, node in listed.nodes.items()
+        if name in closed or node.machine not in listed.not_renewed
+    }
     percent = 100 * sum(cores.get(name, 0) for name in closed) / max(1, sum(cores.values()))
     if percent > limits.budget_percent:
         whose = f"the cores that are listed, and {partial.because}" if partial else "the pool's cores"

@@ -41,7 +41,9 @@ def start_obeys(node: Node, switch: str) -> bool:
         replaced_by_drain = slot.source("Start") == "false" or is_closed_start(slot.source("Start"))
         return switch in slot and never_true("Start", slot, off) and not replaced_by_drain
 
-    return all(map(obeys, node.slots))
+    # For the moment that it takes to free a slot, 23.9 takes its START away and sets its Requirements to false.
+    with_start = [slot for slot in node.slots if "Start" in slot or not requirements_are_false(slot)]
+    return bool(with_start) and all(map(obeys, with_start))
 
 
 def _closed_regardless(node: Node) -> bool:
