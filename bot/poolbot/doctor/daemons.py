@@ -18,6 +18,7 @@ from poolbot.doctor.rights import Rights
 from poolbot.drain.methods import Chooser
 from poolbot.drain.obstacles import Obstacle, describe
 from poolbot.dropins import config_lines, outdated
+from poolbot.nodes.choosing import resolve
 from poolbot.nodes.closed import Method
 from poolbot.nodes.reader import NodeReader
 from poolbot.nodes.states import Nodes
@@ -40,7 +41,7 @@ def examine_pool(pool_nodes: Nodes, settings: PoolSettings, nodes: str = "") -> 
     yield from _this_host(pool, rights)
     try:
         listed.read("Startd", "Master", "Defrag")
-        names = listed.resolve(nodes) if nodes else sorted({*listed.nodes, *listed.without_startd})
+        names = resolve(listed, nodes) if nodes else sorted({*listed.nodes, *listed.without_startd})
         schedds = pool_nodes.collector.schedds.read()
         tasks = _tasks(reader, rights, schedds.daemons, [name for name in names if name in listed.nodes or nodes])
     except PoolError as error:

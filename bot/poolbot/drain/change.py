@@ -16,6 +16,7 @@ from poolbot.drain.evict import Eviction, evict
 from poolbot.drain.model import DrainPlan, NodePlan
 from poolbot.drain.stored import DRAIN_PLAN
 from poolbot.eviction.prediction import HeavyLoss, heavy_loss
+from poolbot.nodes.choosing import chosen_by
 from poolbot.nodes.closed import ClosedNode
 from poolbot.nodes.closed_with import about_to_open, closed_by_us_with
 from poolbot.nodes.collector import CollectorView
@@ -127,7 +128,7 @@ class Drain(Change):
             return listed
         hosts, planned = {plan.machine for plan in self.plan.nodes}, {plan.node for plan in self.plan.nodes}
         beside = {name for name, node in listed.nodes.items() if node.machine in hosts and name not in planned}
-        if beside and (missed := beside & listed.chosen_by(self.plan.request.nodes)):
+        if beside and (missed := beside & chosen_by(listed, self.plan.request.nodes)):
             raise Refused(
                 f"The plan did not show {brief(missed)} on the same host, so nothing was closed. Plan it again."
             )

@@ -20,6 +20,7 @@ from poolbot.drain.view import show_nothing_to_do
 from poolbot.eviction.fate import Fate
 from poolbot.eviction.prediction import Prediction, unknown_prediction
 from poolbot.history.run_times import RunTimes
+from poolbot.nodes.choosing import matches, resolve
 from poolbot.nodes.closed import ClosedNode
 from poolbot.nodes.closed_with import about_to_open, closed_by_us_with
 from poolbot.nodes.missing import is_down
@@ -35,8 +36,8 @@ _EVICTING_HAZARDS: tuple[Hazard, ...] = ("own-retirement", "accepted-while-drain
 
 def propose_drain(drains: Drains, caller: Caller, request: DrainRequest, command: Sequence[str]) -> Reply:
     reader = drains.nodes.reader(request.nodes)
-    listed, names = reader.listed, reader.listed.resolve(request.nodes)
-    if listed.matches(first_word := request.reason.split()[0].rstrip(",")):
+    listed, names = reader.listed, resolve(reader.listed, request.nodes)
+    if matches(listed, first_word := request.reason.split()[0].rstrip(",")):
         raise BadUsage(
             f"{first_word} is a node, but stands where the reason begins.",
             f"Join nodes with commas and no spaces, as in {request.nodes},{first_word}, or reword the reason.",

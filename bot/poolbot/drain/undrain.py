@@ -11,6 +11,7 @@ from poolbot.drain.drains import Drains
 from poolbot.drain.model import Opening, UndrainPlan
 from poolbot.drain.reopen import open_node, read_if_running, was_left_off
 from poolbot.drain.stored import UNDRAIN_PLAN
+from poolbot.nodes.choosing import resolve
 from poolbot.nodes.closed import ClosedNode
 from poolbot.nodes.closed_with import closed_with
 from poolbot.nodes.collector import CollectorView
@@ -31,7 +32,7 @@ def propose_undrain(drains: Drains, caller: Caller, nodes: str, command: Sequenc
 
 
 def _plan(startds: Startds, listed: CollectorView, caller: Caller, nodes: str) -> UndrainPlan:
-    names = listed.resolve(nodes)
+    names = resolve(listed, nodes)
     several_hosts = len(set(map(host_of, names))) > 1
     openings = []
     for name, found in ask_each(lambda name: _plan_opening(startds, listed, name), names).items():

@@ -1,13 +1,12 @@
-"""The pool's nodes as the collector lists them, and finding the ones that a person means."""
+"""The pool's nodes as the collector lists them, and how old a listing may be for each use."""
 
 import contextlib
-import re
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from itertools import islice
 from typing import Self, cast
 
-from poolbot.ads.names import brief, choices, fits_glob, host_of, is_glidein_name, is_glob, natural, node_of, short
+from poolbot.ads.names import host_of, is_glidein_name, natural, short
 from poolbot.ads.node import TRANSIENT_ATTRIBUTES, Daemon, Node, started_at
 from poolbot.classads.expr import Ad, attributes, one_of
 from poolbot.clock import Clock
@@ -20,10 +19,7 @@ from poolbot.nodes.known import KnownNodes
 from poolbot.nodes.listings import Listing, Listings, Table
 from poolbot.nodes.partial_view import AWAITED_FOR, KnownNode, PartialView, collector_start, seconds_to_refill
 from poolbot.nodes.schedds import Schedds
-from poolbot.parallel import ask_each
-from poolbot.reply import Step
-from poolbot.reply.errors import BadUsage, NotFound, PoolError, StorageError
-from poolbot.reply.words import clip, did_you_mean, listing
+from poolbot.reply.errors import PoolError, StorageError
 from poolbot.store.database import Database
 
 NODE_ATTRIBUTES = attributes(
@@ -37,7 +33,6 @@ POLLED_FOR_MATCHING = attributes(
     "Arch OpSys CondorVersion HasFileTransfer FileSystemDomain",
 )
 LARGE_POOL = 20_000  # slots
-_FEW_NODES = 40  # asking more would take as long as listing a large pool
 _OPEN_PER_CLOSED = 10  # enough nodes to show, as a rule, that the budget has room
 _DAEMON_ATTRIBUTES = attributes("Name Machine MyAddress DaemonStartTime MyCurrentTime")
 
@@ -89,24 +84,9 @@ class Collector:
         """A listing costs the collector in proportion to its slots, so a large pool has one at every second poll."""
         return self.poll_interval * (2 if self.listings.slots > LARGE_POOL else 1)
 
-    def for_named_nodes(self, text: str, read: Callable[[Daemon], Node]) -> tuple[CollectorView, list[Node]]:
-        """Where the service's last poll found a few nodes will do, if they still answer there. Else a new view.
-
-        With the answers that showed so.
-        """
-        if self._has_polled:
-            listed = self.last_polled()
-            with contextlib.suppress(NotFound, BadUsage, PoolError):
-                names = [] if any(map(is_glob, choices(text))) else listed.resolve(text)
-                if 0 < len(names) <= _FEW_NODES and listed.nodes.keys() >= set(names):
-                    answers = ask_each(read, (listed.nodes[name].startd for name in names)).values()
-                    if len(heard := [each for each in answers if isinstance(each, Node)]) == len(names):
-                        return listed, heard
-        return self.view(), []
-
     def for_closed_nodes(self, hosts: Iterable[str] = ()) -> CollectorView:
         """New as to the closed nodes, these hosts and some others. On a large pool the rest is the last poll's."""
-        if self.listings.slots > LARGE_POOL and self._has_polled:
+        if self.listings.slots > LARGE_POOL and self.has_polled:
             listed = self.last_polled().read_all()
             nodes = listed.nodes.values()
             asked = {*hosts, *(node.machine for node in nodes if node.drain or node.switched_off(self.switch))}
@@ -118,7 +98,8 @@ class Collector:
         return self.view()
 
     @property
-    def _has_polled(self) -> bool:
+    def has_polled(self) -> bool:
+        """Whether `last_polled` is a service's, and costs no query."""
         return bool(self.listings.kept("Startd", POLLED_FOR_MATCHING, self.clock.monotonic() - self.oldest_listing))
 
 
@@ -286,52 +267,9 @@ class CollectorView:
         namesakes = self._listing("Startd").directory.short_names[short(name)] + self._unlisted.short_names[short(name)]
         return short(name) if namesakes <= 1 else name
 
-    def resolve(self, text: str) -> list[str]:
-        found = {name: self._meant_by(name) for name, wanted in choices(text).items() if wanted}
-        if unknown := [name for name, nodes in found.items() if not nodes]:
-            raise self._unknown(unknown)
-        for name, nodes in found.items():
-            if not is_glob(name) and len(hosts := sorted(set(map(host_of, nodes)))) > 1:
-                raise BadUsage(f"{name} could mean {listing(hosts, joint='or')}.", "Give the full host name.")
-        if chosen := self.chosen_by(text):
-            return sorted(chosen, key=natural)
-        raise BadUsage(f"{clip(text, 60)} leaves out every node that it names.", "Leave out fewer.")
-
-    def chosen_by(self, text: str) -> set[str]:
-        """As `resolve`, but a name that is unknown or ambiguous is no error."""
-        asked = choices(text)
-        found = (self._meant_by(name) for name, wanted in asked.items() if wanted)
-        left_out = (self._meant_by(name) for name, wanted in asked.items() if not wanted)
-        return set().union(*found).difference(*left_out)
-
-    def _meant_by(self, name: str) -> set[str]:
-        # Stopped nodes may cost another query, so they are looked among only for a name that is not found otherwise.
-        if found := self.matches(name) or self._stopped.find(name):
-            return found
-        return {node for node in self.names if fits_glob(name, node)} if is_glob(name) else set()
-
-    def matches(self, name: str) -> set[str]:
-        """The nodes that have this name, are on this host, or have a slot of this name."""
-        name = name.lower()
-        return self._named(name) or self._with_slot(name)
-
-    def _named(self, name: str) -> set[str]:
+    def named(self, name: str) -> set[str]:
+        """The nodes that have this name, or are on this host."""
         return self._listing("Startd").directory.find(name) | self._unlisted.find(name)
-
-    def _with_slot(self, name: str) -> set[str]:
-        if "@" not in name:
-            return set()
-        slot, startd = name.partition("@")[0], node_of(name).rstrip(".")
-        parent = re.sub(r"_\d+$", "", slot)  # dynamic slots are not listed
-        wanted = {f"{slot}@{startd}", f"{parent}@{startd}"}
-
-        def has_it(node: str) -> bool:
-            if node not in self.nodes:  # only our own record tells of it, so its slots are not known
-                return startd in (node, short(node))
-            names = [each.text("Name").lower() for each in self.nodes[node].slots]
-            return not wanted.isdisjoint([*names, *map(short, names)])
-
-        return set(filter(has_it, self._named(startd)))
 
     @cached_property
     def _unlisted(self) -> Directory:
@@ -339,16 +277,9 @@ class CollectorView:
         return Directory({name: host_of(name) for name in self.closed if name not in self.nodes})
 
     @cached_property
-    def _stopped(self) -> Directory:
+    def stopped(self) -> Directory:
+        """The nodes that the pool should have, and that are not listed."""
         return Directory({name: host_of(name) for name in self.names if name not in self.nodes})
-
-    def _unknown(self, names: list[str]) -> NotFound | PoolError:
-        if not self.nodes and not self.without_startd:
-            return no_nodes()
-        if (partial := self.partial) and not partial.bounded:
-            return PoolError(f"The state of {brief(names)} is unknown, because {partial.because}.", partial.way_out)
-        hint = did_you_mean(names[0], map(short, self.names)) if len(names) == 1 else ""
-        return NotFound(f"The pool has no node {brief(names)}.{hint}", Step("See its nodes:", ("nodes",)))
 
 
 def no_nodes() -> PoolError:

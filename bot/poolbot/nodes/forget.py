@@ -2,6 +2,7 @@
 
 from poolbot.access.people import Caller
 from poolbot.ads.names import brief, fold
+from poolbot.nodes.choosing import resolve
 from poolbot.nodes.collector import Collector
 from poolbot.operations.audit import Audit
 from poolbot.reply import Reply, Step
@@ -13,7 +14,7 @@ from poolbot.store.database import Database
 def forget_nodes(collector: Collector, database: Database, audit: Audit, caller: Caller, text: str) -> Reply:
     """It changes only poolbot's own record, so it needs no plan. Nodes that are still listed are skipped."""
     listed = collector.view().read_all()
-    names = listed.resolve(text)
+    names = resolve(listed, text)
     if listed.partial and listed.refilling:
         raise Refused(f"Which nodes have gone is unknown, because {listed.partial.because}.", listed.partial.way_out)
     if closed := fold(listed.label(name) for name in names if name in listed.closed and name not in listed.nodes):

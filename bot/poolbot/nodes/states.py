@@ -4,8 +4,9 @@ import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from poolbot.ads.names import natural
+from poolbot.ads.names import choices, is_glob, natural
 from poolbot.ads.node import Node
+from poolbot.nodes.choosing import resolve
 from poolbot.nodes.closed import ClosedNode
 from poolbot.nodes.collector import Collector, CollectorView, no_nodes
 from poolbot.nodes.missing import MOST_ASKED, is_overdue, unlisted_statuses
@@ -14,10 +15,11 @@ from poolbot.nodes.reader import NodeReader, Startds
 from poolbot.nodes.status import FailingNode, NodeStates, NodeStatus, status_of_closed, status_of_node, status_of_silent
 from poolbot.operations.audit import Audit
 from poolbot.parallel import ask_each
-from poolbot.reply.errors import NotFound, PoolError
+from poolbot.reply.errors import BadUsage, NotFound, PoolError
 from poolbot.store.database import Database
 
 _COLLECTOR_LAG = 600  # a node that we changed this recently is asked directly
+_FEW_NODES = 40  # asking more would take as long as listing a large pool
 
 
 class Nodes:
@@ -29,9 +31,16 @@ class Nodes:
         self._latest_failing: dict[str, FailingNode] = {}
 
     def reader(self, names: str = "") -> NodeReader:
-        if not names:
-            return NodeReader(self.startds, self.collector.view())
-        return NodeReader(self.startds, *self.collector.for_named_nodes(names, self.startds.read))
+        """Where the service's last poll found a few named nodes will do, if they still answer there. Else a new view."""
+        if names and self.collector.has_polled:
+            listed = self.collector.last_polled()
+            with contextlib.suppress(NotFound, BadUsage, PoolError):
+                meant = [] if any(map(is_glob, choices(names))) else resolve(listed, names)
+                if 0 < len(meant) <= _FEW_NODES and listed.nodes.keys() >= set(meant):
+                    answers = ask_each(self.startds.read, (listed.nodes[name].startd for name in meant)).values()
+                    if len(heard := [each for each in answers if isinstance(each, Node)]) == len(meant):
+                        return NodeReader(self.startds, listed, heard)
+        return NodeReader(self.startds, self.collector.view())
 
     def locate(self, names: str) -> CollectorView:
         """For those who then ask these nodes themselves."""
@@ -90,7 +99,7 @@ class Nodes:
         return self.asked(present, text)
 
     def asked(self, listed: CollectorView, text: str) -> NodeStates:
-        names = listed.resolve(text)
+        names = resolve(listed, text)
         return self._states(listed, names, ask=names)
 
     def _changed(self) -> set[str]:

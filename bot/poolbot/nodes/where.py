@@ -5,6 +5,7 @@ from typing import NamedTuple
 from poolbot.ads.names import brief, fold
 from poolbot.ads.slots import OutOfTime, Slots
 from poolbot.classads.expr import builds_names, canonical, name_of, needs, references
+from poolbot.nodes.choosing import resolve
 from poolbot.nodes.collector import Collector
 from poolbot.reply.errors import BadUsage, NotFound
 from poolbot.reply.words import clip
@@ -25,7 +26,7 @@ def narrowed(collector: Collector, nodes: str, where: str | None) -> Narrowed:
     if len(where) > _LONGEST or not canonical(where) or builds_names(where):
         raise BadUsage(f'"{clip(where, 80)}" is not a plain ClassAd expression of up to {_LONGEST:,} characters.', _HOW)
     listed = collector.view(also=needs(where))
-    names = listed.resolve(nodes or "all")
+    names = resolve(listed, nodes or "all")
     pairs = [(name, slot) for name in names if name in listed.nodes for slot in listed.nodes[name].slots]
     deadline = collector.clock.monotonic() + _SECONDS
     try:

@@ -6,6 +6,7 @@ from poolbot.ads.names import fold
 from poolbot.defrag.demand import multicore_demand
 from poolbot.drain.budget import require_budget
 from poolbot.drain.settings import DrainSettings
+from poolbot.nodes.choosing import matches, resolve
 from poolbot.nodes.collector import Collector, CollectorView
 from poolbot.nodes.reader import Startds
 from poolbot.nodes.states import Nodes
@@ -58,7 +59,9 @@ def seen_closed(nodes: Nodes, machine: str) -> bool:
 def beyond_budget(limits: DrainSettings, listed: CollectorView, machine: str, ahead: Sequence[str]) -> str:
     """Why it cannot be closed yet, with the hosts `ahead` of it about to be."""
     try:
-        require_budget(limits, listed, listed.resolve(machine), set().union(*map(listed.matches, ahead)))
+        require_budget(
+            limits, listed, resolve(listed, machine), {node for name in ahead for node in matches(listed, name)}
+        )
     except Refused as error:
         return str(error)
     return ""

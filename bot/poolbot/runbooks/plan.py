@@ -10,6 +10,7 @@ from poolbot.drain.boot import how_it_boots
 from poolbot.drain.budget import require_budget
 from poolbot.drain.change import Drain
 from poolbot.grouping import grouped
+from poolbot.nodes.choosing import resolve
 from poolbot.nodes.collector import CollectorView
 from poolbot.nodes.reader import Startds
 from poolbot.parallel import ask_each
@@ -47,11 +48,13 @@ def propose_run(
     _require_hooks(runbooks.hooks.settings, runbook)
     values = values | _globs_resolved(listed, runbook, values)
     if runbook.each:
-        names = listed.resolve(fill(runbook.each.nodes, values))
+        names = resolve(listed, fill(runbook.each.nodes, values))
         # A reboot takes every startd of a host.
         machines = sorted({listed.machine(each) for each in names}, key=natural)
         require_budget(
-            runbooks.drain_limits, listed, listed.resolve(",".join(machines[: int(fill(runbook.each.at_once, values))]))
+            runbooks.drain_limits,
+            listed,
+            resolve(listed, ",".join(machines[: int(fill(runbook.each.at_once, values))])),
         )
     everyone = values | {"node": fold(map(listed.label, machines))}
     previews, roles = {}, [Role.OPERATOR]
@@ -98,7 +101,7 @@ def _globs_resolved(listed: CollectorView, runbook: Runbook, values: Mapping[str
     """Or a later step would take in nodes that joined after the plan was confirmed."""
     lists = [name for name, parameter in runbook.parameters.items() if parameter.type == "nodes"]
     globs = [name for name in lists if any(map(is_glob, expand(values[name])))]
-    return {name: fold(map(listed.label, listed.resolve(values[name]))) for name in globs}
+    return {name: fold(map(listed.label, resolve(listed, values[name]))) for name in globs}
 
 
 def _require_hooks(hooks: Mapping[str, HookSettings], runbook: Runbook) -> None:

@@ -6,6 +6,7 @@ from poolbot.access.people import Role
 from poolbot.history.names import users_meant
 from poolbot.jobs.kinds import JobFilter, State, read_kinds
 from poolbot.jobs.kinds_view import show_jobs
+from poolbot.nodes.choosing import resolve
 from poolbot.nodes.where import narrowed
 from poolbot.reply import Reply
 from poolbot.reply.words import clip
@@ -24,7 +25,7 @@ def jobs(call: Call, nodes: tuple[str, ...], where: str | None, user: str | None
     text = narrowed(collector, ",".join(nodes), where).nodes
     asked: dict[State, bool] = {"running": False, "idle": idle, "held": held}
     states = [state for state in asked if asked[state]] or list(asked)
-    names = collector.last_polled().resolve(text) if text else []
+    names = resolve(collector.last_polled(), text) if text else []
     scope = (f" of {clip(user, 60)}" if user else "") + (f" on {clip(text, 60)}" if text else "")
     found = read_kinds(collector, JobFilter(states, user or "", names))
     if user and not found.kinds and not found.unread:
