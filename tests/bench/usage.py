@@ -20,11 +20,11 @@ def megabytes(pid, field="Pss"):
 
 @contextlib.contextmanager
 def sampling_memory(pid):
-    """Yields a list that grows by five readings a second."""
+    """Yields a list that grows by two readings a second. More would slow the simulator, which shares this process."""
     readings, done = [], threading.Event()
 
     def sample():
-        while not done.wait(0.2):
+        while not done.wait(0.5):
             readings.append(megabytes(pid))
 
     thread = threading.Thread(target=sample)

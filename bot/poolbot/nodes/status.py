@@ -78,6 +78,23 @@ class NodeStates:
     transients_gone: int = 0  # in the last day
 
     @cached_property
+    def unusual(self) -> list[NodeStatus]:
+        """All but those that are simply open. On a large pool these are few."""
+        return [each for each in self.statuses if each.state != "open" or each.closed]
+
+    @cached_property
+    def cores(self) -> int:
+        return sum(each.cores for each in self.statuses)
+
+    @cached_property
+    def jobs(self) -> int:
+        return sum(each.jobs for each in self.statuses)
+
+    @cached_property
+    def transients(self) -> int:
+        return sum(each.transient for each in self.statuses)
+
+    @cached_property
     def usage(self) -> dict[str, Usage]:
         """Of Cpus and GPUs, on the nodes that are there."""
         nodes = [self.nodes[each.node] for each in self.statuses if each.state != "missing" and each.node in self.nodes]

@@ -23,13 +23,15 @@ _CAUSES: Mapping[Cause | None, str] = {
     "collector restart": "it has not reported since the collector restarted",
 }
 _CLOSED_BY: Mapping[Cause | None, str] = {"defrag": "defrag", "others": "someone else", "turned off": "someone else"}
+_NO_REASON = {"reason": "", "by": ""}
 
 
 def show_nodes(states: NodeStates, now: float, zone: tzinfo, *, named: bool) -> Reply:
     just_one = named and len(states.statuses) == 1
     reply = _one_node(states, zone) if just_one else _many_nodes(states, now, zone, show_open=named)
+    why = {each.node: {"reason": reason_for(each), "by": closed_by(each)} for each in states.unusual}
     data = [
-        {"node": each.node, "state": each.state, "reason": reason_for(each), "by": closed_by(each), "jobs": each.jobs}
+        {"node": each.node, "state": each.state, **why.get(each.node, _NO_REASON), "jobs": each.jobs}
         for each in states.statuses
     ]
     footnote = f"Read from {'the nodes themselves' if named else 'the collector'} {span(now - states.at)} ago"
@@ -66,7 +68,8 @@ def _describe_failing(failing: FailingNode) -> str:
 
 def tally_in_words(states: NodeStates) -> str:
     """Such as "2 of 3 nodes are open; 1 missing"."""
-    tally = Counter("astray" if status.astray else status.state for status in states.statuses)
+    tally = Counter("astray" if status.astray else status.state for status in states.unusual)
+    tally["open"] += len(states.statuses) - len(states.unusual)
     words = {state: state for state in ("draining", "drained", "missing", "unavailable", "failing")}
     others = listing(
         f"{tally[state]:,} {word}" for state, word in (words | {"astray": "open by mistake"}).items() if tally[state]
@@ -126,38 +129,35 @@ def status_table(statuses: Sequence[NodeStatus], now: float) -> Table:
 
 
 def _many_nodes(states: NodeStates, now: float, zone: tzinfo, *, show_open: bool) -> Reply:
-    statuses = states.statuses
+    statuses, unusual = states.statuses, states.unusual
     sentences = [tally_in_words(states)]
-    if astray := [status for status in statuses if status.astray]:
+    if astray := [status for status in unusual if status.astray]:
         sentences.append(describe_astray(astray))
-    if missing := [status for status in statuses if status.state == "missing"]:
+    if missing := [status for status in unusual if status.state == "missing"]:
         sentences.append(describe_missing(missing, zone))
     if states.partial and not states.partial.bounded:
         sentences.append(str(states.partial))
-    cores = sum(status.cores for status in statuses)
-    closed_cores = sum(status.cores for status in statuses if status.state not in ("open", "failing"))
+    closed_cores = sum(status.cores for status in unusual if status.state not in ("open", "failing"))
     facts = Facts(
         [
-            ("Cores", f"{cores:,}, of which {closed_cores:,} closed"),
-            ("Running jobs", f"{sum(each.jobs for each in statuses):,}"),
+            ("Cores", f"{states.cores:,}, of which {closed_cores:,} closed"),
+            ("Running jobs", f"{states.jobs:,}"),
             *([("Glideins and cloud nodes", transients)] if (transients := describe_transients(states)) else []),
         ]
     )
-    shown = [status for status in statuses if show_open or status.state != "open" or status.closed]
+    shown = statuses if show_open else unusual
     steps = [Step("For one node in detail:", ("nodes", (shown or statuses)[0].label))]
-    if failing := [status for status in statuses if status.failing]:
+    if failing := [status for status in unusual if status.failing]:
         steps.append(drain_failing(failing))
-    trouble = astray or missing or failing or states.partial or any(status.blocker for status in statuses)
+    trouble = astray or missing or failing or states.partial or any(status.blocker for status in unusual)
     blocks: list[Block] = [facts, status_table(shown, now)]
     failure: Failure | None = "unreachable" if states.partial and len(missing) == len(statuses) else None
     return Reply(" ".join(map(sentence, sentences)), blocks, steps, {}, "warning" if trouble else "plain", failure)
 
 
 def describe_transients(states: NodeStates) -> str:
-    here = sum(status.transient for status in states.statuses)
-    return (
-        f"{here:,} here, and {states.transients_gone:,} gone in the last day" if here or states.transients_gone else ""
-    )
+    here, gone = states.transients, states.transients_gone
+    return f"{here:,} here, and {gone:,} gone in the last day" if here or gone else ""
 
 
 def _one_node(states: NodeStates, zone: tzinfo) -> Reply:
