@@ -4,7 +4,7 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 
@@ -13,6 +13,7 @@ from poolbot.condor.client import CALLS_IN_ALL, Calls, PoolClient
 from poolbot.condor.environment import client_environment
 from poolbot.condor.failures import CallFailed, CallTimedOut
 from poolbot.condor.pool import COLLECTOR
+from poolbot.condor.workers import Workers
 from poolbot.reply.errors import DaemonDead, DaemonDenied, DaemonHung, HistoryOff, PoolError
 from poolbot.settings import PoolSettings
 from poolbot_sandbox.waiting import wait_until
@@ -79,6 +80,31 @@ def test_only_reads_are_retried(monkeypatch, method, failure, error, tries):
         getattr(calls, method)(COLLECTOR, "ads")
     sent = [arguments for arguments in made if arguments[1] == ("",)]  # a hung daemon also gets a probe
     assert (type(raised.value), len(sent)) == (error, tries)
+
+
+@pytest.mark.parametrize(
+    ("failures", "asked", "error"),
+    [
+        ({"cm1": "No route to host"}, ["cm1", "cm2", "cm2"], None),
+        ({"cm1": "Connection refused", "cm2": "PERMISSION DENIED"}, ["cm1", "cm2"], DaemonDenied),
+    ],
+)
+def test_the_collector_that_answers_is_kept_to(monkeypatch, failures, asked, error):
+    made = []
+
+    def call(_workers, name, arguments, *_, **__):
+        if name == "collectors":
+            return ["cm1", "cm2"]
+        made.append(arguments[0])
+        if arguments[0] in failures:
+            raise CallFailed(failures[arguments[0]])
+        return []
+
+    monkeypatch.setattr(Workers, "call", call)
+    pool = PoolClient(PoolSettings())
+    with pytest.raises(error) if error else nullcontext():
+        assert pool.daemons("Schedd") == pool.daemons("Negotiator")
+    assert made == asked
 
 
 def test_more_scans_than_there_are_places_take_turns_and_leave_room_for_other_calls(monkeypatch):

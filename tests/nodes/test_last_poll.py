@@ -209,3 +209,41 @@ def test_they_stay_unknown_if_their_node_has_left_meanwhile(fake):
     fake.poll()
     (gap,) = (gap for gap in recorded_gaps(history, began, fake.clock.now()) if gap.schedd == name)
     assert gap.start <= began < began + 3600 <= gap.end
+
+
+def test_nodes_that_have_stopped_reporting_make_no_room_in_the_budget(fake):
+    fake.nodes += [fake.pool.add_node(f"wn{number}", "cordon") for number in (10, 11)]
+    fake.poll(120)
+    assert fake.ann.ask("drain wn[0-2] fan").unconfirmed
+    for node in fake.nodes[4:]:
+        node.cut_power()
+    fake.clock.advance(420)
+    assert "75% of" in fake.ann.ask("drain wn[0-2] fan").answer
+
+
+@pytest.mark.parametrize(
+    ("nodes", "answer"),
+    [
+        ("wn[1-2]!wm2", "The pool has no node wm2."),
+        ("wn[1-2]!wn[2,20]", "Draining wn1 will"),
+        ("wn[9-10]!wn10", "Draining wn9 will"),
+        ("wn1!gpu*", "Draining wn1 will"),
+    ],
+)
+def test_a_mistyped_node_to_leave_out_is_not_passed_over(fake, nodes, answer):
+    assert fake.ann.ask(f"drain {nodes} fan").answer.startswith(answer)
+
+
+def test_no_peaceful_stop_while_a_schedd_may_be_unlisted(fake_site):
+    fake = fake_site()
+    node = fake.pool.add_node("wn1")
+    node.start_job()
+    fake.clock.advance(1000)
+    assert fake.ann.ask("drain wn1 fan").unconfirmed
+    fake.pool.collector.restart()
+    fake.clock.advance(310)
+    refusal = fake.ann.ask("drain wn1 fan")
+    assert not refusal.unconfirmed
+    assert "may not list every schedd" in words_of(refusal)
+    fake.clock.advance(600)
+    assert fake.ann.ask("drain wn1 fan").unconfirmed

@@ -27,6 +27,16 @@ def expand(text: str) -> list[str]:
 
 def choices(text: str) -> dict[str, bool]:
     """Each name or glob in a list or range, in lower case, and whether it is wanted or left out by a !."""
+    names = {name: wanted for wanted, members in items_of(text) for name in members}
+    if sum(map(is_glob, names)) > _MOST_GLOBS:
+        raise BadUsage(f"{clip(text, 60)} has more than {_MOST_GLOBS} globs.", "Give fewer.")
+    if not any(names.values()):
+        raise BadUsage(f"{clip(text, 60)} names no node.", _HOW)
+    return {name: names[name] for name in sorted(names, key=lambda name: (natural(name), name))}
+
+
+def items_of(text: str) -> list[tuple[bool, list[str]]]:
+    """For each item of a list, whether it is wanted, and its names."""
     text = re.sub("[\u2010-\u2014\u2212]", "-", text.lower())
     text = ",".join(filter(None, map(str.strip, text.split(","))))
     if not re.fullmatch(f"{_ITEM}(?:[,!]{_ITEM})*+", text) or re.search(r"\d{19}", text):
@@ -35,14 +45,8 @@ def choices(text: str) -> dict[str, bool]:
     # Sized first, because expanding a huge range takes seconds.
     if sum(_size(item) for _, item in items) > MOST_NODES:
         raise BadUsage(f"{clip(text, 60)} names more than {MOST_NODES:,} nodes.", "Give a smaller range.")
-    names: dict[str, bool] = {}
-    for sign, item in items:  # one by one, because ClusterShell merges names with several numbers in quadratic time
-        names |= dict.fromkeys(_members(item), sign != "!")
-    if sum(map(is_glob, names)) > _MOST_GLOBS:
-        raise BadUsage(f"{clip(text, 60)} has more than {_MOST_GLOBS} globs.", "Give fewer.")
-    if not any(names.values()):
-        raise BadUsage(f"{clip(text, 60)} names no node.", _HOW)
-    return {name: names[name] for name in sorted(names, key=lambda name: (natural(name), name))}
+    # One by one, because ClusterShell merges names with several numbers in quadratic time.
+    return [(sign != "!", list(_members(item))) for sign, item in items]
 
 
 def matcher(text: str) -> Callable[[str], bool]:

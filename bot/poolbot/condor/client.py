@@ -4,7 +4,6 @@ import shutil
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal
 
@@ -21,7 +20,7 @@ from poolbot.condor.settings import PoolSettings
 from poolbot.condor.workers import Workers
 from poolbot.condor_config.knobs import Knobs
 from poolbot.parallel import ask_each
-from poolbot.reply.errors import PoolError, SettingRefused
+from poolbot.reply.errors import DaemonDenied, PoolError, SettingRefused
 from poolbot.reply.words import clip, one_line
 from poolbot.underway import underway
 
@@ -38,6 +37,7 @@ _RECONFIG, _OFF_PEACEFUL, _DAEMON_ON, _DAEMON_OFF_PEACEFUL = 60004, 60015, 469, 
 class PoolClient(Pool):
     def __init__(self, settings: PoolSettings) -> None:
         self._calls = Calls(settings)
+        self._last_to_answer = COLLECTOR
         self._config_val = str(settings.condor_config_val)
 
     def close(self) -> None:
@@ -48,26 +48,30 @@ class PoolClient(Pool):
         return shutil.which(self._config_val) is not None
 
     def ads(self, kind: AdKind, attributes: Sequence[str], constraint: str = "true") -> list[Ad]:
-        def ask(collector: Daemon) -> list[Ad]:
-            return list(map(Ad, self._calls.read(collector, "ads", kind, constraint, list(attributes))))
-
         # One at a time, because the bindings wait 10 s for a host that is off before they try the next.
-        *others, last = self._collectors if len(self._collectors) > 1 else [COLLECTOR]
-        for collector in others:
-            with suppress(PoolError):
-                return ask(collector)
-        return ask(last)
+        errors = []
+        for collector in sorted(self._collectors, key=lambda each: each != self._last_to_answer):
+            try:
+                found = self._calls.read(collector, "ads", kind, constraint, list(attributes))
+            except PoolError as error:
+                errors.append(error)
+            else:
+                self._last_to_answer = collector
+                return list(map(Ad, found))
+        raise max(errors, key=lambda error: isinstance(error, DaemonDenied))  # one that is down would hide that
 
     @cached_property
     def _collectors(self) -> list[Daemon]:
-        return [Daemon("collector", name, name) for name in self._calls.read(COLLECTOR, "collectors")]
+        names = self._calls.read(COLLECTOR, "collectors")
+        return [Daemon("collector", name, name) for name in names] if len(names) > 1 else [COLLECTOR]
 
     def daemons(self, kind: AdKind) -> list[Daemon]:
         ads = self.ads(kind, ("Name", "MyAddress"))
         return sorted((Daemon.of(kind, ad) for ad in ads), key=str)
 
     def silent_collectors(self) -> list[str]:
-        answers = ask_each(lambda each: self._calls.read(each, "ads", "Collector", "false", []), self._collectors)
+        several = [each for each in self._collectors if each != COLLECTOR]
+        answers = ask_each(lambda each: self._calls.read(each, "ads", "Collector", "false", []), several)
         return [each.name for each, answer in answers.items() if isinstance(answer, PoolError)]
 
     def node(self, startd: Daemon, attributes: Sequence[str] = ()) -> Node:

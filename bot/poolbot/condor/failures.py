@@ -12,6 +12,7 @@ _DENIED = re.compile(
     re.IGNORECASE,
 )
 _PORT_CLOSED = "Connection refused|No route to host"
+_NO_ROUTE = "No route to host|Network is unreachable"
 # Behind the shared port a dead daemon does not refuse the connection: the handshake is cut.
 _DEAD = re.compile(rf"{_PORT_CLOSED}|(Failed|Unable) to connect|SECMAN:2007|no classad from server", re.IGNORECASE)
 # A daemon that exits halfway through authentication has refused nobody.
@@ -76,6 +77,7 @@ def explain(daemon: Daemon, failure: CallFailed) -> PoolError:
             f"{_subject(daemon)} is not running, or cannot be reached.", "Check its host, then try again."
         )
         dead.port_closed = bool(re.search(_PORT_CLOSED, output, re.IGNORECASE))
+        dead.no_route = bool(re.search(_NO_ROUTE, output, re.IGNORECASE))
         return dead
     if "Failed to set remote daemon parameter" in output:
         return SettingRefused(f"{_subject(daemon)} refused the setting.", "Its log says why.")

@@ -25,7 +25,7 @@ class Pool(Protocol):
     def daemons(self, kind: AdKind) -> list[Daemon]: ...
 
     def silent_collectors(self) -> list[str]:
-        """Of those that the client config names. Any one of them is enough for `ads`."""
+        """Of several that the client config names. Any one of them is enough for `ads`."""
 
     def node(self, startd: Daemon, attributes: Sequence[str] = ()) -> Node:
         """The node as its own startd sees it now."""

@@ -40,7 +40,7 @@ def propose_defrag(
     plan = plan_change(asking.defrag, asking.live, asking.present, wanted, summary, cancel=cancel)
     defrags = asking.defrag.defrags
     if not wanted.pause:
-        plan = replace(plan, looking_back=defrags.look_back({knob: new for knob, _, new, _ in plan.rows}))
+        plan = replace(plan, looking_back=defrags.look_back(plan.new_values))
     if plan.harm and not evict:
         return plan_view.show_refusal(plan, command)
     return defrags.operations.propose(asking.caller, DefragChange(defrags, plan), command)
@@ -48,6 +48,7 @@ def propose_defrag(
 
 def plan_change(defrag: Defrag, live: Knobs, present: Wanted, wanted: Wanted, summary: str, *, cancel: bool) -> Plan:
     stages = _stages(defrag, live, present, wanted)
+    _, at_once = stages[0]
     previewer = Previewer(defrag, *(new for _, new in stages))
     harm, harmful = _first_harm(previewer, stages)
     until = next((each.until for each in wanted.overrides if each not in present.overrides), None)
@@ -58,9 +59,9 @@ def plan_change(defrag: Defrag, live: Knobs, present: Wanted, wanted: Wanted, su
         title=summary,
         present=present,
         wanted=wanted,
-        rows=[(knob, live[knob], stages[0][1][knob], later[knob] if later else "") for knob in sorted(touched)],
+        rows=[(knob, live[knob], at_once[knob], later[knob] if later else "") for knob in sorted(touched)],
         old_pace=Tuning(live).pace,
-        preview=previewer.preview(stages[0][1]),
+        preview=previewer.preview(at_once),
         until=until,
         afterwards=previewer.preview(later) if later else None,
         harm=harm,
@@ -162,11 +163,11 @@ class DefragChange(Change):
     def _change(self, defrag: Defrag, live: Knobs, present: Wanted, operation: Operation) -> None:
         wanted = self.plan.wanted.confirmed(self.plan.added, operation.id, self.defrags.clock.now() - operation.created)
         self._require_as_shown(defrag, live, present, wanted)
-        defrag.adopt(live, present, wanted, {knob: new for knob, _, new, _ in self.plan.rows})
+        defrag.adopt(live, present, wanted, self.plan.new_values)
 
     def _require_as_shown(self, defrag: Defrag, live: Knobs, present: Wanted, wanted: Wanted) -> None:
         # What a harmful change costs depends on every knob, not only on those that it sets.
-        seen = (self.plan.seen if self.plan.harm else {}) | {knob: old for knob, old, *_ in self.plan.rows}
+        seen = (self.plan.seen if self.plan.harm else {}) | self.plan.old_values
         moved = [knob for knob, old in seen.items() if live[knob] != old]
         if moved or present.overrides != self.plan.present.overrides:
             what = listing(moved) or "Another override"

@@ -9,7 +9,7 @@ from poolbot.defrag.plan import Plan
 from poolbot.defrag.preview import Preview
 from poolbot.eviction.prediction import eviction_table
 from poolbot.operations.model import Result
-from poolbot.overrides.persistent import Obstacle
+from poolbot.overrides.persistent import NotPersisted
 from poolbot.overrides.view import IF_NOT_RESTARTED, TO_MAKE_IT_LAST, describe_override
 from poolbot.reply import Block, Bullets, Code, Facts, Reply, Step, Tone
 from poolbot.reply.words import clip, listing
@@ -125,9 +125,9 @@ def _notes(plan: Plan, clock: Clock, *, served: bool) -> list[str]:
     return notes
 
 
-def at_a_restart(plan: Plan, obstacle: Obstacle | None, *, served: bool) -> list[str]:
+def at_a_restart(plan: Plan, obstacle: NotPersisted | None, *, served: bool) -> list[str]:
     """What a restart of the daemon does to the overrides that this adds, or uncovers."""
-    knobs = [knob for knob, *_ in plan.rows if knob in plan.wanted.values]
+    knobs = [knob for knob in plan.new_values if knob in plan.wanted.values]
     safer = [knob for knob in knobs if knob in plan.lasting]
     kept = [] if obstacle else safer
     undone = [knob for knob in knobs if knob not in kept]

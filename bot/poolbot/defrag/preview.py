@@ -129,9 +129,7 @@ class Previewer:
         bare = {node_of(slot.text("Name")): slot for slot in (self.slots if at_once else self._giving_no_time)}
         at_risk = {node for node, job in jobs if job.global_id in soon}
         at_risk |= {node for node in examined if not isinstance(self._readings[node], Reading)}
-        busy = {node_of(slot.text("Name")) for slot in self.slots if slot.integer("NumDynamicSlots")}
-        at_risk |= busy.intersection(others).intersection([*bare, *ahead.picks])
-        at_risk |= others & self._short_of_time if (others - at_risk) & (busy | self._claimed) else set()
+        at_risk |= self._at_risk_unasked(others, doubtful={*bare, *ahead.picks})
         next_up = {*ahead.picks, *ahead.tied}
         picked = [(self.label(node), job) for node, job in jobs if node in next_up]
         unprotected = {*present, *ahead.whole}.intersection(reachable, bare)
@@ -147,6 +145,13 @@ class Previewer:
             because=because,
             fix=fix and fix.by_the_record(self._defrag.defrags.history.measured()),
         )
+
+    def _at_risk_unasked(self, nodes: set[str], doubtful: set[str]) -> set[str]:
+        """By the collector's ads. Any job on a `doubtful` node counts."""
+        busy = {node_of(slot.text("Name")) for slot in self.slots if slot.integer("NumDynamicSlots")}
+        at_risk = nodes & busy & doubtful
+        others_with_jobs = (nodes - at_risk) & (busy | self._claimed)
+        return at_risk | (nodes & self._short_of_time) if others_with_jobs else at_risk
 
     def more_harm(self, old: Knobs, new: Knobs) -> Escalation | None:
         """Why defrag could evict more jobs under `new`, unless it is shown that it cannot.

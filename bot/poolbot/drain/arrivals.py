@@ -29,9 +29,11 @@ class Arrivals:
 
     def with_own_retirement(self, node: Node) -> list[str]:
         """The ids of those that are not shown to be bound for other nodes."""
+        if self._listed.refilling:
+            raise PoolError("the collector may not list every schedd until 15 minutes after its restart")
         found = []
         for schedd, jobs in self._ask().items():
-            if isinstance(jobs, DaemonDead):  # it starts nothing
+            if isinstance(jobs, DaemonDead) and not jobs.no_route:  # it starts nothing
                 continue
             if isinstance(jobs, PoolError):
                 raise jobs

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from poolbot.drain.settings import DrainSettings
 from poolbot.nodes.collector import CollectorView
+from poolbot.nodes.missing import is_overdue
 from poolbot.reply.errors import Refused
 from poolbot.reply.words import count
 
@@ -28,11 +29,11 @@ def require_budget(
             "Or drain fewer nodes, or have an admin add --over-budget.",
         )
     # A node that is missing, or may have left, runs no job. So its cores do not make room for closing others.
-    cores = {name: each.cores for name, each in listed.closed.items()}
+    at, cores = listed.read_at, {name: each.cores for name, each in listed.closed.items()}
     cores |= {
         name: node.cores
         for name, node in listed.nodes.items()
-        if name in closed or node.machine not in listed.not_renewed
+        if name in closed or not (node.machine in listed.not_renewed or is_overdue(node, at))
     }
     percent = 100 * sum(cores.get(name, 0) for name in closed) / max(1, sum(cores.values()))
     if percent > limits.budget_percent:

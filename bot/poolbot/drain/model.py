@@ -96,6 +96,7 @@ class Opening:
     operation: str = ""  # that closed it, if it was ours
     by_defrag: bool = False
     closed_by: str = ""
+    owner: str = ""  # the id of that person, if it was ours
     reason: str = ""
     jobs: int = 0
     skip: Literal["open", "another's", "taken over", "unread"] | None = None

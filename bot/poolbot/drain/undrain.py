@@ -66,6 +66,7 @@ def _plan_opening(startds: Startds, listed: CollectorView, name: str) -> Opening
             undo=(*closed.closed_with, "peaceful") if left_off else closed.closed_with,
             operation=closed.operation,
             closed_by=closed.owner.name,
+            owner=closed.owner.id,
             reason=closed.reason,
             persistent=closed.persistent,
             taken_over=closed.taken_over,
@@ -108,7 +109,7 @@ class Undrain(Change):
     def unforeseen(self, shown: Change | None, caller: Caller) -> Unforeseen | None:
         def is_anothers(opening: Opening) -> bool:
             boots_closed = not opening.operation and opening.undo == ("cordon",)  # a switch with nobody's name on it
-            return opening.closed_by != caller.name and not boots_closed
+            return opening.owner != caller.id and not boots_closed
 
         if others := list(filter(is_anothers, self.plan.acting)):
             return Unforeseen(

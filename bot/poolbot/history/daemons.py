@@ -35,7 +35,7 @@ def note_drains(observations: Observations, nodes: Iterable[Node], now: float) -
 
 def note_defrag(history: History, listed: CollectorView) -> None:
     ads = listed.defrags
-    now = int(history.clock.now() - listed.age)
+    now = int(listed.read_at)
     for ad in ads:
         attempts = [
             Ad({}).updated(entry) for entry in ad.values.get("recentdrainslist") or [] if isinstance(entry, dict)
@@ -125,9 +125,8 @@ def _read_policy(history: History, daemon: Daemon, names: Sequence[str], node: N
     """With what any type of slot has of its own, and then the type of each slot."""
     types = {slot.integer("SlotID"): slot_type(slot) for slot in node.slots} if node else {}
     by_type = knobs_by_type(set(types.values()) - {0})
-    knobs = history.pool.knobs(
-        daemon, names, "|".join(by_type)
-    )  # few are set, and each that is asked costs a connection
+    # By pattern, since few of those are set and each knob that is asked for costs a connection.
+    knobs = history.pool.knobs(daemon, names, "|".join(by_type))
     if own := {name: knobs[name] for name in by_type if knobs[name]}:
         own |= {type_knob(number): str(each) for number, each in types.items()}
     return {name: knobs[name] for name in names} | own

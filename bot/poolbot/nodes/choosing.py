@@ -2,7 +2,7 @@
 
 import re
 
-from poolbot.ads.names import brief, choices, fits_glob, host_of, is_glob, natural, node_of, short
+from poolbot.ads.names import brief, choices, fits_glob, host_of, is_glob, items_of, natural, node_of, short
 from poolbot.nodes.collector import CollectorView, no_nodes
 from poolbot.reply import Step
 from poolbot.reply.errors import BadUsage, NotFound, PoolError
@@ -11,7 +11,7 @@ from poolbot.reply.words import clip, did_you_mean, listing
 
 def resolve(listed: CollectorView, text: str) -> list[str]:
     found = {name: _meant_by(listed, name) for name, wanted in choices(text).items() if wanted}
-    if unknown := [name for name, nodes in found.items() if not nodes]:
+    if unknown := [name for name, nodes in found.items() if not nodes] or _left_out_in_vain(listed, text):
         raise _unknown(listed, unknown)
     for name, nodes in found.items():
         if not is_glob(name) and len(hosts := sorted(set(map(host_of, nodes)))) > 1:
@@ -19,6 +19,17 @@ def resolve(listed: CollectorView, text: str) -> list[str]:
     if chosen := chosen_by(listed, text):
         return sorted(chosen, key=natural)
     raise BadUsage(f"{clip(text, 60)} leaves out every node that it names.", "Leave out fewer.")
+
+
+def _left_out_in_vain(listed: CollectorView, text: str) -> list[str]:
+    """After a mistyped one, the node that was to be spared would be chosen. A gap in a range or a glob is no mistake."""
+    items = items_of(text) if "!" in text else []
+    named = {name for wanted, names in items if wanted for name in names}
+
+    def counts(name: str) -> bool:
+        return name in named or is_glob(name) or bool(_meant_by(listed, name))
+
+    return [name for wanted, names in items if not wanted and not any(map(counts, names)) for name in names]
 
 
 def chosen_by(listed: CollectorView, text: str) -> set[str]:

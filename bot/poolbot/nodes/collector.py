@@ -155,6 +155,10 @@ class CollectorView:
         )
 
     @property
+    def read_at(self) -> float:
+        return self._collector.clock.now() - self.age
+
+    @property
     def nodes(self) -> dict[str, Node]:
         return self._listing("Startd").nodes
 

@@ -65,14 +65,14 @@ class Nodes:
         doubtful = [name for name, node in listed.nodes.items() if name in changed or self._may_be_closed(node)]
         if not listed.names:
             raise no_nodes()
-        at, failing = self.clock.now() - listed.age, self._failing()
+        at, failing = listed.read_at, self._failing()
         overdue = [name for name, node in listed.nodes.items() if is_overdue(node, at)]
         states = self._states(listed, listed.names, ask=[*doubtful, *overdue[:MOST_ASKED]], overdue=overdue)
         states = replace(states, at=at, partial=listed.partial, transients_gone=len(listed.absent) - len(listed.lost))
         self._latest, self._latest_failing = states, failing
         return states
 
-    def last_polled(self) -> NodeStates:
+    def polled_states(self) -> NodeStates:
         """For work that must cost the pool nothing."""
         if not self._latest or self.clock.now() - self._latest.at > 3 * self.collector.listing_interval + 30:
             raise PoolError("The nodes have not been read lately.")

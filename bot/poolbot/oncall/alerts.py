@@ -157,11 +157,11 @@ def _alert_of(findings: Iterable[Finding], kind: Kind) -> Alert | None:
 
 
 def _failing_nodes(alerts: Alerts, _recent: float, _since: float) -> Alert | None:
-    return _alert_of(node_findings(alerts.nodes.last_polled(), alerts.clock.zone), "failing")
+    return _alert_of(node_findings(alerts.nodes.polled_states(), alerts.clock.zone), "failing")
 
 
 def _missing_nodes(alerts: Alerts, _recent: float, _since: float) -> Alert | None:
-    states = alerts.nodes.last_polled()
+    states = alerts.nodes.polled_states()
     if states.partial and states.partial.cause == "restart":
         raise PoolError(str(states.partial))
     # A startd that only restarts is back by the next poll.

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from poolbot.ads.node import Daemon
 from poolbot.condor_config.knobs import RUNTIME_CONFIG, Knobs
-from poolbot.overrides.persistent import Obstacle, PersistentConfig
+from poolbot.overrides.persistent import NotPersisted, PersistentConfig
 from poolbot.overrides.store import Store
 from poolbot.overrides.wanted import Wanted
 from poolbot.reply import Step
@@ -73,7 +73,7 @@ class Overridden[Kept: Store](ABC):
     def persistent(self) -> PersistentConfig:
         return PersistentConfig(self.store.pool, self.store.persisted, self.daemon)
 
-    def persist(self, live: Knobs) -> Obstacle | None:
+    def persist(self, live: Knobs) -> NotPersisted | None:
         """Brings its persistent config in step with the overrides on record. Returns why one will not last, if so."""
         return self.persistent.make(self.lasting(self.wanted, live), live, self.process(live))
 
@@ -175,9 +175,7 @@ class Overridden[Kept: Store](ABC):
         live = self.read()
         ours = {name: old for name, old in wanted.unsettled.items() if old == wanted.values.get(name)}
         staged = {name: ours.get(name) for name in wanted.unsettled if live.settable(name)}
-        # What cannot be set now was not staged before, unless it has visibly taken effect.
-        applied = any(live[name] != old for name, old in wanted.unsettled.items())
-        with contextlib.suppress(*(() if applied else (DaemonDenied, _SetRefused))):
+        try:
             after = self._send(staged, wanted.unsettled, live)
             # What differs still was someone else's runtime value.
             theirs = {
@@ -187,6 +185,10 @@ class Overridden[Kept: Store](ABC):
             }
             if theirs and not self.restarted(wanted, after):
                 self._send(theirs, {}, after)
+        except DaemonDenied, _SetRefused:
+            # What cannot be set now was not staged before, unless it has visibly taken effect.
+            if any(live[name] != old for name, old in wanted.unsettled.items()):
+                raise
         self.keep(replace(wanted, unsettled={}))
         with contextlib.suppress(PoolError, Refused):  # the service tries again, and so does the next change
             self.persist(live)

@@ -15,7 +15,7 @@ from poolbot.overrides.wanted import UNSURE, Persisted
 from poolbot.reply.errors import PoolError, Refused, SettingRefused
 from poolbot.store.documents import Documents
 
-Obstacle = Literal["no program", "not enabled", "refused", "no answer"]
+NotPersisted = Literal["no program", "not enabled", "refused", "no answer"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class PersistentConfig:
     def record(self) -> Persisted:
         return self.table.get(self.daemon.name) or Persisted(self.daemon.name)
 
-    def obstacle(self, live: Knobs, process: str) -> Obstacle | None:
+    def obstacle(self, live: Knobs, process: str) -> NotPersisted | None:
         """Why nothing can be written, as far as that is known without trying."""
         if not self.pool.can_persist:
             return "no program"
@@ -41,14 +41,14 @@ class PersistentConfig:
         held = self.record.values
         return held == values or (held.items() <= values.items() and self.obstacle(live, process) is not None)
 
-    def make(self, values: Mapping[str, str], live: Knobs, process: str) -> Obstacle | None:
+    def make(self, values: Mapping[str, str], live: Knobs, process: str) -> NotPersisted | None:
         """Leaves it with these values and no other. Returns why they could not be written, if they could not."""
         obstacle = self._write_all(values, live, process) if values else None
         for knob in self.record.values.keys() - values.keys():
             self.remove(knob, live)
         return obstacle
 
-    def _write_all(self, values: Mapping[str, str], live: Knobs, process: str) -> Obstacle | None:
+    def _write_all(self, values: Mapping[str, str], live: Knobs, process: str) -> NotPersisted | None:
         obstacle = self.obstacle(live, process)
         if obstacle in ("no program", "not enabled"):
             return obstacle

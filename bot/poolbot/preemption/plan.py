@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from poolbot.overrides.persistent import Obstacle
+from poolbot.overrides.persistent import NotPersisted
 from poolbot.overrides.wanted import Wanted
 from poolbot.preemption.exposure import Exposure
 from poolbot.store.forms import StoredForm
@@ -14,7 +14,7 @@ class NegotiatorPlan:
     wanted: Wanted
     afterwards: str  # its NEGOTIATOR_CONSIDER_PREEMPTION
     rule: str  # its PREEMPTION_REQUIREMENTS, when this was planned
-    obstacle: Obstacle | None  # to the pause's lasting
+    obstacle: NotPersisted | None  # to the pause's lasting
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from poolbot.clock import Clock
 from poolbot.eviction.prediction import harm
 from poolbot.jobs.situation import POLICY
 from poolbot.operations.model import Result
-from poolbot.overrides.persistent import Obstacle
+from poolbot.overrides.persistent import NotPersisted
 from poolbot.overrides.view import IF_NOT_RESTARTED, TO_MAKE_IT_LAST
 from poolbot.overrides.wanted import Override
 from poolbot.preemption.exposure import Exposure
@@ -83,7 +83,7 @@ def show_plan(plan: Plan, *, served: bool) -> Reply:
     )
 
 
-def _at_a_restart(obstacle: Obstacle | None, *, served: bool) -> str:
+def _at_a_restart(obstacle: NotPersisted | None, *, served: bool) -> str:
     if not obstacle:
         return "A restart of the negotiator keeps this."
     then = (
@@ -92,7 +92,7 @@ def _at_a_restart(obstacle: Obstacle | None, *, served: bool) -> str:
     return f"A restart of the negotiator undoes this, and {then}. {TO_MAKE_IT_LAST[obstacle]}"
 
 
-def success(pause: Override | None, obstacle: Obstacle | None, clock: Clock, *, served: bool) -> str:
+def success(pause: Override | None, obstacle: NotPersisted | None, clock: Clock, *, served: bool) -> str:
     if not pause:
         return "Preemption is no longer paused."
     until = f" until {clock.show(pause.until)}" if pause.until else ""

@@ -50,6 +50,7 @@ class PoolError(PoolbotError):
 
 class DaemonDead(PoolError):
     port_closed = False  # so no other daemon is running behind that shared port either
+    no_route = False  # so it may be running, where only poolbot cannot reach it
 
 
 class DaemonHung(PoolError):

@@ -13,6 +13,6 @@ from poolbot_commands.verb import Call, verb, where_option
 @click.argument("nodes", nargs=-1, required=True)
 @where_option
 def undrain(call: Call, nodes: tuple[str, ...], where: str | None) -> Reply:
-    """Lets jobs start on NODES again. Of several nodes, it skips those that someone else closed."""
+    """Lets jobs start on NODES again. On several hosts, it skips those that someone else closed."""
     text = narrowed(call.site.nodes.collector, ",".join(node.strip(",") for node in nodes), where).nodes
     return propose_undrain(call.site.drains, call.caller, text, call.words)
