@@ -13,6 +13,7 @@ from contextlib import ExitStack, closing
 import pytest
 from slack_sdk import WebClient
 
+from poolbot.store.locks import Locks
 from poolbot_commands.main import main
 from poolbot_sandbox.jobs import Event
 from poolbot_sandbox.pool import SandboxPool
@@ -262,11 +263,13 @@ def test_the_service_carries_on_where_the_release_stopped(site):
     jobs = [lab.pool.submit(node=host.name)[0] for host in (wn1, wn2, wn3)]
     for job in jobs:
         job.wait_for(Event.STARTED)
-    site.start(age=90 * MINUTE)
-    admin = site.admin
 
     # What Slack had not taken is delivered: an edit, a reply in a thread, and two new messages.
-    assert site.told("wn2 is closed and empty.").ts == site.message_of(MARKED)
+    (lab.folder / "state").mkdir(mode=0o700, exist_ok=True)
+    with Locks(lab.folder / "state/locks").hold(wn2.machine):  # or news of wn2 could take the edit's place
+        site.start(age=90 * MINUTE)
+        assert site.told("wn2 is closed and empty.").ts == site.message_of(MARKED)
+    admin = site.admin
     site.told_under(MARKED, "wn2 is empty, and ready for: firmware.")
     site.told("Operation qj8cpjg")
     assert len(site.posts("wn2 is empty, and ready for: firmware.")) == 1
