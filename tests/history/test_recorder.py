@@ -214,6 +214,6 @@ def test_an_ended_job_is_told_from_the_record_unless_its_id_can_have_been_reused
         admin.ask("evictions")
     reused = old.id in [job.id for job in pool.submit() + pool.submit()]
 
-    monkeypatch.setattr(admin.site.pool, "jobs", Mock(wraps=admin.site.pool.jobs))
+    monkeypatch.setattr(admin.site.pool, "job", Mock(wraps=admin.site.pool.job))
     assert admin.ask(f"why {old.id}").data["fate"] == ("idle" if reused else "removed")
-    assert reused == admin.site.pool.jobs.called == (mishap != "restart")
+    assert reused == admin.site.pool.job.called == (mishap != "restart")
